@@ -1,0 +1,52 @@
+"""Restricted Boltzmann machines and deep belief networks as scikit-learn estimators."""
+
+from dbn import datasets, plot
+from dbn._config import VERSION as __version__  # noqa: N811
+from dbn._config import show_config
+from dbn._estimators.autoencoder import DeepAutoencoder
+from dbn._estimators.belief_network import DBN
+from dbn._estimators.classifier import DBNClassifier
+from dbn._estimators.rbm import RBM
+from dbn._estimators.regressor import DBNRegressor
+from dbn._likelihood import LogPartition, UnreliableEstimateWarning
+from dbn._options import (
+    Cluster,
+    Curriculum,
+    NormContinuation,
+    Pretraining,
+    Tempering,
+    Token,
+    Tonga,
+)
+from dbn._persistence import export_onnx, load, save
+from dbn._training.callbacks import Checkpoint
+
+__all__ = [
+    "DBN",
+    "RBM",
+    "Checkpoint",
+    "Cluster",
+    "Curriculum",
+    "DBNClassifier",
+    "DBNRegressor",
+    "DeepAutoencoder",
+    "LogPartition",
+    "NormContinuation",
+    "Pretraining",
+    "Tempering",
+    "Token",
+    "Tonga",
+    "UnreliableEstimateWarning",
+    "__version__",
+    "datasets",
+    "export_onnx",
+    "load",
+    "plot",
+    "save",
+    "show_config",
+]
+
+# Pickles name a class by its module, and only this one is promised to stay.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

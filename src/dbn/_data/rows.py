@@ -1,0 +1,84 @@
+"""Which rows train, in what order, and which are held out."""
+
+from typing import Any
+
+import numpy as np
+
+from dbn._data.table import Table
+
+MOST_CELLS_TO_SORT = 50_000
+ROWS_IN_A_BLOCK, BLOCKS_IN_A_WINDOW = 256, 256
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """Check `sample_weight`."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not np.isfinite(weights).all() or weights.min() < 0:
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
+    return weights
+
+
+def training_rows(
+    table: Table, targets: np.ndarray | None, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the row numbers of an epoch, and the weights still to apply.
+
+    On a small table, where chance matters most, the model depends only on what the rows are: they
+    are put in an order of their own, and a whole-number weight repeats its row.
+    """
+    n_rows, n_columns = table.values.shape
+    if weights is None:
+        rows = np.arange(n_rows)
+    elif (weights % 1 == 0).all() and weights.sum() * n_columns <= MOST_CELLS_TO_SORT:
+        rows, weights = np.repeat(np.arange(n_rows), weights.astype(int)), None
+    else:
+        rows = np.flatnonzero(weights)
+    if len(rows) * n_columns > MOST_CELLS_TO_SORT:
+        return rows, weights
+    cells = table.dense(rows) if targets is None else np.column_stack([table.dense(rows), targets[rows]])
+    return rows[np.lexsort(cells.T)], weights
+
+
+def hold_out(
+    rows: np.ndarray, labels: np.ndarray | None, fraction: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split rows into training and validation, class by class. Every class keeps a training row."""
+    rows = rng.permutation(rows)
+    classes = np.zeros(len(rows), int) if labels is None else labels[rows]
+    counts = np.bincount(classes)
+    held = np.minimum(np.round(counts * fraction), counts - 1)
+    if not held.clip(0).any():
+        held[counts.argmax()] = min(1, counts.max() - 1)
+    is_held = ranks_within(classes, np.arange(len(rows))) < held[classes]
+    return rows[~is_held], rows[is_held]
+
+
+def ranks_within(classes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Rank values from 0 within each class."""
+    order, counts = np.lexsort((values, classes)), np.bincount(classes)
+    ranks = np.empty(len(values), int)
+    ranks[order] = np.arange(len(values)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ranks
+
+
+def shuffled(rows: np.ndarray, rng: np.random.Generator, on_disk: bool) -> np.ndarray:
+    """Return a random order. For a table on disk, one that reads a few hundred blocks at a time."""
+    if not on_disk:
+        return rng.permutation(rows)
+    rows = np.sort(rows)
+    blocks = rng.permutation(-(-len(rows) // ROWS_IN_A_BLOCK))
+    windows = np.array_split(blocks, -(-len(blocks) // BLOCKS_IN_A_WINDOW))
+    order, done = np.empty_like(rows), 0
+    for window in windows:
+        places = (window[:, None] * ROWS_IN_A_BLOCK + np.arange(ROWS_IN_A_BLOCK)).ravel()
+        places = rng.permutation(places[places < len(rows)])
+        order[done : done + len(places)] = rows[places]
+        done += len(places)
+    return order

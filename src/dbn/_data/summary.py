@@ -1,0 +1,68 @@
+"""Column statistics, from one pass of the core over a table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import dbncore
+from dbn._data.table import Table
+
+CELLS_IN_A_CALL = 2**26  # so that Ctrl-C is heard on a table of any size
+
+
+class Summary(NamedTuple):
+    """One entry a column, over the cells that are not NaN."""
+
+    n_rows: int
+    present: np.ndarray
+    least: np.ndarray
+    most: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    zeros: np.ndarray
+    ones: np.ndarray  # cells that are 1 or -1
+
+
+def summarise(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> Summary:
+    """Summarise the given rows, and refuse values that no model can take."""
+    totals = scan(table, allow_nan, rows)
+    least, most, shift, total, squares, present, zeros, ones = totals
+    offset = total / np.maximum(present, 1)
+    variance = np.maximum(squares / np.maximum(present, 1) - offset**2, 0)
+    n_rows = table.values.shape[0] if rows is None else len(rows)
+    return Summary(n_rows, present, least, most, shift + offset, variance, zeros, ones)
+
+
+def scan(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> np.ndarray:
+    """Return the core's raw summary (model/source.h), whose first two rows are the extremes."""
+    n_rows, n_columns = table.values.shape
+    n_rows = n_rows if rows is None else len(rows)
+    totals = np.zeros((8, n_columns))
+    totals[0], totals[1] = np.inf, -np.inf
+    step = max(1, CELLS_IN_A_CALL // n_columns)
+    for begin in range(0, n_rows, step):
+        dbncore.core.summarise(table.values, rows, begin, min(begin + step, n_rows), totals)
+    too_large = np.maximum(-totals[0], totals[1]) > 1e150  # its square would overflow
+    if too_large.any():
+        raise ValueError(
+            f"X contains infinity or a value too large, in {table.describe(int(too_large.argmax()))}. "
+            "Remove or replace it."
+        )
+    if not allow_nan and totals[5].min() < n_rows:
+        raise ValueError(
+            f"X contains NaN in {table.describe(int(totals[5].argmin()))}. Fill it in, or train with "
+            "missing='marginalize' to treat it as unobserved."
+        )
+    return totals
+
+
+def merge_summaries(parts: list[Summary]) -> Summary:
+    """Summarise several tables as one."""
+    if len(parts) == 1:
+        return parts[0]
+    n_rows, present, least, most, mean, variance, zeros, ones = map(np.array, zip(*parts, strict=True))
+    share = present / np.maximum(present.sum(0), 1)
+    overall = (share * mean).sum(0)
+    spread = (share * (variance + (mean - overall) ** 2)).sum(0)
+    counts = zeros.sum(0), ones.sum(0)
+    return Summary(int(n_rows.sum()), present.sum(0), least.min(0), most.max(0), overall, spread, *counts)

@@ -1,0 +1,1 @@
+"""The bridge to the native core: layers, jobs and threads."""

@@ -1,0 +1,81 @@
+"""A layer's parameters, as views on the flat buffer that the core trains (model/layer.h)."""
+
+import numpy as np
+
+import dbncore
+from dbn._checks import fits_in_memory
+from dbn._engine.units import UNITS, Segments, resting_inputs, size_of, spans
+
+PARTS = ("weights", "hidden_bias", "visible_bias", "visible_log_precision", "hidden_log_precision")
+
+
+class Layer:
+    """Two sides of units and the weights between them, all zero at first.
+
+    `base` holds the visible inputs of the independent model that tempering and annealing start from.
+    """
+
+    def __init__(self, visible: Segments, hidden: Segments) -> None:
+        core = dbncore.core
+        self.visible, self.hidden = visible, hidden
+        self.n_visible, self.n_hidden = n_visible, n_hidden = size_of(visible), size_of(hidden)
+        tail, padded = (n_visible + 1) * core.stride(n_hidden), core.padded(n_visible)
+        fits_in_memory(f"A {n_visible} x {n_hidden} layer", 4 * tail, "Use fewer units.")
+        self.buffer = core.zeros(tail + 2 * padded + core.padded(n_hidden))
+        grid = self.buffer[:tail].reshape(n_visible + 1, -1)[:, :n_hidden]
+        self.weights, self.hidden_bias = grid[:-1], grid[-1]
+        self.visible_bias = self.buffer[tail:][:n_visible]
+        self.visible_log_precision = self.buffer[tail + padded :][:n_visible]
+        self.hidden_log_precision = self.buffer[tail + 2 * padded :][:n_hidden]
+        self.base = resting_inputs(visible)
+
+    def copy(self) -> "Layer":
+        """Return an independent layer with the same parameters."""
+        twin = Layer(self.visible, self.hidden)
+        twin.buffer[:], twin.base[:] = self.buffer, self.base
+        return twin
+
+    def mirrored(self) -> "Layer":
+        """Return a copy with its sides swapped, so that going up it is going down this one."""
+        mirror = Layer(self.hidden, self.visible)
+        mirror.weights[:] = self.weights.T
+        mirror.hidden_bias[:], mirror.visible_bias[:] = self.visible_bias, self.hidden_bias
+        mirror.hidden_log_precision[:] = self.visible_log_precision
+        mirror.visible_log_precision[:] = self.hidden_log_precision
+        return mirror
+
+    def path(self) -> dict[str, np.ndarray]:
+        """Return the settings that every chain on this layer needs."""
+        return {"visible_base": self.base, "hidden_base": resting_inputs(self.hidden)}
+
+    def fold_hidden_precision(self) -> None:
+        """Give Gaussian hidden units a variance of 1 without changing their means."""
+        variance = np.exp(-self.hidden_log_precision)
+        self.weights *= variance
+        self.hidden_bias *= variance
+        self.hidden_log_precision[:] = 0
+
+
+def random_layer(
+    visible: Segments,
+    hidden: Segments,
+    rng: np.random.Generator,
+    spread: float | None = None,
+    input_means: np.ndarray | None = None,
+) -> Layer:
+    """Return a layer with uniform random weights of standard deviation `spread`.
+
+    The default is Glorot and Bengio's (2010). Given `input_means`, hidden units start at rest on
+    the average row.
+    """
+    layer = Layer(visible, hidden)
+    rng.random(out=layer.buffer, dtype=np.float32)
+    noise = layer.weights - np.float32(0.5)
+    layer.buffer[:] = 0
+    for name, span in spans(hidden):
+        glorot = UNITS[name].gain * np.sqrt(2 / (layer.n_visible + layer.n_hidden))
+        layer.weights[:, span] = noise[:, span] * np.float32(np.sqrt(12) * (spread or glorot))
+    layer.hidden_bias[:] = resting_inputs(hidden)
+    if input_means is not None:
+        layer.hidden_bias -= np.einsum("v,vh->h", input_means.astype(np.float32), layer.weights)
+    return layer

@@ -1,0 +1,81 @@
+"""How many threads to use, and how they share the training."""
+
+import functools
+import math
+import os
+from typing import Any, NamedTuple
+
+import joblib
+
+import dbncore
+from dbn._checks import choice, whole
+from dbn._options import Token
+
+MODES = ("auto", "sync", "token", "token-async", "hogwild")
+MOST_WORKERS = 1024
+
+# In multiply-adds. Below these, a thread costs more than it saves (docs/parallel.md).
+LEAST_WORK_IN_A_CALL = 4e6
+LEAST_WORK_IN_A_BATCH = 1e6
+ROWS_IN_A_ROUND = 1024  # trained by all token workers together between two turns of one
+
+
+class Parallel(NamedTuple):
+    """A driver of the core and its settings."""
+
+    mode: str = "sync"
+    workers: int = 1
+    period: int = 1
+    scale: float = 1.0
+
+    @property
+    def replicas(self) -> int:
+        """How many workers take batches of their own."""
+        return 1 if self.mode == "sync" else self.workers
+
+
+@functools.cache
+def _cores(affinity: int) -> int:
+    # Reads the cgroup's quota too, which is slow. `affinity` only keys the cache.
+    return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def available_threads() -> int:
+    """Count the cores left to us by affinity, quotas, threadpoolctl and joblib."""
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    return int(min(dbncore.core.max_threads(), dbncore.core.thread_limit(), _cores(affinity)))
+
+
+def requested_threads(n_jobs: Any) -> int:
+    """Read `n_jobs` as scikit-learn's OpenMP estimators do."""
+    if n_jobs is None:
+        return available_threads()
+    count = whole("n_jobs", n_jobs, -MOST_WORKERS, MOST_WORKERS)
+    if count == 0:
+        raise ValueError("n_jobs cannot be 0: use None for every core, or 1 for one thread.")
+    return count if count > 0 else max(1, available_threads() + 1 + count)
+
+
+def threads_for(work: float, n_jobs: Any) -> int:
+    """Choose the threads for a call whose rows are independent."""
+    worthwhile = int(work / LEAST_WORK_IN_A_CALL)
+    return min(worthwhile, requested_threads(n_jobs)) if worthwhile > 1 else 1
+
+
+def choose_parallel(parallel: Any, n_jobs: Any, n_weights: int, batch_size: int) -> Parallel:
+    """Resolve an estimator's `parallel` and `n_jobs` for one phase of training."""
+    if isinstance(parallel, Parallel):  # benchmarks reach the straw man this way
+        return parallel
+    workers = requested_threads(n_jobs)
+    if not isinstance(parallel, Token):
+        if choice("parallel", parallel, MODES) == "auto":
+            worthwhile = int(n_weights * batch_size / LEAST_WORK_IN_A_BATCH)
+            return Parallel("sync", max(1, min(workers, worthwhile)))
+        if parallel in ("sync", "hogwild"):
+            return Parallel(parallel, workers)
+        parallel = Token(wait=parallel == "token")
+    if workers == 1:
+        return Parallel()
+    period = parallel.period or max(1, ROWS_IN_A_ROUND // (workers * batch_size))
+    scale = parallel.scale or 1 / math.sqrt(workers)
+    return Parallel("token" if parallel.wait else "token-async", workers, period, scale)

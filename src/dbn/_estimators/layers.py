@@ -1,0 +1,47 @@
+"""Making the layers and stages that RBM training needs, alone or in a stack."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dbn._checks import flag, whole
+from dbn._engine import chains
+from dbn._engine.job import Stage, seeded
+from dbn._engine.layer import Layer, random_layer
+from dbn._engine.units import Segments, inputs_for_means
+from dbn._training.state import State
+from dbn._training.defaults import T
+
+STARTING_SPREAD = 0.01  # of an RBM's weights (Hinton 2010)
+
+
+def new_rbm(
+    state: State, name: str, visible: Segments, hidden: Segments, means: np.ndarray, n_rows: int,
+    spread: float | None = STARTING_SPREAD,
+) -> Layer:
+    """Return a layer that starts near the independent model of its input."""
+    types = [{unit for unit, _ in side} for side in (visible, hidden)]
+    if any("exponential" in one and "gaussian" in other for one, other in (types, types[::-1])):
+        raise ValueError(
+            "Exponential units cannot face Gaussian ones: no weights would keep their input "
+            "negative. Use truncated_exponential for one side."
+        )
+    layer = random_layer(visible, hidden, seeded(state.seed, name), spread, means)
+    layer.base[:] = layer.visible_bias[:] = inputs_for_means(visible, means, n_rows)
+    return layer
+
+
+def contrastive(estimator: Any, layers: Sequence[Layer], **settings: Any) -> Stage:
+    """Return the stage that trains the first of `layers` with an estimator's sampler."""
+    return Stage("contrastive", layers, chain_settings(estimator, layers[0]) | settings, learns=True)
+
+
+def chain_settings(estimator: Any, layer: Layer) -> dict[str, Any]:
+    """Read an estimator's `sampler`, `gibbs_steps` and `centered`."""
+    return {
+        "steps": whole("gibbs_steps", estimator.gibbs_steps, most=10_000),
+        "centered": flag("centered", estimator.centered),
+        **chains.sampler_settings(estimator.sampler),
+        **layer.path(),
+    }

@@ -1,0 +1,83 @@
+"""The description of each constructor argument, written once for all the estimators."""
+
+import inspect
+import textwrap
+from typing import TypeVar
+
+PARAMETERS = {
+    "n_components": "Number of hidden units.",
+    "hidden_layer_sizes": """Units in each hidden layer, from the bottom up. "auto" chooses from the
+        data's size and unit types.""",
+    "conditional": """Give the top RBM the class label `y` as well, so that `sample` can draw from
+        one class.""",
+    "class_weight": 'A weight for each class, as a dict, or "balanced".',
+    "visible": """Unit type of the columns: one name, a list of them, or a dict by column. "auto"
+        reads the data and scales it; `visible_` says what it chose. The types are "bernoulli",
+        "spin", "categorical", "gaussian", "exponential", "truncated_exponential" and "relu".""",
+    "hidden": """Unit type of the hidden layer; a stack takes a list too. "categorical" makes the
+        whole layer one variable. "auto" is "bernoulli" for images and "relu" for tables.""",
+    "pretrain": '"rbm", "autoencoder", "supervised", a `Pretraining`, or None.',
+    "pretrain_epochs": "Epochs of pretraining for each layer.",
+    "pretrain_learning_rate": "Learning rate of pretraining.",
+    "schedule": '"greedy" pretrains one layer at a time, "simultaneous" all of them on each batch.',
+    "sampler": """Where an RBM's negative samples come from: "cd" (chains started at the data),
+        "pcd" (persistent chains), or "pt" or a `Tempering` (parallel tempering).""",
+    "gibbs_steps": "Steps of the chain for each update: the k of CD-k.",
+    "centered": "Use centred gradients for RBMs. They are derived for SGD.",
+    "partial_supervision": """Weight of a supervised gradient added to the first layer's
+        pretraining, through a temporary output layer. True means 1.""",
+    "dropout": "Share of hidden units dropped while fine-tuning.",
+    "input_dropout": "Share of inputs dropped while fine-tuning.",
+    "label_smoothing": "Share of each target's probability spread over all classes.",
+    "early_stopping": """Hold rows out, stop when their loss stops falling, and keep the best
+        epoch's weights.""",
+    "validation_fraction": "Share of rows held out for `early_stopping`.",
+    "n_iter_no_change": "Epochs without improvement after which `early_stopping` stops.",
+    "continuation": '"norm" or a `NormContinuation`, "curriculum" or a `Curriculum`, or None.',
+    "n_epochs": "Passes over the data; in a stack, of fine-tuning.",
+    "batch_size": "Most rows in a batch. An epoch is cut into batches of equal size, within one row.",
+    "learning_rate": "Step size at the start; in a stack, of fine-tuning.",
+    "learning_rate_schedule": """"linear" (to zero, and what "auto" means), "cosine", "constant", or
+        a function from an array of the fraction of training done to factors on the rate.""",
+    "momentum": """SGD's and TONGA's momentum, and Adam's first decay rate. "auto" is 0.9, except
+        that SGD on batches under 64 rows has none.""",
+    "weight_decay": """L2 penalty on the weights for SGD. Adam and TONGA shrink the weights by this
+        times the learning rate at each step.""",
+    "optimizer": """"sgd", "adam", "tonga" or a `Tonga`. "auto" is SGD for RBMs of bounded units and
+        Adam otherwise.""",
+    "missing": '"error" refuses NaN; "marginalize" treats it as unobserved.',
+    "n_jobs": "Threads. None uses the cores available, or fewer if the model is small.",
+    "parallel": '"auto", "sync", "token" or a `Token`, "token-async", or "hogwild".',
+    "random_state": "Seed. With the same `n_jobs` and SIMD path it gives the same model, bit for bit.",
+    "verbose": "Show progress bars on standard error.",
+    "warm_start": "Let `fit` go on from the current weights. A stack can gain layers on top this way.",
+    "callbacks": """Functions ``f(model, record)`` called after each epoch, such as a `Checkpoint`.
+        Returning True ends that stage of training.""",
+}
+
+ATTRIBUTES = """
+Attributes
+----------
+visible_ : str or list of str
+    The unit type of the columns, or of each column if they differ.
+history_ : list of dict
+    A record of each epoch: "stage", "epoch", "loss" and "seconds", and where they apply
+    "validation_loss", "validation_score", "swap_rates" and "share_at_limit". An RBM's loss is a
+    squared reconstruction error, not a likelihood.
+n_iter_ : int
+    Epochs run in the last stage.
+n_features_in_, feature_names_in_
+    As in scikit-learn.
+"""
+
+Estimator = TypeVar("Estimator", bound=type)
+
+
+def documented(estimator: Estimator) -> Estimator:
+    """Append the constructor's arguments and the fitted attributes to a class's docstring."""
+    lines = [inspect.cleandoc(estimator.__doc__ or ""), "", "Parameters", "----------"]
+    for name, parameter in inspect.signature(estimator).parameters.items():
+        lines.append(f"{name} : default={parameter.default!r}")
+        lines += textwrap.wrap(" ".join(PARAMETERS[name].split()), 92, initial_indent="    ", subsequent_indent="    ")
+    estimator.__doc__ = "\n".join(lines) + "\n" + ATTRIBUTES
+    return estimator

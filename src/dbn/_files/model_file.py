@@ -1,0 +1,123 @@
+"""One safetensors file for a model: its arrays, a JSON description, and a checksum of both."""
+
+import dataclasses
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dbn import _options
+from dbn._checks import fits_in_memory
+from dbn._files.atomic import replacing
+from dbn._files.codec import Arrays, check_version, decode_state, encode_state
+
+OPTIONS = {
+    name: getattr(_options, name)
+    for name in ("Curriculum", "NormContinuation", "Pretraining", "Tempering", "Token", "Tonga")
+}
+
+
+def _encode_setting(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if type(value) in OPTIONS.values():
+        fields = {field.name: _encode_setting(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {"option": type(value).__name__, "fields": fields}
+    if isinstance(value, dict):
+        return {"dict": [[_encode_setting(key), _encode_setting(item)] for key, item in value.items()]}
+    if isinstance(value, list | tuple):
+        items = [_encode_setting(item) for item in value]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    return {"function": True} if callable(value) else value
+
+
+def _lost_function(done: np.ndarray) -> np.ndarray:
+    raise ValueError(
+        "This model was trained with a schedule given as a function, which its file cannot hold. "
+        "Give it again with set_params before training."
+    )
+
+
+def _decode_setting(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_decode_setting(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "option" in value:
+        return OPTIONS[value["option"]](**{name: _decode_setting(item) for name, item in value["fields"].items()})
+    if "dict" in value:
+        return dict(_decode_setting(value["dict"]))
+    return tuple(_decode_setting(value["tuple"])) if "tuple" in value else _lost_function
+
+
+def _checksum(text: str, arrays: Arrays) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def pack(description: dict[str, Any], arrays: Arrays) -> bytes:
+    """Return the bytes of a model file."""
+    import safetensors.numpy
+
+    text = json.dumps(description)
+    return safetensors.numpy.save(arrays, {"dbncore": text, "sha256": _checksum(text, arrays)})
+
+
+def write_model(model: Any, path: Path) -> None:
+    """Save an estimator, whether or not its fit has finished."""
+    description, arrays = encode_state(model._state)
+    settings = model.get_params(deep=False) | {"callbacks": None}
+    if not isinstance(settings["random_state"], int | np.integer | None):
+        settings["random_state"] = model._state.seed
+    ours = next(kind for kind in type(model).__mro__ if kind.__module__ == "dbn")
+    description["estimator"] = ours.__name__
+    description["settings"] = {name: _encode_setting(settings[name]) for name in ours._get_param_names()}
+    contents = pack(description, arrays)
+    with replacing(path) as temporary:
+        temporary.write_bytes(contents)
+
+
+def unpack(path: Path) -> tuple[dict[str, Any], Arrays]:
+    """Read a file's description and arrays, and verify its checksum."""
+    from safetensors import safe_open
+
+    # safetensors checks every declared size against the file's own before it reads any.
+    with safe_open(path, "numpy") as file:
+        metadata = file.metadata() or {}
+        if "dbncore" not in metadata:
+            raise ValueError("it is a safetensors file, but not a dbncore model")
+        description = json.loads(metadata["dbncore"])
+        check_version(description["format_version"])
+        fits_in_memory("It", 2.0 * path.stat().st_size, "Load it on a larger machine")
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if _checksum(metadata["dbncore"], arrays) != metadata["sha256"]:
+        raise ValueError("it has been altered or damaged, for its checksum is wrong")
+    return description, arrays
+
+
+def read_model(path: Path, estimators: dict[str, type]) -> Any:
+    """Load one of the given estimators."""
+    from safetensors import SafetensorError
+
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no model file at {os.fspath(path)}.")
+    try:
+        description, arrays = unpack(path)
+        settings = {name: _decode_setting(value) for name, value in description["settings"].items()}
+        model = estimators[description["estimator"]](**settings)
+        model._commit(decode_state(description, arrays))
+        if model._state.usable and hasattr(model, "_network"):
+            model._network(model._state)
+    except SafetensorError as error:
+        raise ValueError(f"Cannot load {path}: it is truncated, or not a model file ({error}).") from None
+    except ValueError as error:
+        raise ValueError(f"Cannot load {path}: {error}.") from None
+    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"Cannot load {path}: its description is damaged ({error!r}).") from None
+    return model

@@ -1,0 +1,230 @@
+"""Small objects that stand where a setting's name can, and carry its finer controls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dbn._checks import choice, flag, real, whole
+
+TONGA_BLOCKS = ("neuron", "layer", "model")
+
+
+@dataclass(frozen=True)
+class Tonga:
+    """The online low-rank natural gradient, for ``optimizer=``.
+
+    Each block of parameters steps along ``(C + lambda I)^-1 g``, where C is a low-rank running
+    covariance of its gradients (Le Roux, Manzagol and Bengio, 2007). It keeps ``rank + period``
+    copies of the weights, and suits batches of a few hundred rows.
+
+    Parameters
+    ----------
+    rank : int
+        Directions kept at each reduction.
+    period : int
+        Steps between reductions.
+    forgetting : float
+        Factor by which the covariance fades at each step.
+    damping : float
+        lambda, as a multiple of the covariance's mean eigenvalue.
+    blocks : {"neuron", "layer", "model"}
+        The parameters that share a covariance.
+    rescale : bool
+        Scale each block's step to about ``learning_rate`` a parameter. If False the step is the
+        plain solve, whose length grows as the gradients shrink.
+    """
+
+    rank: int = 5
+    period: int = 10
+    forgetting: float = 0.995
+    damping: float = 1.0
+    blocks: str = "neuron"
+    rescale: bool = True
+
+    def __post_init__(self) -> None:
+        whole("Tonga's rank", self.rank, most=256)
+        whole("Tonga's period", self.period, most=256)
+        real("Tonga's forgetting", self.forgetting, 0, 1, "(]")
+        real("Tonga's damping", self.damping, 1e-3)  # float32 cannot carry less
+        choice("Tonga's blocks", self.blocks, TONGA_BLOCKS)
+        flag("Tonga's rescale", self.rescale)
+
+
+@dataclass(frozen=True)
+class Token:
+    """Token-parallel training, for ``parallel=``.
+
+    Parameters
+    ----------
+    period : int, optional
+        Batches that a worker trains between its turns. More is cheaper and staler.
+    scale : float, optional
+        Multiplies what a worker writes. Below 1 it damps the overshoot of stale updates.
+    wait : bool
+        If False, a worker that does not find the token trains on (``"token-async"``), and the
+        result is not reproducible.
+    """
+
+    period: int | None = None
+    scale: float | None = None
+    wait: bool = True
+
+    def __post_init__(self) -> None:
+        if self.period is not None:
+            whole("Token's period", self.period)
+        if self.scale is not None:
+            real("Token's scale", self.scale, 0, 1, "(]")
+        flag("Token's wait", self.wait)
+
+
+@dataclass(frozen=True)
+class Tempering:
+    """Parallel tempering, for ``sampler=``.
+
+    Parameters
+    ----------
+    n_temperatures : int
+        Chains at evenly spaced inverse temperatures from 1 to 0. Add more if the ``swap_rates``
+        in ``history_`` fall below about 0.2.
+    """
+
+    n_temperatures: int = 10
+
+    def __post_init__(self) -> None:
+        whole("Tempering's n_temperatures", self.n_temperatures, least=2, most=1000)
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    """How a stack's layers are pretrained, for ``pretrain=``.
+
+    Parameters
+    ----------
+    method : {"rbm", "autoencoder", "supervised"}
+        As an RBM, as a tied auto-encoder, or under a temporary output layer.
+    propagation : {"mean", "sample"}
+        What a layer passes to the one above.
+    corruption : float
+        Share of an auto-encoder's inputs set to zero, which makes it a denoising one.
+    tol : float, optional
+        Stop a layer once an epoch lowers its reconstruction error, ``-log P(x | h(x))``, by less
+        than this fraction.
+    batch_size, optimizer, momentum, weight_decay, learning_rate_schedule
+        As on an estimator, for pretraining alone.
+    """
+
+    method: str = "rbm"
+    propagation: str = "mean"
+    corruption: float = 0.0
+    tol: float | None = None
+    batch_size: int | str = "auto"
+    optimizer: str | Tonga = "auto"
+    momentum: float | str = "auto"
+    weight_decay: float | str = "auto"
+    learning_rate_schedule: Any = "auto"
+
+    def __post_init__(self) -> None:
+        choice("pretrain", self.method, ("rbm", "autoencoder", "supervised"))
+        choice("Pretraining's propagation", self.propagation, ("mean", "sample"))
+        real("Pretraining's corruption", self.corruption, 0, 1)
+        if self.corruption and self.method != "autoencoder":
+            raise ValueError("corruption applies only to Pretraining('autoencoder').")
+        if self.method == "supervised" and (self.tol is not None or self.propagation != "mean"):
+            raise ValueError("tol and propagation do not apply to Pretraining('supervised').")
+        if self.tol is not None:
+            real("Pretraining's tol", self.tol, 0, 1)
+
+
+@dataclass(frozen=True)
+class _Continuation:
+    until: float = 0.7
+    pace: Callable[[np.ndarray], np.ndarray] | None = None
+
+    def __post_init__(self) -> None:
+        real("A continuation's until", self.until, 0, 1, "(]")
+        if self.pace is not None and not callable(self.pace):
+            raise ValueError(f"A continuation's pace must be a function; got {self.pace!r}.")
+
+    def _hardness(self, progress: np.ndarray) -> np.ndarray:
+        """Map the fraction of training done to 0 (the easiest problem) .. 1 (the true one)."""
+        linear = np.minimum(1, progress / self.until)
+        if self.pace is None:
+            return linear
+        paced = np.broadcast_to(self.pace(linear), linear.shape)
+        if not np.all((paced >= 0) & (paced <= 1)):
+            raise ValueError("A continuation's pace must return values in [0, 1].")
+        return np.where(linear < 1, paced, 1)
+
+
+@dataclass(frozen=True)
+class NormContinuation(_Continuation):
+    """A limit on each neuron's weight norm that grows and is then lifted, for ``continuation=``.
+
+    Parameters
+    ----------
+    until : float
+        Fraction of training at which the limit is lifted.
+    pace : callable, optional
+        Maps an array of progress towards `until`, from 0 to 1, to progress of the limit.
+    start : float
+        The first limit, as a multiple of the layer's starting norm: its median, or after
+        pretraining its largest.
+    growth : float
+        The last limit over the first.
+    """
+
+    start: float = 1.0
+    growth: float = 10.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        real("NormContinuation's start", self.start, 0, ends="()")
+        real("NormContinuation's growth", self.growth, 1)
+
+
+@dataclass(frozen=True)
+class Curriculum(_Continuation):
+    """Sampling that favours the rows now easiest and ends uniform, for ``continuation=``.
+
+    Parameters
+    ----------
+    until : float
+        Fraction of training from which sampling is uniform.
+    pace : callable, optional
+        Maps an array of progress towards `until`, from 0 to 1, to progress towards uniform.
+    sharpness : float
+        At the start the easiest row is ``exp(sharpness)`` times as likely as the hardest.
+    """
+
+    sharpness: float = 4.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        real("Curriculum's sharpness", self.sharpness, 0, 50)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """MPI training, for ``fit(..., comm=)``.
+
+    Parameters
+    ----------
+    comm : mpi4py.MPI.Intracomm
+        The ranks that train together, each on the rows it is given.
+    period : int
+        Batches between two averagings of the ranks' parameters.
+    overlap : bool, optional
+        Train on while an average travels, and apply it one period late. By default only when
+        the ranks are on several hosts.
+    """
+
+    comm: Any
+    period: int = 16
+    overlap: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not hasattr(self.comm, "Iallreduce"):
+            raise ValueError(f"comm must be an mpi4py communicator; got {self.comm!r}.")
+        whole("Cluster's period", self.period)

@@ -1,0 +1,60 @@
+"""Saving, loading and exporting models."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from dbn._estimators.autoencoder import DeepAutoencoder
+from dbn._estimators.base import Model
+from dbn._estimators.belief_network import DBN
+from dbn._estimators.classifier import DBNClassifier
+from dbn._estimators.rbm import RBM
+from dbn._estimators.regressor import DBNRegressor
+from dbn._files.atomic import replacing
+from dbn._files.model_file import read_model, write_model
+
+ESTIMATORS: dict[str, type] = {
+    kind.__name__: kind for kind in (RBM, DBN, DBNClassifier, DBNRegressor, DeepAutoencoder)
+}
+
+
+def _require_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise ValueError(f"Expected a dbn estimator, not {type(model).__name__}. For a Pipeline, use pickle.")
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to one file, with everything needed to predict and to go on training.
+
+    An existing file is replaced in one step, so a crash or a full disk leaves it whole. Callbacks
+    and schedules given as functions are not stored.
+    """
+    _require_model(model)
+    if "_state" not in vars(model):
+        model._fitted()
+    write_model(model, Path(path))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model written by `save` or a `Checkpoint`. No code in the file is ever run.
+
+    Raises ValueError if the file is truncated, altered, from a newer release or too large for memory.
+    """
+    return read_model(Path(path), ESTIMATORS)
+
+
+def export_onnx(model: Any, path: str | os.PathLike[str], *, transform: bool = False) -> None:
+    """Write a model's prediction, input scaling included, as an ONNX graph.
+
+    The input ``X`` is float32, with a text column given as the position of its value in the
+    graph's "levels" metadata. A classifier outputs ``probabilities`` and ``label``, a regressor
+    ``prediction``, and any other model, or any with `transform`, ``features``.
+    """
+    _require_model(model)
+    try:
+        from dbn._files.onnx_graph import build_graph
+    except ImportError as error:
+        raise ImportError("export_onnx needs the onnx package: pip install onnx") from error
+    contents = build_graph(model, transform).SerializeToString()
+    with replacing(Path(path)) as temporary:
+        temporary.write_bytes(contents)

@@ -1,0 +1,1 @@
+"""Running a plan of training phases, epoch by epoch."""

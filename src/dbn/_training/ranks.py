@@ -1,0 +1,103 @@
+"""The processes that train one model: this one alone, or the ranks of an MPI communicator."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from dbn._engine.layer import Layer
+from dbn._options import Cluster
+
+
+class Ranks:
+    """A single process. Every method is what `MpiRanks` does when there is nobody else."""
+
+    rank, size, period = 0, 1, 0
+
+    def gather(self, value: Any) -> list[Any]:
+        """Return every rank's value, on every rank."""
+        return [value]
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Make an error on any rank an error on all of them."""
+        yield
+
+    def average(self, layers: Sequence[Layer], share: float, last: bool) -> None:
+        """Move the ranks' parameters to their mean, in which this rank weighs `share`."""
+
+    def adopt(self, arrays: Sequence[np.ndarray]) -> None:
+        """Overwrite arrays with the first rank's."""
+
+
+class _FailedElsewhereError(RuntimeError):
+    pass
+
+
+class MpiRanks(Ranks):
+    """Every exchange opens with a `gather`, which is also where a failed rank reports.
+
+    So whatever the others are about to do, a failed rank's report meets it and nobody hangs.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        from mpi4py import MPI
+
+        self.comm, self.period, self.in_place = cluster.comm, cluster.period, MPI.IN_PLACE
+        self.rank, self.size = self.comm.Get_rank(), self.comm.Get_size()
+        several_hosts = len(set(self.comm.allgather(MPI.Get_processor_name()))) > 1
+        self.overlap = several_hosts if cluster.overlap is None else cluster.overlap
+        self.in_flight: list[tuple[Any, np.ndarray, np.ndarray]] = []
+
+    def gather(self, value: Any) -> list[Any]:  # noqa: D102
+        reports = self.comm.allgather((None, value))
+        for rank, (failure, _) in enumerate(reports):
+            if failure:
+                raise _FailedElsewhereError(f"Rank {rank} failed: {failure}")
+        return [value for _, value in reports]
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:  # noqa: D102
+        try:
+            yield
+            self.gather(None)
+        except _FailedElsewhereError as error:
+            raise RuntimeError(str(error)) from None
+        except BaseException as error:
+            self.comm.allgather((f"{type(error).__name__}: {error}", None))
+            raise
+        finally:
+            self._land([])
+
+    def _land(self, layers: Sequence[Layer]) -> None:
+        """Apply the average that was travelling, keeping the progress made since it left."""
+        for index, (request, sent, mean) in enumerate(self.in_flight):
+            request.Wait()
+            if layers:
+                layers[index].buffer += mean - sent
+        self.in_flight = []
+
+    def average(self, layers: Sequence[Layer], share: float, last: bool) -> None:  # noqa: D102
+        self.gather(None)
+        self._land(layers)
+        for layer in layers:
+            if self.overlap and not last:
+                mean = layer.buffer * np.float32(share)
+                self.in_flight.append((self.comm.Iallreduce(self.in_place, mean), layer.buffer.copy(), mean))
+            else:
+                layer.buffer *= np.float32(share)
+                self.comm.Allreduce(self.in_place, layer.buffer)
+
+    def adopt(self, arrays: Sequence[np.ndarray]) -> None:  # noqa: D102
+        if len({tuple(sizes) for sizes in self.gather([array.size for array in arrays])}) > 1:
+            raise ValueError("The ranks differ in their settings or in n_jobs; give them all the same.")
+        for array in arrays:
+            self.comm.Bcast(array)
+
+
+def ranks_of(comm: Any) -> Ranks:
+    """Read the `comm` argument of ``fit``."""
+    if comm is None:
+        return Ranks()
+    return MpiRanks(comm if isinstance(comm, Cluster) else Cluster(comm))

@@ -1,0 +1,109 @@
+"""Data sets. Files come from the folder named by ``DBN_DATA``, or else a checksummed download."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dbn._checks import whole
+from dbn._estimators.base import seed_from
+from dbn._files.idx import read_idx
+
+__all__ = ["load_abalone", "load_letter", "load_mnist", "load_nltcs", "make_rectangles"]
+
+_UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
+_FOLDERS = {
+    "mnist": "https://ossci-datasets.s3.amazonaws.com/mnist",
+    "abalone": f"{_UCI}/abalone",
+    "letter": f"{_UCI}/letter-recognition",
+    "density": "https://raw.githubusercontent.com/UCLA-StarAI/Density-Estimation-Datasets/master/datasets/nltcs",
+}
+_SHA256 = {
+    "train-images-idx3-ubyte.gz": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+    "train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
+    "t10k-images-idx3-ubyte.gz": "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
+    "t10k-labels-idx1-ubyte.gz": "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
+    "abalone.data": "de37cdcdcaaa50c309d514f248f7c2302a5f1f88c168905eba23fe2fbc78449f",
+    "letter-recognition.data": "2b89f3602cf768d3c8355267d2f13f2417809e101fc2b5ceee10db19a60de6e2",
+    "nltcs.train.data": "e547a7aedad1dd2f7177030881ab1b92c7e24ae5464c71a0f1f89daecaf52b30",
+    "nltcs.valid.data": "93bbbf5c6febdc9bc6e5b5bfab636f4dc0685ab2896d24b23dd267794c3bfcf6",
+    "nltcs.test.data": "f9ffa6b74b27dc03bee3203d157ee31079e80b13be40d0c0093d635c25aed523",
+}
+
+_Arrays = tuple[np.ndarray, np.ndarray]
+
+
+def _fetch(folder: str, name: str) -> Path:
+    if root := os.environ.get("DBN_DATA"):
+        path = Path(root, folder, name)
+        if not path.is_file():
+            raise FileNotFoundError(f"DBN_DATA has no {folder}/{name}. Put it there, or unset DBN_DATA to download it.")
+        return path
+    import pooch
+
+    url, cache = f"{_FOLDERS[folder]}/{name}", pooch.os_cache("dbncore") / folder
+    try:
+        return Path(pooch.retrieve(url, f"sha256:{_SHA256[name]}", name, cache))
+    except OSError as error:
+        raise OSError(f"Could not download {url}. Put it in {folder}/ under a folder named by DBN_DATA.") from error
+
+
+def load_mnist() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return ``X_train, y_train, X_test, y_test``: 60,000 and 10,000 digits of 784 uint8 pixels.
+
+    By Yann LeCun, Corinna Cortes and Christopher J. C. Burges, from NIST data.
+    """
+
+    def part(prefix: str) -> _Arrays:
+        images = read_idx(_fetch("mnist", f"{prefix}-images-idx3-ubyte.gz"))
+        return images.reshape(len(images), -1), read_idx(_fetch("mnist", f"{prefix}-labels-idx1-ubyte.gz"))
+
+    return (*part("train"), *part("t10k"))
+
+
+def load_letter() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return ``X_train, y_train, X_test, y_test``: 16,000 and 4,000 letters of 16 measurements.
+
+    By David J. Slate (CC BY 4.0).
+    """
+    cells = np.loadtxt(_fetch("letter", "letter-recognition.data"), str, delimiter=",")
+    X, y = cells[:, 1:].astype(np.uint8), cells[:, 0].astype("U1")
+    return X[:16000], y[:16000], X[16000:], y[16000:]
+
+
+def load_abalone() -> _Arrays:
+    """Return ``X, y`` for 4,177 abalone: sex as 0/1 columns F, I, M, then 7 measurements; and rings.
+
+    By Warwick Nash, Tracy Sellers, Simon Talbot, Andrew Cawthorn and Wes Ford (CC BY 4.0).
+    """
+    cells = np.loadtxt(_fetch("abalone", "abalone.data"), str, delimiter=",")
+    numbers = cells[:, 1:].astype(np.float64)
+    return np.hstack([cells[:, :1] == np.array(["F", "I", "M"]), numbers[:, :-1]]), numbers[:, -1]
+
+
+def load_nltcs() -> tuple[np.ndarray, ...]:
+    """Return ``X_train, X_valid, X_test``: 16 binary answers of the National Long Term Care Survey.
+
+    By Kenneth Manton and colleagues at Duke University; split by Daniel Lowd and Jesse Davis (2010).
+    """
+    paths = (_fetch("density", f"nltcs.{part}.data") for part in ("train", "valid", "test"))
+    return tuple(np.loadtxt(path, np.uint8, delimiter=",") for path in paths)
+
+
+def make_rectangles(n_samples: int = 1200, *, random_state: Any = None) -> _Arrays:
+    """Return ``X, y``: 28x28 outlines of a rectangle as 784 0/1 pixels, and 1 if it is taller than wide.
+
+    Sides run from 4 to 28 pixels and differ by at least 3, after Larochelle et al. (2007).
+    """
+    rng, n_samples = np.random.default_rng(seed_from(random_state)), whole("n_samples", n_samples)
+    shapes = np.array([(h, w) for h in range(4, 29) for w in range(4, 29) if abs(h - w) >= 3])
+    sides = shapes[rng.integers(len(shapes), size=n_samples)]
+    first = rng.integers(29 - sides)
+    last, pixels = first + sides - 1, np.arange(28)
+    spanned = (pixels >= first[..., None]) & (pixels <= last[..., None])
+    images, each = np.zeros((n_samples, 28, 28), np.uint8), np.arange(n_samples)
+    for edge in (first, last):
+        images[each, edge[:, 0], :] = spanned[:, 1]
+        images[each, :, edge[:, 1]] = spanned[:, 0]
+    return images.reshape(n_samples, -1), (sides[:, 0] > sides[:, 1]).astype(np.int64)

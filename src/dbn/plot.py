@@ -1,0 +1,87 @@
+"""Pictures of a model. Needs matplotlib; each function returns the axes that it drew on."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dbn._checks import whole
+
+__all__ = ["embedding", "filters", "history", "samples"]
+
+
+def _pyplot() -> Any:
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("dbn.plot needs the matplotlib package: pip install matplotlib") from error
+    return pyplot
+
+
+def _axes(ax: Any) -> Any:
+    return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _mosaic(rows: np.ndarray, shape: Any, n_columns: int | None, ax: Any, **style: Any) -> Any:
+    count, size = rows.shape
+    height, width = shape or (math.isqrt(size),) * 2
+    if height * width != size:
+        raise ValueError(f"Rows of {size} values are not {height}x{width} images. Pass shape=(height, width).")
+    n_columns = math.ceil(math.sqrt(count)) if n_columns is None else whole("n_columns", n_columns)
+    n_rows = -(-count // n_columns)
+    tiles = np.full((n_rows * n_columns, height + 1, width + 1), np.nan)
+    tiles[:count, :height, :width] = rows.reshape(count, height, width)
+    picture = tiles.reshape(n_rows, n_columns, height + 1, -1).swapaxes(1, 2).reshape(n_rows * (height + 1), -1)
+    ax = _axes(ax)
+    ax.imshow(picture[:-1, :-1], interpolation="nearest", **style)
+    ax.set_axis_off()
+    return ax
+
+
+def filters(model: Any, n_filters: int = 64, *, shape: Any = None, n_columns: int | None = None, ax: Any = None) -> Any:
+    """Show the first layer's strongest weight vectors as images of `shape`, square by default."""
+    weights = model._fitted().stack()[0].weights.T
+    chosen = weights[np.argsort(-np.linalg.norm(weights, axis=1))[: whole("n_filters", n_filters)]]
+    scaled = chosen / np.maximum(np.abs(chosen).max(axis=1, keepdims=True), 1e-30)
+    return _mosaic(scaled, shape, n_columns, ax, cmap="RdBu_r", vmin=-1, vmax=1)
+
+
+def samples(X: Any, *, shape: Any = None, n_columns: int | None = None, ax: Any = None) -> Any:
+    """Show rows as images of `shape`, square by default. Given a model, show 64 of its samples."""
+    rows = X.sample(64) if hasattr(X, "log_partition") else X
+    colours = _pyplot().get_cmap("gray_r").with_extremes(bad="#cfe0f0")
+    return _mosaic(np.atleast_2d(np.asarray(rows, float)), shape, n_columns, ax, cmap=colours)
+
+
+def history(model: Any, *, ax: Any = None) -> Any:
+    """Plot each stage's loss, and its validation loss if any, against the epochs run."""
+    records, ax = model._fitted().history, _axes(ax)
+    for stage in dict.fromkeys(record["stage"] for record in records):
+        own = {number: record for number, record in enumerate(records, 1) if record["stage"] == stage}
+        (line,) = ax.plot(list(own), [record["loss"] for record in own.values()], ".-", label=stage)
+        if held := {number: r["validation_loss"] for number, r in own.items() if "validation_loss" in r}:
+            ax.plot(list(held), list(held.values()), "--", color=line.get_color(), label=f"{stage}, validation")
+    ax.set(xlabel="epoch", ylabel="loss", yscale="log" if all(r["loss"] > 0 for r in records) else "linear")
+    ax.legend()
+    return ax
+
+
+def embedding(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
+    """Scatter the codes of `X`, coloured by `y`. Longer codes are cut to two principal components."""
+    from sklearn.decomposition import PCA
+
+    codes, ax = np.asarray(model.transform(X)), _axes(ax)
+    if codes.shape[1] < 2:
+        raise ValueError("An embedding needs a code of at least two units.")
+    name = "code unit" if codes.shape[1] == 2 else "principal component"
+    points = codes if codes.shape[1] == 2 else PCA(2, random_state=0).fit_transform(codes)
+    labels = None if y is None else np.unique(y)
+    if labels is None or len(labels) > 20:
+        ax.scatter(*points.T, s=6, c=None if labels is None else np.searchsorted(labels, y))
+    else:
+        dots = [ax.scatter(*points[np.asarray(y) == label].T, s=6) for label in labels]
+        # A label is the user's text: neither mathematics nor a name for matplotlib to hide.
+        for text in ax.legend(dots, [f" {label}" for label in labels], markerscale=2).get_texts():
+            text.set_parse_math(False)
+    ax.set(xlabel=f"{name} 1", ylabel=f"{name} 2")
+    return ax

@@ -1,0 +1,308 @@
+"""Hands NumPy's buffers to the C core. Built once for each SIMD path; holds no maths."""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.time cimport monotonic
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+cimport declarations as c
+
+import numpy as np
+
+cdef extern from "Python.h":
+    int PyErr_CheckSignals()
+
+# In the order of DBN_CELL_TYPES.
+CELL_TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8")))
+
+c.dbn_team_init()
+
+
+def max_threads():
+    return c.dbn_max_threads()
+
+
+def thread_limit():
+    return c.dbn_thread_limit()
+
+
+def padded(size_t count):
+    return c.dbn_padded(count)
+
+
+def stride(size_t count):
+    return c.dbn_stride(count)
+
+
+def use_blas(size_t sgemm_address, size_t least_size):
+    c.dbn_blas_use(<void *>sgemm_address, least_size)
+
+
+def zeros(size_t count):
+    """Return float32 zeros that start on a cache line."""
+    room = np.zeros(count + 15, np.float32)
+    cdef size_t skip = -<size_t>address(room) % 64 // 4
+    return room[skip:skip + count]
+
+
+cdef char *address(array) except? NULL:
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    PyBuffer_Release(&view)
+    return <char *>view.buf
+
+
+cdef char *checked(array, dtype, size_t count) except? NULL:
+    if array is not None and not (
+        array.dtype == dtype and array.flags.c_contiguous and array.size == count
+    ):
+        raise ValueError(f"The core needs {count} contiguous {np.dtype(dtype)} values.")
+    return address(array)
+
+
+cdef const void *known(const void *found, name) except NULL:
+    if found == NULL:
+        raise ValueError(f"The core has nothing called {name!r}.")
+    return found
+
+
+cdef const c.dbn_unit *find_unit(name) except NULL:
+    return <const c.dbn_unit *>known(c.dbn_find_unit(name.encode()), name)
+
+
+cdef c.dbn_source as_source(table) except *:
+    cdef c.dbn_source source = c.dbn_source(
+        NULL, CELL_TYPES.index(table.dtype), table.shape[0], table.shape[1], 0, 0, NULL, NULL, False
+    )
+    if isinstance(table, np.ndarray):
+        source.cells = address(table)
+        source.row_step, source.col_step = table.strides
+    else:
+        source.cells = checked(table.data, table.dtype, len(table.data))
+        source.row_starts = checked(table.indptr, table.indices.dtype, source.rows + 1)
+        source.col_indices = checked(table.indices, table.indptr.dtype, len(table.data))
+        source.wide_indices = table.indices.itemsize == 8
+    return source
+
+
+def summarise(table, order, size_t begin, size_t end, summary):
+    cdef c.dbn_source source = as_source(table)
+    scratch = np.empty(source.cols)
+    cdef double *cells = <double *>address(scratch)
+    cdef double *totals = <double *>checked(summary, np.float64, 8 * source.cols)
+    cdef int64_t *rows = NULL if order is None else <int64_t *>checked(order, np.int64, len(order))
+    with nogil:
+        c.dbn_summarise(&source, rows, c.dbn_range(begin, end), cells, totals)
+
+
+cdef double last_signal_check = 0
+
+
+cdef int interrupted() noexcept nogil:
+    global last_signal_check
+    cdef double now = monotonic()
+    if now < last_signal_check + 0.05:
+        return 0
+    with gil:
+        last_signal_check = now
+        return PyErr_CheckSignals() != 0
+
+
+cdef int check(c.dbn_status status) except -1:
+    if status == c.DBN_NO_MEMORY:
+        raise MemoryError("Not enough memory: use smaller layers, batches or fewer workers.")
+    if status == c.DBN_BAD_STATE:
+        raise ValueError("The stored training state does not fit this model: call fit to restart.")
+    return -1 if status == c.DBN_INTERRUPTED else 0  # the signal handler's exception is pending
+
+
+cdef class Job:
+    """Data and stages in the core's terms, with everything they point to kept alive."""
+
+    cdef c.dbn_arena arena
+    cdef c.dbn_job job
+    cdef list held
+
+    def __init__(self, data, stages, size_t batch_size):
+        self.held = [data, stages]
+        self.set_data(data)
+        cdef c.dbn_stage *items = <c.dbn_stage *>self.room(len(stages) * sizeof(c.dbn_stage))
+        for i, stage in enumerate(stages):
+            self.set_stage(&items[i], stage)
+        self.job.stages, self.job.n_stages, self.job.batch_size = items, len(stages), batch_size
+
+    def __dealloc__(self):
+        c.dbn_arena_free(&self.arena)
+
+    cdef char *room(self, size_t size) except NULL:
+        self.held.append(bytearray(size + 1))
+        return address(self.held[-1])
+
+    cdef set_data(self, data):
+        cdef c.dbn_data *out = &self.job.data
+        out.labelled = as_source(data.table)
+        if data.unlabelled is not None:
+            out.unlabelled = as_source(data.unlabelled)
+        cdef size_t rows = out.labelled.rows, size = len(data.recipe.offset)
+        out.encoding = c.dbn_encoding(
+            size,
+            <int64_t *>checked(data.recipe.column, np.int64, size),
+            <int64_t *>checked(data.recipe.kind, np.int64, size),
+            <double *>checked(data.recipe.offset, np.float64, size),
+            <double *>checked(data.recipe.scale, np.float64, size),
+        )
+        out.target_size = data.target_size
+        out.labels = <int32_t *>checked(data.labels, np.int32, rows)
+        out.targets = <float *>checked(data.targets, np.float32, rows * out.target_size)
+        out.weights = <float *>checked(data.weights, np.float32, rows)
+
+    cdef set_stage(self, c.dbn_stage *out, stage):
+        name = stage.objective.encode()
+        out.objective = c.dbn_find_objective(name)
+        if out.objective == NULL:
+            out.objective = <const c.dbn_objective *>known(c.dbn_find_measure(name), name)
+        out.n_layers, out.learns = len(stage.layers), stage.learns
+        out.layers = <c.dbn_layer *>self.room(out.n_layers * sizeof(c.dbn_layer))
+        cdef c.dbn_layer *layer = out.layers
+        for given in stage.layers:
+            layer.visible, layer.hidden = self.as_side(given.visible), self.as_side(given.hidden)
+            c.dbn_layer_bind(
+                layer, <float *>checked(given.buffer, np.float32, c.dbn_layer_size(layer))
+            )
+            layer += 1
+        out.settings = self.as_settings(stage.settings)
+
+    cdef c.dbn_side as_side(self, segments) except *:
+        cdef c.dbn_side side
+        cdef c.dbn_segment *items = <c.dbn_segment *>self.room(
+            len(segments) * sizeof(c.dbn_segment)
+        )
+        side.segments, side.n_segments, side.size = items, len(segments), 0
+        for i, (name, count) in enumerate(segments):
+            items[i] = c.dbn_segment(find_unit(name), c.dbn_range(side.size, side.size + count))
+            side.size += count
+        return side
+
+    cdef c.dbn_settings as_settings(self, dict given) except *:
+        cdef c.dbn_setting *items = <c.dbn_setting *>self.room(len(given) * sizeof(c.dbn_setting))
+        for i, (name, value) in enumerate(given.items()):
+            name = name.encode()
+            self.held.append((name, value))
+            items[i].name = name
+            if isinstance(value, np.ndarray):
+                items[i].array = <float *>checked(value, np.float32, value.size)
+                value = value.size
+            items[i].value = value
+        return c.dbn_settings(items, len(given))
+
+    def evaluate(self, size_t n_rows, rows, size_t threads, uint64_t key, output, scores):
+        cdef size_t width = 0 if output is None else output.shape[1]
+        cdef c.dbn_request request
+        request.rows = <int64_t *>checked(rows, np.int64, n_rows)
+        request.n_rows, request.threads, request.key = n_rows, threads, key
+        request.output = c.dbn_matrix(
+            <float *>checked(output, np.float32, n_rows * width), n_rows, width, width
+        )
+        request.scores = <double *>checked(scores, np.float64, n_rows)
+        request.interrupted = interrupted
+        cdef c.dbn_status status
+        with nogil:
+            status = c.dbn_evaluate(&self.arena, self.job, request)
+        check(status)
+
+
+cdef float *keep(void *owner, const char *slot, size_t count) noexcept nogil:
+    with gil:
+        try:
+            return <float *>address((<Trainer>owner).kept(slot.decode(), count))
+        except (ValueError, MemoryError) as error:
+            (<Trainer>owner).out_of_memory = isinstance(error, MemoryError)
+            return NULL
+
+
+cdef class Trainer(Job):
+    """A job that learns. `memory` maps names to the state that outlives it."""
+
+    cdef c.dbn_trainer *trainer
+    cdef dict memory
+    cdef bint out_of_memory
+
+    def __init__(self, data, stages, batch_size, optimizer, settings, parallel, dict memory):
+        super().__init__(data, stages, batch_size)
+        self.memory = memory
+        self.arena.keeper, self.arena.owner = keep, <void *>self
+        self.job.optimizer = <const c.dbn_optimizer *>known(
+            c.dbn_find_optimizer(optimizer.encode()), optimizer
+        )
+        self.job.optimizer_settings = self.as_settings(settings)
+        cdef c.dbn_parallel team = c.dbn_parallel(
+            <const c.dbn_driver *>known(c.dbn_find_driver(parallel.mode.encode()), parallel.mode),
+            parallel.workers, parallel.period, parallel.scale,
+        )
+        cdef c.dbn_status status = c.dbn_trainer_new(&self.arena, self.job, team, &self.trainer)
+        check(c.DBN_NO_MEMORY if self.out_of_memory else status)
+
+    cdef kept(self, slot, size_t count):
+        stored = self.memory.get(slot)
+        if stored is None or <size_t>checked(stored, np.float32, count) % 64:
+            self.memory[slot] = zeros(count)
+            if stored is not None:
+                self.memory[slot][:] = stored
+        self.held.append(self.memory[slot])
+        return self.memory[slot]
+
+    def run(self, epoch, size_t begin, size_t end, bint refresh):
+        cdef size_t n_rows = len(epoch.order), n_batches = len(epoch.rates)
+        cdef c.dbn_epoch plan = c.dbn_epoch(
+            <int64_t *>checked(epoch.order, np.int64, n_rows), n_rows, n_batches,
+            <float *>checked(epoch.rates, np.float32, n_batches),
+            <float *>checked(epoch.norm_growths, np.float32, n_batches),
+            epoch.key, epoch.first_count,
+            <double *>checked(epoch.losses, np.float64, 2 * n_batches),
+        )
+        with nogil:
+            c.dbn_trainer_run(self.trainer, plan, c.dbn_range(begin, end), refresh)
+
+    def settle(self):
+        c.dbn_trainer_settle(self.trainer)
+
+
+def support(name):
+    cdef const c.dbn_unit *unit = find_unit(name)
+    return unit.low, unit.high
+
+
+def apply_unit(name, const float[::1] inputs, const float[::1] log_precision, uint64_t key):
+    """Return the means, samples, summed log-normaliser and slopes of one span of units."""
+    cdef const c.dbn_unit *unit = find_unit(name)
+    cdef float[:, ::1] out = np.ones((3, len(inputs)), np.float32)
+    cdef c.dbn_span span = c.dbn_span(c.dbn_range(0, len(inputs)), &inputs[0], &log_precision[0])
+    unit.activate(span, key, &out[0, 0], &out[1, 0])
+    unit.backward(span, &out[0, 0], &out[2, 0])
+    mean, sample, slope = np.asarray(out)
+    return mean, sample, unit.log_normaliser(span), slope
+
+
+cdef c.dbn_matrix as_matrix(array) except *:
+    return c.dbn_matrix(
+        <float *>address(array), array.shape[0], array.shape[1], array.strides[0] // 4
+    )
+
+
+def multiply(
+    left, right, out, *, bint transpose_left=False, bint transpose_right=False, bias=None,
+    blend=None, bint blas=False, size_t repeats=1,
+):
+    """Run the core's product on padded float32 views. `blend` is (keep, scale)."""
+    cdef c.dbn_product product = c.dbn_product(
+        as_matrix(right), as_matrix(out), transpose_right, blend is not None,
+        <float *>address(bias), 0, 0,
+    )
+    product.keep, product.scale = blend or (0, 1)
+    cdef c.dbn_matrix operand = as_matrix(left)
+    cdef Job owner = Job.__new__(Job)
+    cdef c.dbn_status status
+    with nogil:
+        status = c.dbn_multiply_alone(&owner.arena, operand, transpose_left, blas, repeats, product)
+    check(status)

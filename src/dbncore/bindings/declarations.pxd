@@ -1,0 +1,144 @@
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+cdef extern from "base/arena.h" nogil:
+    ctypedef enum dbn_status:
+        DBN_OK, DBN_NO_MEMORY, DBN_BAD_STATE, DBN_INTERRUPTED
+    ctypedef struct dbn_arena:
+        float *(*keeper)(void *, const char *, size_t) noexcept nogil
+        void *owner
+    void dbn_arena_free(dbn_arena *)
+
+cdef extern from "base/matrix.h" nogil:
+    ctypedef struct dbn_range:
+        size_t begin, end
+    ctypedef struct dbn_matrix:
+        float *data
+        size_t rows, cols, stride
+    size_t dbn_padded(size_t)
+    size_t dbn_stride(size_t)
+
+cdef extern from "base/settings.h" nogil:
+    ctypedef struct dbn_setting:
+        const char *name
+        double value
+        const float *array
+    ctypedef struct dbn_settings:
+        const dbn_setting *items
+        size_t count
+
+cdef extern from "base/team.h" nogil:
+    void dbn_team_init()
+    size_t dbn_max_threads()
+    size_t dbn_thread_limit()
+
+cdef extern from "base/blas.h" nogil:
+    void dbn_blas_use(void *, size_t)
+
+cdef extern from "simd/product.h" nogil:
+    ctypedef struct dbn_product:
+        dbn_matrix right, out
+        bint transpose_right, blend
+        const float *bias
+        float keep, scale
+    dbn_status dbn_multiply_alone(dbn_arena *, dbn_matrix, bint, bint, size_t, dbn_product)
+
+cdef extern from "units/unit.h" nogil:
+    ctypedef struct dbn_span:
+        dbn_range range
+        const float *input
+        const float *log_precision
+    ctypedef struct dbn_unit:
+        float low, high
+        void (*activate)(dbn_span, uint64_t, float *, float *) noexcept nogil
+        double (*log_normaliser)(dbn_span) noexcept nogil
+        void (*backward)(dbn_span, const float *, float *) noexcept nogil
+    const dbn_unit *dbn_find_unit(const char *)
+
+cdef extern from "model/layer.h" nogil:
+    ctypedef struct dbn_segment:
+        const dbn_unit *type
+        dbn_range range
+    ctypedef struct dbn_side:
+        const dbn_segment *segments
+        size_t n_segments, size
+    ctypedef struct dbn_layer:
+        dbn_side visible, hidden
+    size_t dbn_layer_size(const dbn_layer *)
+    void dbn_layer_bind(dbn_layer *, float *)
+
+cdef extern from "model/source.h" nogil:
+    ctypedef struct dbn_source:
+        const char *cells
+        int cell_type
+        size_t rows, cols
+        ptrdiff_t row_step, col_step
+        const void *row_starts
+        const void *col_indices
+        bint wide_indices
+    ctypedef struct dbn_encoding:
+        size_t size
+        const int64_t *column
+        const int64_t *kind
+        const double *offset
+        const double *scale
+    void dbn_summarise(const dbn_source *, const int64_t *, dbn_range, double *, double *)
+
+cdef extern from "optim/optimizer.h" nogil:
+    ctypedef struct dbn_objective:
+        pass
+    ctypedef struct dbn_optimizer:
+        pass
+    ctypedef struct dbn_stage:
+        const dbn_objective *objective
+        dbn_layer *layers
+        size_t n_layers
+        dbn_settings settings
+        bint learns
+    const dbn_objective *dbn_find_objective(const char *)
+    const dbn_optimizer *dbn_find_optimizer(const char *)
+
+cdef extern from "train/trainer.h" nogil:
+    ctypedef struct dbn_data:
+        dbn_source labelled, unlabelled
+        dbn_encoding encoding
+        const int32_t *labels
+        const float *targets
+        const float *weights
+        size_t target_size
+    ctypedef struct dbn_job:
+        dbn_data data
+        const dbn_stage *stages
+        size_t n_stages, batch_size
+        const dbn_optimizer *optimizer
+        dbn_settings optimizer_settings
+    ctypedef struct dbn_driver:
+        pass
+    ctypedef struct dbn_trainer:
+        pass
+    ctypedef struct dbn_parallel:
+        const dbn_driver *driver
+        size_t workers, period
+        float scale
+    ctypedef struct dbn_epoch:
+        const int64_t *order
+        size_t n_rows, n_batches
+        const float *rates
+        const float *norm_growths
+        uint64_t key, first_count
+        double *losses
+    const dbn_driver *dbn_find_driver(const char *)
+    dbn_status dbn_trainer_new(dbn_arena *, dbn_job, dbn_parallel, dbn_trainer **)
+    void dbn_trainer_run(dbn_trainer *, dbn_epoch, dbn_range, bint)
+    void dbn_trainer_settle(dbn_trainer *)
+
+cdef extern from "eval/evaluate.h" nogil:
+    ctypedef struct dbn_request:
+        const int64_t *rows
+        size_t n_rows, threads
+        uint64_t key
+        dbn_matrix output
+        double *scores
+        int (*interrupted)() noexcept nogil
+    dbn_status dbn_evaluate(dbn_arena *, dbn_job, dbn_request)
+    const dbn_objective *dbn_find_measure(const char *)

@@ -1,0 +1,33 @@
+/* One directed layer's term of a DBN's variational bound: draws h from Q(h | x) through the first
+ * layer, scores log P(x | h) - log Q(h | x) with the second, and passes h on. */
+#include "learn/objective.h"
+
+typedef struct {
+    const dbn_layer *recognition, *generation;
+    dbn_response above;
+    dbn_matrix below;
+} bound_step;
+
+static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    const dbn_layer *layer = stage->layers;
+    bound_step *self = DBN_NEW(arena, bound_step, 1);
+    *self = (bound_step){layer, layer + 1, dbn_sample_only(dbn_response_new(arena, rows, &layer->hidden)),
+                         dbn_matrix_new(arena, rows, layer->visible.size)};
+    return self;
+}
+
+static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
+                      dbn_gradient *gradients) {
+    bound_step *self = state;
+    const dbn_side *upper = &self->recognition->hidden, *lower = &self->generation->hidden;
+    dbn_matrix sample = dbn_top(self->above.sample, input.rows);
+    dbn_up(context, self->recognition, input, self->above);
+    dbn_up(context, self->generation, sample, dbn_input_only(self->below));
+    for (size_t r = 0; r < input.rows; r++)
+        dbn_own(context)->scores[r] +=
+            dbn_log_probability(lower, dbn_upto(lower->size), dbn_row(self->below, r), dbn_row(input, r)) -
+            dbn_log_probability(upper, dbn_upto(upper->size), dbn_row(self->above.input, r), dbn_row(sample, r));
+    return sample;
+}
+
+const dbn_objective dbn_bound_step = {"bound_step", create, run};

@@ -1,0 +1,110 @@
+/* Samples a DBN given some of its columns; NaN marks the free ones. The layers are as for up_down,
+ * followed by the top RBM's mirror.
+ *
+ * The first half of the "steps" alternates upward and downward passes, which finds states that
+ * explain the fixed columns but is only approximate. The second half is a Metropolis-Hastings chain
+ * whose target is the exact conditional: it proposes a top Gibbs step and a fresh downward pass,
+ * and accepts by the likelihood ratio of the fixed columns. */
+#include <math.h>
+
+#include "learn/objective.h"
+#include "model/chain.h"
+
+typedef struct {
+    const dbn_layer *recognition, *generation;
+    size_t depth, steps;
+    dbn_path bottom;
+    dbn_chain chain;
+    dbn_matrix *levels; /* the visible units, then each hidden layer below the top */
+    dbn_matrix top, proposal, top_observed, bottom_input, kept_input;
+    double *log_likelihood;
+    bool fixed_label;
+} deep_clamp;
+
+static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    size_t depth = stage->n_layers / 2 - 1;
+    const dbn_layer *layers = stage->layers, *top = &layers[2 * depth];
+    deep_clamp *self = DBN_NEW(arena, deep_clamp, 1);
+    *self = (deep_clamp){.recognition = layers,
+                         .generation = layers + depth,
+                         .depth = depth,
+                         .steps = dbn_count(stage->settings, "steps"),
+                         .bottom = {layers, dbn_array(stage->settings, "bottom_base"), NULL},
+                         .chain = dbn_chain_new(arena, top, top + 1, stage->settings, rows, false),
+                         .levels = DBN_NEW(arena, dbn_matrix, depth + 1),
+                         .top = dbn_matrix_new(arena, rows, top->visible.size),
+                         .proposal = dbn_matrix_new(arena, rows, top->visible.size),
+                         .top_observed = dbn_matrix_new(arena, rows, top->visible.size),
+                         .bottom_input = dbn_matrix_new(arena, rows, layers->visible.size),
+                         .kept_input = dbn_matrix_new(arena, rows, layers->visible.size),
+                         .log_likelihood = DBN_NEW(arena, double, rows),
+                         .fixed_label = dbn_count(stage->settings, "fixed_label")};
+    self->levels[0] = dbn_matrix_new(arena, rows, layers->visible.size);
+    for (size_t i = 0; i < depth; i++) self->levels[i + 1] = dbn_matrix_new(arena, rows, layers[i].hidden.size);
+    return self;
+}
+
+static dbn_matrix draw(dbn_context *context, const dbn_layer *layer, dbn_matrix from, dbn_matrix to) {
+    dbn_up(context, layer, from, (dbn_response){.input = to, .sample = to});
+    return dbn_top(to, from.rows);
+}
+
+static void go_up(deep_clamp *self, dbn_context *context, dbn_matrix values) {
+    for (size_t i = 0; i < self->depth; i++) values = draw(context, &self->recognition[i], values, self->levels[i + 1]);
+    for (size_t r = 0; r < values.rows; r++) dbn_copy(dbn_row(self->top, r), dbn_row(values, r), dbn_upto(values.cols));
+}
+
+static void propose(deep_clamp *self, dbn_context *context, size_t rows) {
+    dbn_matrix values = dbn_top(self->proposal, rows);
+    dbn_chain_start(context, &self->chain, dbn_top(self->top, rows));
+    dbn_up(context, self->chain.mirror, dbn_top(self->chain.hidden, rows),
+           (dbn_response){.input = values, .sample = values});
+    dbn_clamp(context, dbn_top(self->top_observed, rows), values);
+    for (size_t i = self->depth - 1; i > 0; i--) values = draw(context, &self->generation[i], values, self->levels[i]);
+    dbn_up(context, self->generation, values, dbn_input_only(self->bottom_input));
+}
+
+static double observed_log_likelihood(const dbn_side *side, const float *input, const float *observed) {
+    double sum = 0;
+    for (size_t begin = 0, end; begin < side->size; begin = end + 1) {
+        for (end = begin; end < side->size && !isnan(observed[end]);) end++;
+        if (end > begin) sum += dbn_log_probability(side, (dbn_range){begin, end}, input, observed);
+    }
+    return sum;
+}
+
+static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix observed,
+                      dbn_gradient *gradients) {
+    deep_clamp *self = state;
+    const dbn_side *side = &self->generation->hidden;
+    size_t rows = observed.rows, codes = self->levels[self->depth].cols;
+    dbn_matrix visible = dbn_top(self->levels[0], rows);
+    for (size_t r = 0; r < rows; r++) {
+        for (size_t c = 0; c < self->top.cols; c++) {
+            float label = self->fixed_label && c >= codes ? dbn_row(batch->targets, r)[c - codes] : NAN;
+            dbn_row(self->top_observed, r)[c] = label;
+            dbn_row(self->top, r)[c] = isnan(label) ? 0 : label;
+        }
+    }
+    dbn_fill_from_base(context, &self->bottom, observed, true, visible);
+    for (size_t step = 0; step < self->steps && !dbn_should_stop(context); step++) {
+        bool searching = step <= self->steps / 2;
+        if (searching) go_up(self, context, visible);
+        propose(self, context, rows);
+        dbn_key accept_key = dbn_next_key(context), visible_key = dbn_next_key(context);
+        for (size_t r = 0; r < rows; r++) {
+            double fit = observed_log_likelihood(side, dbn_row(self->bottom_input, r), dbn_row(observed, r));
+            if (searching || dbn_uniform(dbn_row_key(context, accept_key, r)) < exp(fit - self->log_likelihood[r])) {
+                self->log_likelihood[r] = fit;
+                dbn_copy(dbn_row(self->top, r), dbn_row(self->proposal, r), dbn_upto(self->top.cols));
+                dbn_copy(dbn_row(self->kept_input, r), dbn_row(self->bottom_input, r), dbn_upto(side->size));
+            }
+            dbn_activate(side, dbn_upto(side->size), dbn_row(self->kept_input, r),
+                         dbn_row_key(context, visible_key, r), NULL, dbn_row(visible, r));
+        }
+        dbn_clamp(context, observed, visible);
+    }
+    return visible;
+}
+
+const dbn_objective dbn_deep_clamp = {"deep_clamp", create, run};

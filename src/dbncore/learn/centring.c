@@ -1,0 +1,64 @@
+#include "learn/centring.h"
+
+#define MEAN_PACE 0.01f
+
+dbn_centring *dbn_centring_new(dbn_arena *arena, const dbn_layer *layer, size_t rows) {
+    size_t visible = dbn_padded(layer->visible.size), hidden = dbn_padded(layer->hidden.size);
+    dbn_centring *centring = DBN_NEW(arena, dbn_centring, 1);
+    *centring = (dbn_centring){.visible_mean = dbn_keep(arena, "centre", 0, visible),
+                               .hidden_mean = dbn_keep(arena, "centre", 1, hidden),
+                               .batch_mean = DBN_NEW(arena, float, dbn_max(visible, hidden)),
+                               .bias_inputs = DBN_NEW(arena, float, 2 * rows + 1),
+                               .visible_weights = DBN_NEW(arena, float, 2 * rows + 1)};
+    return centring;
+}
+
+static void follow(dbn_context *context, const dbn_centring *centring, const dbn_batch *batch,
+                   dbn_matrix data, float *mean) {
+    dbn_range cols = dbn_share(context->team, data.cols, DBN_PAD);
+    float pace = 1 / (float)(batch->count + 1);
+    if (pace < MEAN_PACE) pace = MEAN_PACE;
+    dbn_weighted_row_sum(&dbn_own(context)->products, batch->shares, data, cols,
+                         centring->batch_mean + cols.begin);
+    DBN_EACH(c, cols) mean[c] += pace * (centring->batch_mean[c] - mean[c]);
+    dbn_barrier(context->team);
+}
+
+/* Subtracting mu from the inputs would destroy their sparsity, so it enters as one extra row:
+ * sum (v - mu) delta' = sum v delta' + mu (-sum delta)'. */
+void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_batch *batch,
+                dbn_matrix data_hidden, const float *signed_shares, dbn_gradient *gradient, float *tail) {
+    dbn_product_scratch *products = &dbn_own(context)->products;
+    dbn_matrix inputs = gradient->inputs, deltas = gradient->deltas;
+    size_t extra = inputs.rows;
+    const float *mu = centring->visible_mean, *nu = centring->hidden_mean;
+    follow(context, centring, batch, dbn_top(inputs, data_hidden.rows), centring->visible_mean);
+    follow(context, centring, batch, data_hidden, centring->hidden_mean);
+
+    double mu_squared = dbn_dot(mu, mu, dbn_upto(inputs.cols));
+    DBN_EACH(r, dbn_own_rows(context, extra)) {
+        float *delta = dbn_row(deltas, r), share = signed_shares[r];
+        for (size_t c = 0; c < deltas.cols; c++) delta[c] -= share * nu[c];
+        double along_mu = dbn_dot(dbn_row(inputs, r), mu, dbn_upto(inputs.cols)) - mu_squared;
+        centring->bias_inputs[r] = (float)(1 - along_mu);
+        centring->visible_weights[r] = share - (float)dbn_dot(delta, nu, dbn_upto(deltas.cols));
+    }
+    dbn_barrier(context->team);
+
+    dbn_range cols = dbn_share(context->team, inputs.cols, DBN_PAD);
+    float total_weight = 0;
+    for (size_t r = 0; r < extra; r++) total_weight += centring->visible_weights[r];
+    dbn_weighted_row_sum(products, centring->visible_weights, inputs, cols, tail + cols.begin);
+    DBN_EACH(c, cols) tail[c] -= total_weight * mu[c];
+    dbn_copy(dbn_row(inputs, extra), mu, cols);
+
+    float *balance = dbn_row(deltas, extra);
+    cols = dbn_share(context->team, deltas.cols, DBN_PAD);
+    DBN_EACH(c, cols) balance[c] = 0;
+    for (size_t r = 0; r < extra; r++) {
+        const float *delta = dbn_row(deltas, r);
+        DBN_EACH(c, cols) balance[c] -= delta[c];
+    }
+    gradient->inputs.rows = gradient->deltas.rows = extra + 1;
+    gradient->bias_inputs = centring->bias_inputs;
+}

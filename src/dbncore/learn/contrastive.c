@@ -1,0 +1,147 @@
+/* An RBM's likelihood gradient, with the model's statistics taken from a Gibbs chain: started at
+ * the data (CD), or "persistent" (PCD), or persistent and tempered by "betas" (PT). The loss is
+ * the squared error of one sampled reconstruction, which watches training but is no likelihood. */
+#include <math.h>
+
+#include "learn/centring.h"
+#include "learn/prediction.h"
+#include "model/chain.h"
+
+/* A persistent chain makes no reconstruction, and one on every batch would cost a quarter more. */
+enum { SCORE_EVERY = 8 };
+
+typedef struct {
+    const dbn_layer *layer;
+    size_t steps;
+    bool persistent, draw, fixed_hidden_precision;
+    dbn_chain chain;
+    dbn_matrix visible, hidden, deltas; /* the data's rows, then the model's */
+    dbn_matrix hidden_input, hidden_sample, reconstruction;
+    float *signed_shares, *tail;
+    dbn_centring *centring;
+    dbn_supervisor *supervisor;
+} contrastive;
+
+static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    const dbn_layer *layer = stage->layers;
+    dbn_settings settings = stage->settings;
+    bool persistent = dbn_count(settings, "persistent");
+    contrastive *self = DBN_NEW(arena, contrastive, 1);
+    *self = (contrastive){
+        .layer = layer,
+        .steps = dbn_count(settings, "steps"),
+        .persistent = persistent,
+        .draw = dbn_count(settings, "draw"),
+        .fixed_hidden_precision = dbn_count(settings, "fixed_hidden_precision"),
+        .chain = dbn_chain_new(arena, layer, NULL, settings, rows, persistent),
+        .visible = dbn_matrix_new(arena, 2 * rows + 1, layer->visible.size),
+        .hidden = dbn_matrix_new(arena, 2 * rows, layer->hidden.size),
+        .deltas = dbn_matrix_new(arena, 2 * rows + 1, layer->hidden.size),
+        .hidden_input = dbn_matrix_new(arena, rows, layer->hidden.size),
+        .hidden_sample = dbn_matrix_new(arena, rows, layer->hidden.size),
+        .reconstruction = dbn_matrix_new(arena, rows, layer->visible.size),
+        .signed_shares = DBN_NEW(arena, float, 2 * rows),
+        .tail = DBN_NEW(arena, float, dbn_tail_of(layer).size),
+        .centring = dbn_count(settings, "centered") ? dbn_centring_new(arena, layer, rows) : NULL,
+        .supervisor = dbn_supervisor_new(arena, stage, rows),
+    };
+    /* Sharing these keeps the working set in cache where nothing needs them apart. */
+    if (!persistent && !self->draw) self->hidden_sample = self->chain.hidden;
+    if (!self->supervisor) self->hidden_input = self->chain.hidden_input;
+    return self;
+}
+
+static void score(contrastive *self, dbn_context *context, dbn_matrix data) {
+    dbn_region own = dbn_own_region(context, &self->layer->visible, data.rows);
+    DBN_EACH(r, own.rows)
+        dbn_own(context)->scores[r] +=
+            dbn_squared_distance(dbn_row(data, r), dbn_row(self->reconstruction, r), own.cols);
+}
+
+static void run_chain(contrastive *self, dbn_context *context, dbn_batch *batch, dbn_matrix data) {
+    size_t rows = data.rows;
+    if (self->persistent ? batch->count == 0 : self->draw) dbn_chain_start(context, &self->chain, data);
+    if (self->persistent && batch->index % SCORE_EVERY) {
+        batch->unscored = true;
+    } else if (self->persistent) {
+        dbn_down(context, self->layer, dbn_top(self->hidden_sample, rows),
+                 (dbn_response){.input = self->reconstruction, .mean = self->reconstruction});
+        score(self, context, data);
+    }
+    for (size_t step = 0; step < self->steps; step++) {
+        bool last = step + 1 == self->steps, reconstructs = step == 0 && !self->persistent;
+        dbn_chain_output out = {.visible = dbn_rows(self->visible, rows, rows),
+                                .is_last = last && !self->persistent};
+        if (reconstructs) out.visible_mean = self->reconstruction;
+        if (last) out.hidden_mean = dbn_rows(self->hidden, rows, rows);
+        dbn_chain_step(context, &self->chain, batch->count * self->steps + step, DBN_NO_MATRIX, out);
+        if (reconstructs) score(self, context, data);
+    }
+}
+
+/* The energy holds precision y^2 / 2, so the gradient in log-precision is -precision D[y^2] / 2.
+ * For hidden means, the variance that y^2 would add is the same in both phases and cancels. */
+static void precision_gradient(const dbn_context *context, const dbn_side *side, dbn_matrix values,
+                               const float *signed_shares, float *gradient) {
+    DBN_EACH_SEGMENT(segment, side) {
+        if (!segment->type->has_precision) continue;
+        dbn_range cols = dbn_overlap(segment->range, dbn_share(context->team, side->size, DBN_PAD));
+        for (size_t c = cols.begin; c < cols.end; c += LANES) {
+            size_t count = cols.end - c;
+            vec sum = {0};
+            for (size_t r = 0; r < values.rows; r++) {
+                vec y = load_upto(dbn_row(values, r) + c, count);
+                sum += signed_shares[r] * y * y;
+            }
+            vec precision = vec_exp(load_upto(side->log_precision + c, count));
+            store_upto(gradient + c, -0.5f * precision * sum, count);
+        }
+    }
+}
+
+static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
+                      dbn_gradient *gradients) {
+    contrastive *self = state;
+    const dbn_layer *layer = self->layer;
+    size_t rows = input.rows;
+    dbn_matrix visible = dbn_top(self->visible, 2 * rows), hidden = dbn_top(self->hidden, 2 * rows);
+    dbn_response positive = {self->hidden_input, dbn_top(hidden, rows), self->hidden_sample};
+
+    DBN_EACH(r, dbn_own_rows(context, rows)) {
+        dbn_copy(dbn_row(visible, r), dbn_row(input, r), dbn_upto(visible.cols));
+        self->signed_shares[r] = -batch->shares[r];
+        self->signed_shares[rows + r] = batch->shares[r];
+    }
+    dbn_up(context, layer, input, positive);
+    run_chain(self, context, batch, input);
+
+    dbn_region own = dbn_own_region(context, &layer->hidden, 2 * rows);
+    DBN_EACH(r, own.rows) {
+        float *delta = dbn_row(self->deltas, r), share = self->signed_shares[r];
+        const float *mean = dbn_row(hidden, r);
+        DBN_EACH(c, own.cols) delta[c] = share * mean[c];
+    }
+    dbn_tail tail = dbn_tail_of(layer);
+    precision_gradient(context, &layer->visible, visible, self->signed_shares,
+                       self->tail + tail.visible_precision);
+    if (!self->fixed_hidden_precision)
+        precision_gradient(context, &layer->hidden, hidden, self->signed_shares,
+                           self->tail + tail.hidden_precision);
+    dbn_barrier(context->team);
+
+    gradients[0] = (dbn_gradient){visible, dbn_top(self->deltas, 2 * rows), NULL, self->tail};
+    if (self->supervisor)
+        gradients[1] = dbn_supervise(context, self->supervisor, batch, &layer->hidden, positive,
+                                     dbn_top(self->deltas, rows));
+    if (self->centring) {
+        dbn_centre(context, self->centring, batch, positive.mean, self->signed_shares, gradients, self->tail);
+    } else {
+        dbn_range cols = dbn_share(context->team, visible.cols, DBN_PAD);
+        dbn_weighted_row_sum(&dbn_own(context)->products, self->signed_shares, visible, cols,
+                             self->tail + cols.begin);
+    }
+    dbn_barrier(context->team);
+    return dbn_top(self->draw ? self->hidden_sample : hidden, rows);
+}
+
+const dbn_objective dbn_contrastive = {"contrastive", create, run};

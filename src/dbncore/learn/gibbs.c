@@ -1,0 +1,82 @@
+/* Runs an RBM's chain from each row for "steps", and passes on the visible units.
+ *
+ * NaN cells start from the base model. With "clamp" the other cells stay fixed, which is how
+ * missing values are filled. The result is the last sample; or the mean over the last "averaged"
+ * steps; or, with "mean_field", a deterministic fixed point. A second layer is the first's mirror. */
+#include "learn/objective.h"
+#include "model/chain.h"
+
+typedef struct {
+    dbn_chain chain;
+    size_t steps, averaged;
+    bool clamp, mean_field;
+    dbn_matrix visible, mean, average;
+} gibbs;
+
+static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    const dbn_layer *layer = stage->layers, *mirror = stage->n_layers > 1 ? layer + 1 : NULL;
+    gibbs *self = DBN_NEW(arena, gibbs, 1);
+    *self = (gibbs){.chain = dbn_chain_new(arena, layer, mirror, stage->settings, rows, false),
+                    .steps = dbn_count(stage->settings, "steps"),
+                    .averaged = dbn_count(stage->settings, "averaged"),
+                    .clamp = dbn_count(stage->settings, "clamp"),
+                    .mean_field = dbn_count(stage->settings, "mean_field"),
+                    .visible = dbn_matrix_new(arena, rows, layer->visible.size),
+                    .mean = dbn_matrix_new(arena, rows, layer->visible.size),
+                    .average = dbn_matrix_new(arena, rows, layer->visible.size)};
+    return self;
+}
+
+static bool has_gaps(dbn_matrix m) {
+    int gaps = 0;
+    for (size_t r = 0; r < m.rows; r++)
+        for (size_t c = 0; c < m.cols; c++) gaps |= m.data[r * m.stride + c] != m.data[r * m.stride + c];
+    return gaps;
+}
+
+static void settle(gibbs *self, dbn_context *context, dbn_matrix observed, dbn_matrix visible) {
+    const dbn_layer *layer = self->chain.path.layer;
+    dbn_matrix hidden = dbn_top(self->chain.hidden, visible.rows);
+    for (size_t step = 0; step < self->steps; step++) {
+        dbn_up(context, layer, visible, (dbn_response){.input = hidden, .mean = hidden});
+        dbn_down(context, layer, hidden, (dbn_response){.input = visible, .mean = visible});
+        dbn_clamp(context, observed, visible);
+    }
+}
+
+static void add_to_average(gibbs *self, dbn_context *context, size_t rows, size_t seen) {
+    float pace = 1 / (float)(seen + 1);
+    DBN_EACH(r, dbn_own_rows(context, rows)) {
+        float *average = dbn_row(self->average, r);
+        const float *mean = dbn_row(self->mean, r);
+        for (size_t c = 0; c < self->mean.cols; c++)
+            average[c] = seen ? average[c] + pace * (mean[c] - average[c]) : mean[c];
+    }
+    dbn_barrier(context->team);
+}
+
+static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
+                      dbn_gradient *gradients) {
+    gibbs *self = state;
+    if (self->clamp && !has_gaps(input)) return input;
+    dbn_matrix observed = self->clamp ? input : DBN_NO_MATRIX;
+    dbn_matrix visible = dbn_top(self->visible, input.rows);
+    dbn_fill_from_base(context, &self->chain.path, input, !self->clamp, visible);
+    if (self->mean_field) {
+        settle(self, context, observed, visible);
+        return visible;
+    }
+    dbn_chain_start(context, &self->chain, visible);
+    size_t burn_in = self->steps - self->averaged;
+    for (size_t step = 0; step < self->steps && !dbn_should_stop(context); step++) {
+        dbn_chain_output out = {.visible = visible, .is_last = step + 1 == self->steps};
+        if (step >= burn_in) out.visible_mean = self->mean;
+        dbn_chain_step(context, &self->chain, step, observed, out);
+        if (step >= burn_in) add_to_average(self, context, input.rows, step - burn_in);
+    }
+    if (!self->averaged) return visible;
+    dbn_clamp(context, observed, self->average);
+    return dbn_top(self->average, input.rows);
+}
+
+const dbn_objective dbn_gibbs = {"gibbs", create, run};

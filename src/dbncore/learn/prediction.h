@@ -1,0 +1,40 @@
+/* Predicting a target with a side's own distribution: cross-entropy for Bernoulli and categorical
+ * units, half the squared error for Gaussian ones. The gradient is mean - target for them all. */
+#pragma once
+#include "learn/objective.h"
+
+typedef struct {
+    dbn_matrix targets;
+    const float *shares;
+    float smoothing; /* moves this much of a one-hot target to the uniform distribution */
+    bool scored;     /* whether -log p(target), unsmoothed, goes into the scores */
+} dbn_goal;
+
+void dbn_compare(dbn_context *context, const dbn_side *side, dbn_response response, dbn_goal goal,
+                 dbn_matrix deltas);
+
+/* A layer whose hidden side is the prediction. */
+typedef struct {
+    const dbn_layer *layer;
+    dbn_response output;
+    dbn_matrix deltas;
+} dbn_predictor;
+
+dbn_predictor dbn_predictor_new(dbn_arena *arena, const dbn_layer *layer, size_t rows);
+dbn_gradient dbn_predict(dbn_context *context, const dbn_predictor *predictor, dbn_matrix input,
+                         dbn_goal goal);
+
+/* Partial supervision: a temporary output layer on a layer that is being pretrained. It is the
+ * stage's second layer, and its pull on the first is weighted by "supervision". */
+typedef struct {
+    dbn_predictor head;
+    dbn_matrix pull;
+    float weight;
+} dbn_supervisor;
+
+/* NULL if the stage has no such layer. */
+dbn_supervisor *dbn_supervisor_new(dbn_arena *arena, const dbn_stage *stage, size_t rows);
+/* Adds to the hidden side's `deltas`, and returns the head's own gradient. */
+dbn_gradient dbn_supervise(dbn_context *context, const dbn_supervisor *supervisor,
+                           const dbn_batch *batch, const dbn_side *side, dbn_response hidden,
+                           dbn_matrix deltas);

@@ -1,0 +1,21 @@
+#include "learn/objective.h"
+
+#define OBJECTIVES(ROW) \
+    ROW(forward)        \
+    ROW(append_label)   \
+    ROW(gibbs)          \
+    ROW(contrastive)    \
+    ROW(autoencoder)    \
+    ROW(backprop)       \
+    ROW(up_down)
+
+#define DECLARE(objective) extern const dbn_objective dbn_##objective;
+#define MATCH(objective) \
+    if (!strcmp(name, dbn_##objective.name)) return &dbn_##objective;
+
+OBJECTIVES(DECLARE)
+
+const dbn_objective *dbn_find_objective(const char *name) {
+    OBJECTIVES(MATCH)
+    return NULL;
+}

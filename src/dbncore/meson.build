@@ -1,0 +1,65 @@
+core_sources = files(
+  'base/arena.c', 'base/blas.c', 'base/team.c',
+  'simd/operand.c', 'simd/product.c',
+  'units/bernoulli.c', 'units/categorical.c', 'units/exponential.c', 'units/gaussian.c',
+  'units/relu.c', 'units/spin.c', 'units/table.c', 'units/truncated_exponential.c',
+  'model/chain.c', 'model/propagate.c', 'model/side.c', 'model/source.c',
+  'learn/append_label.c', 'learn/autoencoder.c', 'learn/backprop.c', 'learn/centring.c',
+  'learn/contrastive.c', 'learn/forward.c', 'learn/gibbs.c', 'learn/prediction.c',
+  'learn/table.c', 'learn/up_down.c',
+  'optim/adam.c', 'optim/constraints.c', 'optim/gram.c', 'optim/sgd.c', 'optim/table.c',
+  'optim/tiles.c', 'optim/tonga.c',
+  'train/drivers.c', 'train/pipeline.c', 'train/trainer.c',
+  'eval/anneal.c', 'eval/bound_step.c', 'eval/deep_clamp.c', 'eval/evaluate.c',
+  'eval/free_energy.c',
+)
+
+paths = {'scalar': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mpopcnt']
+  paths += {
+    'avx2': avx2 + ['-DDBN_AVX2'],
+    'avx512': avx2 + ['-DDBN_AVX512', '-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl',
+                      '-mprefer-vector-width=512'],
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  paths += {'neon': ['-DDBN_NEON']}
+endif
+
+cc = meson.get_compiler('c')
+# None of these reorders arithmetic or assumes that values are finite, as -ffast-math would.
+core_flags = cc.get_supported_arguments(
+  '-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-Wno-unused-parameter',
+)
+core_dependencies = [
+  dependency('openmp', required: host_machine.system() == 'linux'),
+  dependency('threads'),
+  cc.find_library('m', required: false),
+]
+
+# The whole core is built once for each SIMD path, and __init__.py imports the best that can run.
+foreach path, flags : paths
+  core = static_library(
+    'core_' + path, core_sources,
+    c_args: core_flags + flags, dependencies: core_dependencies,
+    gnu_symbol_visibility: 'hidden', pic: true,
+  )
+  py.extension_module(
+    '_' + path, 'bindings/core.pyx',
+    cython_args: ['--module-name', 'dbncore._' + path],
+    c_args: flags, link_with: core, dependencies: core_dependencies,
+    install: true, subdir: 'dbncore',
+  )
+endforeach
+
+py.extension_module('_cpu', 'bindings/_cpu.pyx', install: true, subdir: 'dbncore')
+py.install_sources('__init__.py', 'blas.py', subdir: 'dbncore')
+
+if host_machine.system() == 'linux'
+  custom_target(
+    'openblas',
+    output: ['libdbn_openblas.so', 'OPENBLAS_LICENSE.txt'],
+    command: [py, files('../../tools/bundle_openblas.py'), '@OUTPUT@'],
+    install: true, install_tag: 'runtime', install_dir: py.get_install_dir() / 'dbncore',
+  )
+endif

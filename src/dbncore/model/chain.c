@@ -1,0 +1,148 @@
+#include "model/chain.h"
+
+#include <math.h>
+
+#define SWAP_MEMORY 0.98f
+
+dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_layer *mirror,
+                        dbn_settings settings, size_t rows, bool persistent) {
+    size_t rungs = dbn_max(1, dbn_count(settings, "betas")), ladder_rows = rows * rungs;
+    dbn_chain chain = {
+        .path = {layer, dbn_array(settings, "visible_base"), dbn_array(settings, "hidden_base")},
+        .mirror = mirror,
+        .rungs = rungs,
+        .betas = dbn_array(settings, "betas"),
+        .hidden = dbn_matrix_new(arena, ladder_rows, layer->hidden.size),
+        .visible_input = dbn_matrix_new(arena, ladder_rows, layer->visible.size),
+        .hidden_input = dbn_matrix_new(arena, ladder_rows, layer->hidden.size),
+    };
+    if (persistent) chain.hidden.data = dbn_keep(arena, "chains", 0, ladder_rows * chain.hidden.stride);
+    if (rungs > 1) {
+        chain.ladder = dbn_matrix_new(arena, ladder_rows, layer->visible.size);
+        chain.tempered = dbn_matrix_new(arena, rows, layer->hidden.size);
+        chain.swaps = persistent ? dbn_keep(arena, "swaps", 0, ladder_rows)
+                                 : DBN_NEW(arena, float, ladder_rows);
+    }
+    return chain;
+}
+
+void dbn_clamp(dbn_context *context, dbn_matrix observed, dbn_matrix values) {
+    if (!observed.data || !values.data) return;
+    DBN_EACH(r, dbn_own_rows(context, observed.rows))
+        dbn_clamp_row(dbn_row(observed, r), dbn_row(values, r), observed.cols);
+    dbn_barrier(context->team);
+}
+
+void dbn_fill_from_base(dbn_context *context, const dbn_path *path, dbn_matrix observed, bool draw,
+                        dbn_matrix visible) {
+    const dbn_side *side = &path->layer->visible;
+    dbn_key key = dbn_next_key(context);
+    DBN_EACH(r, dbn_own_rows(context, observed.rows)) {
+        float *row = dbn_row(visible, r);
+        dbn_activate(side, dbn_upto(side->size), path->visible_base, dbn_row_key(context, key, r),
+                     draw ? NULL : row, draw ? row : NULL);
+        dbn_clamp_row(dbn_row(observed, r), row, side->size);
+    }
+    dbn_barrier(context->team);
+}
+
+/* Draws the hidden units of one chain's every rung, from inputs `step` rows apart. */
+static void draw_ladder(dbn_context *context, dbn_chain *chain, dbn_key key, size_t r,
+                        const float *inputs, size_t step) {
+    const dbn_side *side = &chain->path.layer->hidden;
+    for (size_t rung = 0; rung < chain->rungs; rung++) {
+        float *state = dbn_row(chain->hidden, r * chain->rungs + rung);
+        dbn_temper(side, chain->path.hidden_base, chain->betas[rung],
+                   inputs + rung * step * chain->hidden_input.stride, state);
+        dbn_activate(side, dbn_upto(side->size), state,
+                     dbn_subkey(dbn_row_key(context, key, r), rung), NULL, state);
+    }
+}
+
+void dbn_chain_start(dbn_context *context, dbn_chain *chain, dbn_matrix visible) {
+    dbn_matrix sample = chain->rungs == 1 ? chain->hidden : DBN_NO_MATRIX;
+    dbn_up(context, chain->path.layer, visible,
+           (dbn_response){.input = chain->hidden_input, .sample = sample});
+    if (chain->rungs == 1) return;
+    dbn_key key = dbn_next_key(context);
+    DBN_EACH(r, dbn_own_rows(context, visible.rows))
+        draw_ladder(context, chain, key, r, dbn_row(chain->hidden_input, r), 0);
+    dbn_barrier(context->team);
+}
+
+static void go_down(dbn_context *context, dbn_chain *chain, size_t rows, dbn_response visible) {
+    if (chain->mirror) dbn_up(context, chain->mirror, dbn_top(chain->hidden, rows), visible);
+    else dbn_down(context, chain->path.layer, dbn_top(chain->hidden, rows), visible);
+}
+
+static void swap_with_next_row(dbn_matrix m, size_t row) {
+    float *first = dbn_row(m, row), *second = dbn_row(m, row + 1);
+    for (size_t i = 0; i < m.cols; i += LANES) {
+        vec held = load(first + i);
+        store(first + i, load(second + i));
+        store(second + i, held);
+    }
+}
+
+/* Metropolis swaps between neighbouring rungs, even and odd pairs in turn (Desjardins et al. 2010). */
+static void swap_rungs(dbn_chain *chain, dbn_key key, size_t r, uint64_t sweep) {
+    for (size_t rung = sweep % 2; rung + 1 < chain->rungs; rung += 2) {
+        size_t row = r * chain->rungs + rung;
+        double gain = 0;
+        for (size_t i = 0; i < 2; i++)
+            gain += dbn_log_ratio(&chain->path, dbn_row(chain->ladder, row + i),
+                                  dbn_row(chain->hidden_input, row + i), chain->betas[rung + i],
+                                  chain->betas[rung + 1 - i], dbn_row(chain->tempered, r));
+        bool accepted = dbn_uniform(dbn_subkey(key, rung)) < exp(gain);
+        chain->swaps[row] = SWAP_MEMORY * chain->swaps[row] + (1 - SWAP_MEMORY) * accepted;
+        if (!accepted) continue;
+        swap_with_next_row(chain->ladder, row);
+        swap_with_next_row(chain->hidden_input, row);
+    }
+}
+
+static void tempered_step(dbn_context *context, dbn_chain *chain, uint64_t sweep,
+                          dbn_matrix observed, dbn_chain_output out) {
+    const dbn_layer *layer = chain->path.layer;
+    dbn_range own = dbn_own_rows(context, out.visible.rows), cols = dbn_upto(layer->visible.size);
+    size_t rungs = chain->rungs, rows = out.visible.rows * rungs;
+    go_down(context, chain, rows, dbn_input_only(chain->visible_input));
+    dbn_key key = dbn_next_key(context);
+    DBN_EACH(r, own) {
+        for (size_t rung = 0; rung < rungs; rung++) {
+            float *input = dbn_row(chain->visible_input, r * rungs + rung);
+            float *visible = dbn_row(chain->ladder, r * rungs + rung);
+            dbn_temper(&layer->visible, chain->path.visible_base, chain->betas[rung], input, input);
+            dbn_activate(&layer->visible, cols, input, dbn_subkey(dbn_row_key(context, key, r), rung),
+                         rung ? NULL : dbn_row(out.visible_mean, r), visible);
+            if (observed.data) dbn_clamp_row(dbn_row(observed, r), visible, cols.end);
+        }
+    }
+    dbn_barrier(context->team);
+    dbn_up(context, layer, dbn_top(chain->ladder, rows), dbn_input_only(chain->hidden_input));
+    dbn_key swap_key = dbn_next_key(context), hidden_key = dbn_next_key(context);
+    DBN_EACH(r, own) {
+        const float *coldest = dbn_row(chain->hidden_input, r * rungs);
+        swap_rungs(chain, dbn_row_key(context, swap_key, r), r, sweep);
+        dbn_copy(dbn_row(out.visible, r), dbn_row(chain->ladder, r * rungs), cols);
+        if (out.hidden_mean.data)
+            dbn_activate(&layer->hidden, dbn_upto(layer->hidden.size), coldest, 0,
+                         dbn_row(out.hidden_mean, r), NULL);
+        draw_ladder(context, chain, hidden_key, r, coldest, 1);
+    }
+    dbn_barrier(context->team);
+}
+
+void dbn_chain_step(dbn_context *context, dbn_chain *chain, uint64_t sweep, dbn_matrix observed,
+                    dbn_chain_output out) {
+    if (chain->rungs > 1) {
+        tempered_step(context, chain, sweep, observed, out);
+        return;
+    }
+    go_down(context, chain, out.visible.rows,
+            (dbn_response){chain->visible_input, out.visible_mean, out.visible});
+    dbn_clamp(context, observed, out.visible);
+    dbn_up(context, chain->path.layer, out.visible,
+           (dbn_response){chain->hidden_input, out.hidden_mean,
+                          out.is_last ? DBN_NO_MATRIX : chain->hidden});
+}

@@ -1,0 +1,48 @@
+/* Gibbs chains on an RBM, one a row: plain or parallel-tempered, free or clamped. */
+#pragma once
+#include "base/settings.h"
+#include "model/path.h"
+#include "model/propagate.h"
+
+typedef struct {
+    dbn_path path;
+    const dbn_layer *mirror; /* the layer transposed, if its weights are fixed; or NULL */
+    size_t rungs;            /* temperatures, coldest first; chain r uses rows r * rungs onwards */
+    const float *betas;
+    dbn_matrix hidden;       /* the state */
+    dbn_matrix visible_input, hidden_input, ladder, tempered;
+    float *swaps;            /* for each chain and rung, a running share of swaps accepted */
+} dbn_chain;
+
+/* Reads the settings "visible_base", "hidden_base" and, for tempering, "betas". The state of a
+ * `persistent` chain is kept between jobs. */
+dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_layer *mirror,
+                        dbn_settings settings, size_t rows, bool persistent);
+
+/* Draws the hidden state of every rung from `visible`. */
+void dbn_chain_start(dbn_context *context, dbn_chain *chain, dbn_matrix visible);
+
+/* What a step writes about the coldest rung. The means are optional. */
+typedef struct {
+    dbn_matrix visible, visible_mean, hidden_mean;
+    bool is_last; /* the hidden state will not be needed again */
+} dbn_chain_output;
+
+/* Draws visible from hidden and hidden from visible, for out.visible.rows chains. Cells of
+ * `observed` that are not NaN stay fixed; it may be absent. `sweep` counts the steps. */
+void dbn_chain_step(dbn_context *context, dbn_chain *chain, uint64_t sweep, dbn_matrix observed,
+                    dbn_chain_output out);
+
+/* Overwrites `values` wherever `observed` is not NaN. */
+static inline void dbn_clamp_row(const float *observed, float *values, size_t size) {
+    for (size_t i = 0; i < size; i += LANES) {
+        vec seen = load(observed + i);
+        store(values + i, choose(seen == seen, seen, load(values + i)));
+    }
+}
+
+void dbn_clamp(dbn_context *context, dbn_matrix observed, dbn_matrix values);
+
+/* Copies `observed`, with its NaN cells drawn from the base model or set to its means. */
+void dbn_fill_from_base(dbn_context *context, const dbn_path *path, dbn_matrix observed, bool draw,
+                        dbn_matrix visible);

@@ -1,0 +1,66 @@
+/* What a thread carries through one batch.
+ *
+ * Every thread of a team runs the same code on shared matrices. Each operation does this thread's
+ * part and ends with a barrier, so code that composes operations reads as if it were serial. */
+#pragma once
+#include "base/team.h"
+#include "model/side.h"
+#include "simd/product.h"
+
+typedef struct {
+    dbn_product_scratch products;
+    float *partial_sums; /* room for the largest matrix */
+    double *scores;      /* one a row; the team's add up to the row's loss or measure */
+} dbn_scratch;
+
+typedef struct {
+    dbn_team team;
+    dbn_scratch *team_scratch;
+    dbn_key key;
+    uint64_t draws;
+    size_t first_row; /* keys the noise, so that cutting rows into batches does not change it */
+    atomic_bool *stop;
+    int (*interrupted)(void); /* NULL on threads that may not ask */
+} dbn_context;
+
+static inline dbn_scratch *dbn_own(const dbn_context *context) {
+    return &context->team_scratch[context->team.rank];
+}
+
+static inline dbn_key dbn_next_key(dbn_context *context) {
+    return dbn_subkey(context->key, context->draws++);
+}
+
+static inline dbn_key dbn_row_key(const dbn_context *context, dbn_key key, size_t row) {
+    return dbn_subkey(key, context->first_row + row);
+}
+
+/* For loops that can run long without returning to Python. */
+static inline bool dbn_should_stop(const dbn_context *context) {
+    if (!context->stop) return false;
+    if (context->interrupted && !*context->stop && context->interrupted()) *context->stop = true;
+    return *context->stop;
+}
+
+typedef struct {
+    dbn_range rows, cols;
+} dbn_region;
+
+/* A wide side is shared out by columns, so that a thread keeps meeting the same weights. */
+static inline bool dbn_shares_columns(const dbn_context *context, const dbn_side *side) {
+    return side->size >= 3 * DBN_PAD * context->team.size && !dbn_has_groups(side);
+}
+
+static inline dbn_range dbn_own_rows(const dbn_context *context, size_t rows) {
+    return dbn_share(context->team, rows, 1);
+}
+
+static inline dbn_region dbn_own_region(const dbn_context *context, const dbn_side *side,
+                                        size_t rows) {
+    if (dbn_shares_columns(context, side))
+        return (dbn_region){dbn_upto(rows), dbn_share(context->team, side->size, DBN_PAD)};
+    return (dbn_region){dbn_own_rows(context, rows), dbn_upto(side->size)};
+}
+
+#define DBN_EACH(index, range) \
+    for (size_t index = (range).begin, index##_end = (range).end; index < index##_end; index++)

@@ -1,0 +1,39 @@
+/* Passing a batch through a layer, in either direction. */
+#pragma once
+#include "model/context.h"
+#include "model/layer.h"
+
+/* Where a side's response goes. `mean` and `sample` may be absent, or be `input` itself. */
+typedef struct {
+    dbn_matrix input, mean, sample;
+} dbn_response;
+
+dbn_response dbn_response_new(dbn_arena *arena, size_t rows, const dbn_side *side);
+
+static inline dbn_response dbn_mean_only(dbn_response response) {
+    return (dbn_response){response.input, response.mean, DBN_NO_MATRIX};
+}
+
+static inline dbn_response dbn_sample_only(dbn_response response) {
+    return (dbn_response){response.input, DBN_NO_MATRIX, response.sample};
+}
+
+static inline dbn_response dbn_input_only(dbn_matrix input) {
+    return (dbn_response){.input = input};
+}
+
+/* Both handle as many rows as their source has. Columns past the side's size are ignored. */
+void dbn_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, dbn_response hidden);
+void dbn_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden, dbn_response visible);
+
+/* The two halves of backpropagation: from a layer's hidden inputs to its visible values, and in
+ * place from a side's means to its inputs. */
+void dbn_through_weights(dbn_context *context, const dbn_layer *layer, dbn_matrix deltas,
+                         dbn_matrix below);
+void dbn_through_units(dbn_context *context, const dbn_side *side, dbn_response response,
+                       dbn_matrix deltas);
+
+/* Zeroes each cell with the given chance and multiplies the rest by `scale`. The same key gives
+ * the same mask. */
+void dbn_mask(dbn_context *context, const dbn_side *side, dbn_key key, float chance, float scale,
+              dbn_matrix from, dbn_matrix to);

@@ -1,0 +1,39 @@
+/* One side of a layer: its units, in segments of one type each, and their own parameters. */
+#pragma once
+#include "units/unit.h"
+
+typedef struct {
+    const dbn_unit *type;
+    dbn_range range;
+} dbn_segment;
+
+typedef struct {
+    const dbn_segment *segments;
+    size_t n_segments, size;
+    float *bias, *log_precision;
+} dbn_side;
+
+/* Each of these works on a range of columns of one row, which must not divide a one-hot group. */
+void dbn_activate(const dbn_side *side, dbn_range cols, const float *input, dbn_key key,
+                  float *mean, float *sample);
+void dbn_backward(const dbn_side *side, dbn_range cols, const float *input, const float *mean,
+                  float *delta);
+double dbn_log_normaliser(const dbn_side *side, dbn_range cols, const float *input);
+/* The sum of a y - q(y): the log-probability of `value` before normalising. */
+double dbn_log_weight(const dbn_side *side, dbn_range cols, const float *input, const float *value);
+
+static inline double dbn_log_probability(const dbn_side *side, dbn_range cols, const float *input,
+                                         const float *value) {
+    return dbn_log_weight(side, cols, input, value) - dbn_log_normaliser(side, cols, input);
+}
+
+bool dbn_has_groups(const dbn_side *side);
+
+static inline dbn_range dbn_overlap(dbn_range a, dbn_range b) {
+    size_t begin = dbn_max(a.begin, b.begin);
+    return (dbn_range){begin, dbn_max(begin, dbn_min(a.end, b.end))};
+}
+
+#define DBN_EACH_SEGMENT(segment, side)                \
+    for (const dbn_segment *segment = (side)->segments; \
+         segment < (side)->segments + (side)->n_segments; segment++)

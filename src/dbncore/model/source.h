@@ -1,0 +1,39 @@
+/* The caller's rows, read where they lie, and the recipe that turns columns into units. */
+#pragma once
+#include <stdint.h>
+
+#include "base/matrix.h"
+
+#define DBN_CELL_TYPES(ROW) \
+    ROW(uint8_t) ROW(int8_t) ROW(uint16_t) ROW(int16_t) ROW(int32_t) ROW(int64_t) ROW(float) ROW(double)
+
+typedef struct {
+    const char *cells;
+    int cell_type; /* position in DBN_CELL_TYPES */
+    size_t rows, cols;
+    ptrdiff_t row_step, col_step; /* in bytes */
+    /* CSR, if `row_starts` is set; the indices may be unsorted or repeated. */
+    const void *row_starts, *col_indices;
+    bool wide_indices;
+} dbn_source;
+
+enum { DBN_LINEAR, DBN_INDICATOR, DBN_ASINH };
+
+/* With z = (x - offset) * scale, a unit holds z, [z = 0] or asinh(z). NaN stays NaN. */
+typedef struct {
+    size_t size;
+    const int64_t *column; /* NULL if unit i is linear in column i */
+    const int64_t *kind;
+    const double *offset, *scale;
+} dbn_encoding;
+
+void dbn_read_row(const dbn_source *source, size_t row, double *cells);
+void dbn_prefetch_row(const dbn_source *source, size_t row);
+void dbn_encode_row(const dbn_encoding *encoding, const double *cells, float *units);
+
+/* Rows of the summary, each with one entry a column. Sums are of x - shift, for accuracy. */
+enum { DBN_LEAST, DBN_MOST, DBN_SHIFT, DBN_SUM, DBN_SQUARES, DBN_PRESENT, DBN_ZEROS, DBN_ONES };
+
+/* Adds rows begin..end (of `order`, if given) to the summary, skipping NaN. ONES counts |x| = 1. */
+void dbn_summarise(const dbn_source *source, const int64_t *order, dbn_range range, double *cells,
+                   double *summary);

@@ -1,0 +1,61 @@
+/* Adam (Kingma and Ba 2015), with "momentum" as its first decay rate. Weight decay is decoupled:
+ * each step multiplies the weights by 1 - rate weight_decay. */
+#include <math.h>
+
+#include "optim/tiles.h"
+
+#define SQUARE_MEMORY 0.999f
+#define EPSILON 1e-8f
+
+typedef struct {
+    const dbn_stage *stage;
+    dbn_tiler tiler;
+    float momentum, weight_decay;
+    float **mean, **square;
+} adam;
+
+typedef struct {
+    float *parameters, *mean, *square;
+    float momentum, keep, rate, epsilon;
+} update;
+
+static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings, size_t threads) {
+    adam *self = DBN_NEW(arena, adam, 1);
+    *self = (adam){stage, dbn_tiler_new(arena, stage, threads), dbn_real(settings, "momentum"),
+                   dbn_real(settings, "weight_decay"), dbn_keep_per_parameter(arena, stage, "mean"),
+                   dbn_keep_per_parameter(arena, stage, "square")};
+    return self;
+}
+
+static void rule(const void *argument, dbn_run run) {
+    const update u = *(const update *)argument;
+    float keep = run.decays ? u.keep : 1;
+    for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {
+        vec gradient = load(run.gradient + i);
+        vec mean = u.momentum * load(u.mean + at) + (1 - u.momentum) * gradient;
+        vec square = SQUARE_MEMORY * load(u.square + at) + (1 - SQUARE_MEMORY) * gradient * gradient;
+        store(u.mean + at, mean);
+        store(u.square + at, square);
+        store(u.parameters + at,
+              keep * load(u.parameters + at) - u.rate * mean / (vec_sqrt(square) + u.epsilon));
+    }
+}
+
+static void step(void *state, dbn_context *context, dbn_step step) {
+    const adam *self = state;
+    /* Both bias corrections fold into the rate and epsilon. */
+    double steps = (double)step.count + 1, root = sqrt(1 - pow(SQUARE_MEMORY, steps));
+    update u = {.momentum = self->momentum,
+                .keep = 1 - step.rate * self->weight_decay,
+                .rate = (float)(step.rate * root / (1 - pow(self->momentum, steps))),
+                .epsilon = (float)(EPSILON * root)};
+    for (size_t i = 0; i < self->stage->n_layers; i++) {
+        const dbn_layer *layer = &self->stage->layers[i];
+        u.parameters = layer->weights.data, u.mean = self->mean[i], u.square = self->square[i];
+        dbn_visit_weights(&self->tiler, context, layer, &step.gradients[i], rule, &u);
+        dbn_visit_bias(&self->tiler, context, layer, &step.gradients[i], rule, &u);
+        dbn_visit_tail(context, layer, &step.gradients[i], rule, &u);
+    }
+}
+
+const dbn_optimizer dbn_adam = {"adam", create, step};

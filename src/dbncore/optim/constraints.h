@@ -1,0 +1,10 @@
+/* Limits that parameters must respect after every step, whichever optimiser took it. */
+#pragma once
+#include "optim/optimizer.h"
+
+/* Bounds learned precisions, and keeps each exponential unit's input negative for every state of
+ * the other side. The visible side counts only if `both_sides`. */
+void dbn_keep_valid(dbn_context *context, const dbn_layer *layer, bool both_sides);
+
+/* Scales each neuron's incoming weights, bias apart, back to at most this norm. */
+void dbn_limit_norms(dbn_context *context, const dbn_layer *layer, float limit);

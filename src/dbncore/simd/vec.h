@@ -1,0 +1,97 @@
+/* The vector type. Everything above base/ is written against it once and compiled for each SIMD
+ * path; a path's header supplies only what the compiler's vector extension cannot express. */
+#pragma once
+#include <stdint.h>
+
+#include "base/matrix.h"
+
+#if defined(DBN_AVX512)
+#define LANES 16
+#elif defined(DBN_AVX2)
+#define LANES 8
+#elif defined(DBN_NEON)
+#define LANES 4
+#else
+#define LANES 1
+#endif
+
+#define DBN_INLINE static inline __attribute__((always_inline))
+#define DBN_UNROLL _Pragma("GCC unroll 32")
+
+typedef float vec __attribute__((vector_size(4 * LANES)));
+typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
+typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
+typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+DBN_INLINE vec splat(float x) { return x - (vec){0}; }
+DBN_INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
+DBN_INLINE void store(float *to, vec x) { *(unaligned_vec *)to = x; }
+DBN_INLINE vec choose(ivec mask, vec yes, vec no) {
+    return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));
+}
+DBN_INLINE vec vec_abs(vec x) { return (vec)((ivec)x & INT32_MAX); }
+
+DBN_INLINE ivec lane_numbers(void) {
+    ivec lanes = {0};
+    DBN_UNROLL for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
+    return lanes;
+}
+
+DBN_INLINE ivec first_lanes(size_t count) {
+    return lane_numbers() < (int32_t)dbn_min(count, LANES);
+}
+
+/* Each path defines:
+ *   vec_fma(a, b, c)            a * b + c
+ *   vec_min, vec_max(limit, x)  a NaN in x comes through
+ *   vec_sqrt, load_few, store_few
+ *   vec_transpose(rows)         LANES x LANES, in place
+ *   vec_compress(x, first, values, indices)  appends the non-zero lanes and returns their count;
+ *                               it may write LANES entries
+ * and the register tiles of the products. */
+#if defined(DBN_AVX512)
+#include "simd/avx512.h"
+#elif defined(DBN_AVX2)
+#include "simd/avx2.h"
+#else
+#include "simd/portable.h"
+#endif
+
+/* Touch only the first `count` floats; the other lanes load as zero. */
+DBN_INLINE vec load_upto(const float *from, size_t count) {
+    return count >= LANES ? load(from) : load_few(from, count);
+}
+
+DBN_INLINE void store_upto(float *to, vec x, size_t count) {
+    if (count >= LANES) store(to, x);
+    else store_few(to, x, count);
+}
+
+/* A running float64 sum of vectors. Four terms are first added in float32: that costs little
+ * accuracy and saves most of the conversions. */
+typedef struct {
+    vec recent;
+    size_t pending;
+    double lanes[LANES];
+} vec_total;
+
+DBN_INLINE void total_flush(vec_total *total) {
+    float recent[LANES];
+    store(recent, total->recent);
+    for (int lane = 0; lane < LANES; lane++) total->lanes[lane] += recent[lane];
+    total->recent = splat(0);
+}
+
+DBN_INLINE void total_add(vec_total *total, vec x) {
+    total->recent += x;
+    if (++total->pending % 4 == 0) total_flush(total);
+}
+
+DBN_INLINE double total_of(vec_total *total) {
+    total_flush(total);
+    DBN_UNROLL for (int half = LANES / 2; half; half /= 2)
+        for (int lane = 0; lane < half; lane++) total->lanes[lane] += total->lanes[lane + half];
+    return total->lanes[0];
+}
+
+DBN_INLINE double vec_sum(vec x) { return total_of(&(vec_total){.recent = x}); }

@@ -1,0 +1,116 @@
+/* The ways of sharing an epoch among workers. A thread takes on several workers in turn when the
+ * runtime grants too few, so none of them waits for a worker that does not exist. */
+#include "train/trainer.h"
+
+#define EACH_WORKER(worker, trainer, team) \
+    for (size_t worker = (team).rank; worker < (trainer)->parallel.workers; worker += (team).size)
+
+/* All threads work on each batch: the serial algorithm, and with one thread the serial driver. */
+static void run_sync(void *argument, dbn_team team) {
+    dbn_trainer *trainer = argument;
+    DBN_EACH(batch, trainer->batches) dbn_train_batch(trainer, team, batch);
+}
+
+static void train_own_batches(dbn_trainer *trainer, size_t worker, size_t begin, size_t end) {
+    end = dbn_min(end, trainer->batches.end);
+    for (size_t batch = begin + worker; batch < end; batch += trainer->parallel.workers)
+        dbn_train_batch(trainer, DBN_ALONE, batch);
+}
+
+static void run_hogwild(void *argument, dbn_team team) {
+    dbn_trainer *trainer = argument;
+    EACH_WORKER(worker, trainer, team)
+        train_own_batches(trainer, worker, trainer->batches.begin, trainer->batches.end);
+}
+
+/* Adds a worker's progress to the shared parameters and refreshes its copy. */
+static void write_back(const dbn_shared *shared, size_t worker, dbn_range range, float scale) {
+    float *restrict parameters = shared->layer.weights.data;
+    float *restrict local = shared->local[worker], *restrict snapshot = shared->snapshot[worker];
+    DBN_EACH(i, range) local[i] = snapshot[i] = parameters[i] += scale * (local[i] - snapshot[i]);
+}
+
+/* Each slice has a token of its own and they go round together, so that many workers can be
+ * writing at once. Every parameter still sees the same writes in the same order. */
+static void write_in_turn(dbn_trainer *trainer, size_t worker, size_t turn) {
+    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared; shared++) {
+        for (size_t slice = 0; slice < shared->n_slices; slice++) {
+            dbn_team slicer = {slice, shared->n_slices, NULL};
+            dbn_wait_until(&shared->tokens[slice], turn);
+            write_back(shared, worker, dbn_share(slicer, dbn_layer_size(&shared->layer), DBN_PAD),
+                       trainer->parallel.scale);
+            atomic_store_explicit(&shared->tokens[slice].value, turn + 1, memory_order_release);
+        }
+    }
+}
+
+static void run_token(void *argument, dbn_team team) {
+    dbn_trainer *trainer = argument;
+    size_t workers = trainer->parallel.workers, length = workers * trainer->parallel.period;
+    for (size_t round = 0, begin = trainer->batches.begin; begin < trainer->batches.end; round++, begin += length) {
+        EACH_WORKER(worker, trainer, team) {
+            train_own_batches(trainer, worker, begin, begin + length);
+            write_in_turn(trainer, worker, round * workers + worker);
+        }
+    }
+}
+
+static void write_all(dbn_trainer *trainer, size_t worker) {
+    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared; shared++)
+        write_back(shared, worker, dbn_upto(dbn_layer_size(&shared->layer)), trainer->parallel.scale);
+}
+
+/* The slides' own form: nobody waits, and a worker that finds the token writes what it has. Only
+ * at the end of the slice does each take one last turn, so that no update is lost. */
+static void run_token_async(void *argument, dbn_team team) {
+    dbn_trainer *trainer = argument;
+    size_t length = trainer->parallel.workers * trainer->parallel.period;
+    for (size_t begin = trainer->batches.begin; begin < trainer->batches.end; begin += length) {
+        EACH_WORKER(worker, trainer, team) {
+            train_own_batches(trainer, worker, begin, begin + length);
+            size_t turn = atomic_load_explicit(&trainer->turn->value, memory_order_acquire);
+            if (turn % trainer->parallel.workers != worker) continue;
+            write_all(trainer, worker);
+            atomic_store_explicit(&trainer->turn->value, turn + 1, memory_order_release);
+        }
+    }
+    dbn_barrier(team);
+    EACH_WORKER(worker, trainer, team) write_in_turn(trainer, worker, worker);
+}
+
+/* The slides' straw man, kept for comparison: all sum their steps, then all update. */
+static void run_summed(void *argument, dbn_team team) {
+    dbn_trainer *trainer = argument;
+    size_t workers = trainer->parallel.workers, length = workers * trainer->parallel.period;
+    const dbn_shared *end = trainer->shared + trainer->n_shared;
+    for (size_t begin = trainer->batches.begin; begin < trainer->batches.end; begin += length) {
+        EACH_WORKER(worker, trainer, team) train_own_batches(trainer, worker, begin, begin + length);
+        dbn_barrier(team);
+        for (const dbn_shared *shared = trainer->shared; shared < end; shared++) {
+            float *parameters = shared->layer.weights.data, scale = trainer->parallel.scale;
+            DBN_EACH(worker, dbn_upto(workers)) {
+                const float *local = shared->local[worker], *start = shared->snapshot[0];
+                DBN_EACH(i, dbn_share(team, dbn_layer_size(&shared->layer), DBN_PAD))
+                    parameters[i] += scale * (local[i] - start[i]);
+            }
+            dbn_copy(shared->snapshot[0], parameters, dbn_share(team, dbn_layer_size(&shared->layer), DBN_PAD));
+        }
+        dbn_barrier(team);
+        EACH_WORKER(worker, trainer, team)
+            for (const dbn_shared *shared = trainer->shared; shared < end; shared++)
+                dbn_copy(shared->local[worker], shared->layer.weights.data, dbn_upto(dbn_layer_size(&shared->layer)));
+    }
+}
+
+const dbn_driver *dbn_find_driver(const char *name) {
+    static const dbn_driver drivers[] = {
+        {"sync", false, false, run_sync},
+        {"hogwild", true, false, run_hogwild},
+        {"token", true, true, run_token},
+        {"token-async", true, true, run_token_async},
+        {"summed", true, true, run_summed},
+    };
+    for (size_t i = 0; i < sizeof drivers / sizeof *drivers; i++)
+        if (!strcmp(name, drivers[i].name)) return &drivers[i];
+    return NULL;
+}

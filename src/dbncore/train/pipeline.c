@@ -1,0 +1,140 @@
+#include "train/pipeline.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "optim/constraints.h"
+
+typedef struct {
+    const dbn_stage *stage;
+    void *objective, *optimizer;
+    dbn_gradient *gradients;
+    const float *norm_limits;
+} link;
+
+struct dbn_pipeline {
+    const dbn_job *job;
+    link *links;
+    dbn_matrix input, targets;
+    float *shares, *target_shares;
+    dbn_scratch *scratch;
+    double **cells;
+};
+
+dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_stage *stages,
+                               size_t replica, size_t threads) {
+    size_t rows = job->batch_size;
+    dbn_pipeline *self = DBN_NEW(arena, dbn_pipeline, 1);
+    *self = (dbn_pipeline){.job = job,
+                           .links = DBN_NEW(arena, link, job->n_stages),
+                           .input = dbn_matrix_new(arena, rows, job->data.encoding.size),
+                           .shares = DBN_NEW(arena, float, rows),
+                           .target_shares = DBN_NEW(arena, float, rows),
+                           .scratch = DBN_NEW(arena, dbn_scratch, threads),
+                           .cells = DBN_NEW(arena, double *, threads)};
+    if (job->data.target_size) self->targets = dbn_matrix_new(arena, rows, job->data.target_size);
+    for (size_t i = 0, learners = 0; i < job->n_stages; i++) {
+        const dbn_stage *stage = &stages[i];
+        if (stage->learns) snprintf(arena->scope, sizeof arena->scope, "worker%zu.stage%zu", replica, learners++);
+        link *link = &self->links[i];
+        link->stage = stage;
+        link->objective = stage->objective->create(arena, stage, rows);
+        link->gradients = DBN_NEW(arena, dbn_gradient, stage->n_layers);
+        link->norm_limits = dbn_array(stage->settings, "norm_limits");
+        if (stage->learns) link->optimizer = job->optimizer->create(arena, stage, job->optimizer_settings, threads);
+    }
+    for (size_t rank = 0; rank < threads; rank++) {
+        size_t partial_rows = threads > 1 ? arena->most_rows : 1;
+        self->scratch[rank] = (dbn_scratch){
+            dbn_product_scratch_new(arena, arena->most_rows, arena->most_cols),
+            DBN_NEW(arena, float, partial_rows * dbn_stride(arena->most_cols)), DBN_NEW(arena, double, rows)};
+        /* sgemm rounds by the shape it is given, and a prediction may not depend on its batch. */
+        self->scratch[rank].products.may_use_blas = job->optimizer != NULL;
+        self->cells[rank] = DBN_NEW(arena, double, job->data.labelled.cols);
+    }
+    return self;
+}
+
+float dbn_pipeline_weight(const dbn_pipeline *self, size_t number) {
+    const dbn_data *data = &self->job->data;
+    return data->weights && number < data->labelled.rows ? data->weights[number] : 1;
+}
+
+static const dbn_source *locate(const dbn_data *data, size_t *number) {
+    if (*number < data->labelled.rows) return &data->labelled;
+    *number -= data->labelled.rows;
+    return &data->unlabelled;
+}
+
+static void gather_target(const dbn_data *data, size_t number, float *target) {
+    size_t size = data->target_size;
+    memset(target, 0, size * sizeof *target);
+    if (number >= data->labelled.rows) return;
+    if (data->labels) target[data->labels[number]] = 1;
+    else dbn_copy(target, data->targets + number * size, dbn_upto(size));
+}
+
+static void gather(dbn_pipeline *self, const dbn_context *context, dbn_task task) {
+    const dbn_data *data = &self->job->data;
+    double *cells = self->cells[context->team.rank];
+    dbn_range own = dbn_own_rows(context, task.size);
+    DBN_EACH(r, own) {
+        size_t number = task.rows ? (size_t)task.rows[r] : context->first_row + r;
+        self->shares[r] = dbn_pipeline_weight(self, number) / (float)task.size;
+        self->target_shares[r] = number < data->labelled.rows ? self->shares[r] : 0;
+        if (data->target_size) gather_target(data, number, dbn_row(self->targets, r));
+        if (task.rows && r + 2 < own.end) {
+            size_t upcoming = (size_t)task.rows[r + 2];
+            const dbn_source *source = locate(data, &upcoming);
+            dbn_prefetch_row(source, upcoming);
+        }
+        const dbn_source *source = locate(data, &number);
+        dbn_read_row(source, number, cells);
+        dbn_encode_row(&data->encoding, cells, dbn_row(self->input, r));
+    }
+    dbn_barrier(context->team);
+}
+
+static void learn(const dbn_pipeline *self, const link *link, dbn_context *context, dbn_task task) {
+    self->job->optimizer->step(link->optimizer, context, (dbn_step){link->gradients, task.rate, task.count});
+    dbn_barrier(context->team);
+    for (size_t i = 0; i < link->stage->n_layers; i++) {
+        const dbn_layer *layer = &link->stage->layers[i];
+        if (link->norm_limits && isfinite(link->norm_limits[i] * task.norm_growth))
+            dbn_limit_norms(context, layer, link->norm_limits[i] * task.norm_growth);
+        dbn_keep_valid(context, layer, link->gradients[i].tail);
+    }
+}
+
+dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task task) {
+    context.team_scratch = self->scratch;
+    gather(self, &context, task);
+    /* Past that barrier, nobody is still reading the last batch's scores. */
+    memset(dbn_own(&context)->scores, 0, task.size * sizeof(double));
+    dbn_batch batch = {dbn_top(self->targets, task.size), self->shares, self->target_shares,
+                       task.count, task.index, false};
+    dbn_matrix values = dbn_top(self->input, task.size);
+    dbn_key key = context.key;
+    for (size_t i = 0; i < self->job->n_stages; i++) {
+        const link *link = &self->links[i];
+        context.key = dbn_subkey(key, i), context.draws = 0;
+        values = link->stage->objective->run(link->objective, &context, &batch, values, link->gradients);
+        if (link->stage->learns) learn(self, link, &context, task);
+    }
+    return (dbn_result){values, !batch.unscored};
+}
+
+double dbn_pipeline_score(const dbn_pipeline *self, dbn_team team, size_t row) {
+    double score = 0;
+    for (size_t rank = 0; rank < team.size; rank++) score += self->scratch[rank].scores[row];
+    return score;
+}
+
+void dbn_pipeline_settle(const dbn_pipeline *self) {
+    dbn_context context = {.team = DBN_ALONE};
+    for (size_t i = 0; i < self->job->n_stages; i++) {
+        const dbn_stage *stage = &self->job->stages[i];
+        for (size_t k = 0; stage->learns && k < stage->n_layers; k++)
+            dbn_keep_valid(&context, &stage->layers[k], self->links[i].gradients[k].tail);
+    }
+}

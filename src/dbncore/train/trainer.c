@@ -1,0 +1,105 @@
+#include "train/trainer.h"
+
+/* A worker waits for the one before it to finish one slice, not a whole write. */
+enum { LEAST_SLICE = 1024, MOST_SLICES = 64 };
+
+static size_t replicas(const dbn_trainer *trainer) {
+    return trainer->parallel.driver->replicated ? trainer->parallel.workers : 1;
+}
+
+static void find_shared(dbn_arena *arena, dbn_trainer *trainer) {
+    const dbn_job *job = &trainer->job;
+    size_t n_layers = 0, workers = trainer->parallel.workers;
+    for (size_t i = 0; i < job->n_stages; i++) n_layers += job->stages[i].n_layers;
+    trainer->shared = DBN_NEW(arena, dbn_shared, n_layers);
+    for (const dbn_stage *stage = job->stages; stage < job->stages + job->n_stages; stage++) {
+        for (size_t i = 0; stage->learns && i < stage->n_layers; i++) {
+            size_t size = dbn_layer_size(&stage->layers[i]);
+            size_t slices = dbn_min(MOST_SLICES, dbn_ceil_div(size, LEAST_SLICE));
+            dbn_shared shared = {stage->layers[i], DBN_NEW(arena, float *, workers),
+                                 DBN_NEW(arena, float *, workers), DBN_NEW(arena, dbn_counter, slices), slices};
+            for (size_t worker = 0; worker < workers; worker++) {
+                shared.local[worker] = DBN_NEW(arena, float, size);
+                shared.snapshot[worker] = DBN_NEW(arena, float, size);
+            }
+            trainer->shared[trainer->n_shared++] = shared;
+        }
+    }
+}
+
+/* The job's stages, with every use of a shared layer pointed at this worker's copy. */
+static dbn_stage *private_stages(dbn_arena *arena, const dbn_trainer *trainer, size_t worker) {
+    dbn_stage *stages = DBN_NEW(arena, dbn_stage, trainer->job.n_stages);
+    for (size_t s = 0; s < trainer->job.n_stages; s++) {
+        stages[s] = trainer->job.stages[s];
+        stages[s].layers = DBN_NEW(arena, dbn_layer, stages[s].n_layers);
+        for (size_t i = 0; i < stages[s].n_layers; i++) {
+            dbn_layer *layer = &stages[s].layers[i];
+            *layer = trainer->job.stages[s].layers[i];
+            for (size_t k = 0; k < trainer->n_shared; k++)
+                if (trainer->shared[k].layer.weights.data == layer->weights.data)
+                    dbn_layer_bind(layer, trainer->shared[k].local[worker]);
+        }
+    }
+    return stages;
+}
+
+static dbn_trainer *build(dbn_arena *arena, dbn_job job, dbn_parallel parallel) {
+    dbn_trainer *trainer = DBN_NEW(arena, dbn_trainer, 1);
+    *trainer = (dbn_trainer){.job = job, .parallel = parallel, .turn = DBN_NEW(arena, dbn_counter, 1),
+                             .pipelines = DBN_NEW(arena, dbn_pipeline *, parallel.workers)};
+    if (parallel.driver->private_layers) find_shared(arena, trainer);
+    for (size_t worker = 0; worker < replicas(trainer); worker++)
+        trainer->pipelines[worker] =
+            dbn_pipeline_new(arena, &trainer->job, private_stages(arena, trainer, worker), worker,
+                             parallel.workers / replicas(trainer));
+    return trainer;
+}
+
+dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel, dbn_trainer **trainer) {
+    switch (setjmp(arena->failed)) {
+    case DBN_OK: *trainer = build(arena, job, parallel); return DBN_OK;
+    case DBN_BAD_STATE: return DBN_BAD_STATE;
+    default: return DBN_NO_MEMORY;
+    }
+}
+
+void dbn_trainer_run(dbn_trainer *trainer, dbn_epoch epoch, dbn_range batches, bool refresh) {
+    trainer->epoch = epoch;
+    trainer->batches = batches;
+    trainer->turn->value = 0;
+    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared; shared++) {
+        dbn_range all = dbn_upto(dbn_layer_size(&shared->layer));
+        for (size_t slice = 0; slice < shared->n_slices; slice++) shared->tokens[slice].value = 0;
+        for (size_t worker = 0; refresh && worker < trainer->parallel.workers; worker++) {
+            dbn_copy(shared->local[worker], shared->layer.weights.data, all);
+            dbn_copy(shared->snapshot[worker], shared->layer.weights.data, all);
+        }
+    }
+    dbn_team_run(trainer->parallel.workers, trainer->parallel.driver->run, trainer);
+}
+
+void dbn_trainer_settle(dbn_trainer *trainer) { dbn_pipeline_settle(trainer->pipelines[0]); }
+
+void dbn_train_batch(dbn_trainer *trainer, dbn_team team, size_t batch) {
+    const dbn_epoch *epoch = &trainer->epoch;
+    size_t least = epoch->n_rows / epoch->n_batches, larger = epoch->n_rows % epoch->n_batches;
+    dbn_pipeline *pipeline = trainer->pipelines[batch % replicas(trainer)];
+    dbn_task task = {.rows = epoch->order + batch * least + dbn_min(batch, larger),
+                     .size = least + (batch < larger),
+                     .index = batch,
+                     .count = epoch->first_count + batch / replicas(trainer),
+                     .rate = epoch->rates[batch],
+                     .norm_growth = epoch->norm_growths[batch]};
+    dbn_context context = {.team = team, .key = dbn_subkey(epoch->key, batch)};
+    if (!dbn_pipeline_run(pipeline, context, task).scored || team.rank != 0) return;
+    double loss = 0, weight = 0;
+    for (size_t r = 0; r < task.size; r++) {
+        double score = dbn_pipeline_score(pipeline, team, r);
+        float row_weight = dbn_pipeline_weight(pipeline, (size_t)task.rows[r]);
+        loss += row_weight * score;
+        weight += row_weight;
+    }
+    epoch->losses[2 * batch] = loss;
+    epoch->losses[2 * batch + 1] = weight;
+}

@@ -1,0 +1,13 @@
+/* y in {0, 1}. */
+#include "units/elementwise.h"
+
+DBN_INLINE vec mean_of(units u) { return vec_sigmoid(u.input); }
+
+DBN_INLINE vec sample_of(units u, vec mean) {
+    return choose(vec_uniform(u.key, u.first) < mean, splat(1), splat(0));
+}
+
+DBN_INLINE vec log_normaliser_of(units u) { return vec_softplus(u.input); }
+DBN_INLINE vec slope_of(units u, vec mean) { return mean * (1 - mean); }
+
+const dbn_unit dbn_bernoulli = {.name = "bernoulli", .low = 0, .high = 1, DBN_ELEMENTWISE};

@@ -1,0 +1,59 @@
+/* The loops shared by unit types whose units are independent. A type's file defines the four
+ * formulas declared here and puts DBN_ELEMENTWISE in its dbn_unit. */
+#pragma once
+#include <math.h>
+
+#include "units/unit.h"
+
+/* A vector of units. A formula pays for `precision` or for noise only if it uses them. */
+typedef struct {
+    vec input, precision;
+    dbn_key key;
+    size_t first;
+} units;
+
+DBN_INLINE vec mean_of(units u);
+DBN_INLINE vec sample_of(units u, vec mean);
+DBN_INLINE vec log_normaliser_of(units u);
+DBN_INLINE vec slope_of(units u, vec mean);
+
+DBN_INLINE units units_at(dbn_span span, dbn_key key, size_t first, size_t count) {
+    return (units){load_upto(span.input + first, count),
+                   vec_exp(load_upto(span.log_precision + first, count)), key, first};
+}
+
+DBN_INLINE void activate_vector(dbn_span span, dbn_key key, size_t first, size_t count,
+                                float *mean, float *sample) {
+    units u = units_at(span, key, first, count);
+    vec expected = mean_of(u);
+    if (mean) store_upto(mean + first, expected, count);
+    if (sample) store_upto(sample + first, sample_of(u, expected), count);
+}
+
+static void activate(dbn_span span, dbn_key key, float *mean, float *sample) {
+    size_t i = span.range.begin, end = span.range.end;
+    for (; i + LANES <= end; i += LANES) activate_vector(span, key, i, LANES, mean, sample);
+    if (i < end) activate_vector(span, key, i, end - i, mean, sample);
+}
+
+static double log_normaliser(dbn_span span) {
+    vec_total total = {0};
+    size_t i = span.range.begin, end = span.range.end;
+    for (; i + LANES <= end; i += LANES)
+        total_add(&total, log_normaliser_of(units_at(span, 0, i, LANES)));
+    if (i < end) {
+        vec last = log_normaliser_of(units_at(span, 0, i, end - i));
+        total_add(&total, choose(first_lanes(end - i), last, splat(0)));
+    }
+    return total_of(&total);
+}
+
+static void backward(dbn_span span, const float *mean, float *delta) {
+    for (size_t i = span.range.begin; i < span.range.end; i += LANES) {
+        size_t count = span.range.end - i;
+        vec slope = slope_of(units_at(span, 0, i, count), load_upto(mean + i, count));
+        store_upto(delta + i, load_upto(delta + i, count) * slope, count);
+    }
+}
+
+#define DBN_ELEMENTWISE .activate = activate, .log_normaliser = log_normaliser, .backward = backward

@@ -1,0 +1,19 @@
+/* y in {-1, +1}. */
+#include "units/elementwise.h"
+
+DBN_INLINE vec mean_of(units u) {
+    vec drop = vec_expm1(-2 * vec_abs(u.input)), magnitude = -drop / (2 + drop);
+    return choose(u.input < 0, -magnitude, magnitude);
+}
+
+DBN_INLINE vec sample_of(units u, vec mean) {
+    return choose(2 * vec_uniform(u.key, u.first) - 1 < mean, splat(1), splat(-1));
+}
+
+DBN_INLINE vec log_normaliser_of(units u) {
+    return vec_abs(u.input) + vec_log1p(vec_exp(-2 * vec_abs(u.input)));
+}
+
+DBN_INLINE vec slope_of(units u, vec mean) { return 1 - mean * mean; }
+
+const dbn_unit dbn_spin = {.name = "spin", .low = -1, .high = 1, DBN_ELEMENTWISE};
