@@ -21,7 +21,11 @@ def or_auto(value: Any, automatic: Any) -> Any:
 
 def whole(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
     """Require an integer within inclusive limits."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         raise ValueError(f"{name} must be a whole number from {least} to {most}; got {value!r}.")
     return int(value)
 
@@ -30,7 +34,11 @@ def real(name: str, value: Any, low: float, high: float = math.inf, ends: str = 
     """Require a number in an interval, whose brackets are `ends`."""
     if isinstance(value, Real):
         number = float(value)
-        if low < number < high or (number, ends[0]) == (low, "[") or (number, ends[1]) == (high, "]"):
+        if (
+            low < number < high
+            or (number, ends[0]) == (low, "[")
+            or (number, ends[1]) == (high, "]")
+        ):
             return number
     raise ValueError(f"{name} must be a number in {ends[0]}{low}, {high}{ends[1]}; got {value!r}.")
 

@@ -57,7 +57,9 @@ class LogPartition:
 def require_energy(*layers: Layer) -> None:
     """Refuse unit types that define no probability."""
     if any(name == "relu" for layer in layers for name, _ in (*layer.visible, *layer.hidden)):
-        raise ValueError("relu units have no exact energy, so no likelihood. Use another unit type.")
+        raise ValueError(
+            "relu units have no exact energy, so no likelihood. Use another unit type."
+        )
 
 
 def _variables(side: Segments) -> list[np.ndarray] | None:
@@ -109,7 +111,9 @@ def log_partition(
     unobserved = Data.unobserved(n_runs, layer.n_visible)
     log_weights = scores(unobserved, [chains.anneal(layer, n_steps)], n_jobs, key)
     if not np.isfinite(log_weights).all():
-        raise ValueError("This model's density does not integrate. Train it with more weight_decay.")
+        raise ValueError(
+            "This model's density does not integrate. Train it with more weight_decay."
+        )
     weights = np.exp(log_weights - log_weights.max())
     value = float(log_weights.max() + np.log(weights.mean()))
     stderr = float(weights.std(ddof=1) / (weights.mean() * math.sqrt(n_runs)))
@@ -128,5 +132,7 @@ def log_partition(
 
 
 def _warn(reason: str) -> None:
-    message = f"The estimate of log Z is unreliable: {reason}. Call log_partition with more n_steps."
+    message = (
+        f"The estimate of log Z is unreliable: {reason}. Call log_partition with more n_steps."
+    )
     warnings.warn(message, UnreliableEstimateWarning, stacklevel=4)

@@ -20,7 +20,9 @@ ESTIMATORS: dict[str, type] = {
 
 def _require_model(model: Any) -> None:
     if not isinstance(model, Model):
-        raise ValueError(f"Expected a dbn estimator, not {type(model).__name__}. For a Pipeline, use pickle.")
+        raise ValueError(
+            f"Expected a dbn estimator, not {type(model).__name__}. For a Pipeline, use pickle."
+        )
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:

@@ -38,7 +38,9 @@ def _fetch(folder: str, name: str) -> Path:
     if root := os.environ.get("DBN_DATA"):
         path = Path(root, folder, name)
         if not path.is_file():
-            raise FileNotFoundError(f"DBN_DATA has no {folder}/{name}. Put it there, or unset DBN_DATA to download it.")
+            raise FileNotFoundError(
+                f"DBN_DATA has no {folder}/{name}. Put it there, or unset DBN_DATA to download it."
+            )
         return path
     import pooch
 
@@ -46,7 +48,9 @@ def _fetch(folder: str, name: str) -> Path:
     try:
         return Path(pooch.retrieve(url, f"sha256:{_SHA256[name]}", name, cache))
     except OSError as error:
-        raise OSError(f"Could not download {url}. Put it in {folder}/ under a folder named by DBN_DATA.") from error
+        raise OSError(
+            f"Could not download {url}. Put it in {folder}/ under a folder named by DBN_DATA."
+        ) from error
 
 
 def load_mnist() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -57,7 +61,9 @@ def load_mnist() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
 
     def part(prefix: str) -> _Arrays:
         images = read_idx(_fetch("mnist", f"{prefix}-images-idx3-ubyte.gz"))
-        return images.reshape(len(images), -1), read_idx(_fetch("mnist", f"{prefix}-labels-idx1-ubyte.gz"))
+        return images.reshape(len(images), -1), read_idx(
+            _fetch("mnist", f"{prefix}-labels-idx1-ubyte.gz")
+        )
 
     return (*part("train"), *part("t10k"))
 

@@ -14,7 +14,9 @@ def _pyplot() -> Any:
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError("dbn.plot needs the matplotlib package: pip install matplotlib") from error
+        raise ImportError(
+            "dbn.plot needs the matplotlib package: pip install matplotlib"
+        ) from error
     return pyplot
 
 
@@ -26,19 +28,32 @@ def _mosaic(rows: np.ndarray, shape: Any, n_columns: int | None, ax: Any, **styl
     count, size = rows.shape
     height, width = shape or (math.isqrt(size),) * 2
     if height * width != size:
-        raise ValueError(f"Rows of {size} values are not {height}x{width} images. Pass shape=(height, width).")
+        raise ValueError(
+            f"Rows of {size} values are not {height}x{width} images. Pass shape=(height, width)."
+        )
     n_columns = math.ceil(math.sqrt(count)) if n_columns is None else whole("n_columns", n_columns)
     n_rows = -(-count // n_columns)
     tiles = np.full((n_rows * n_columns, height + 1, width + 1), np.nan)
     tiles[:count, :height, :width] = rows.reshape(count, height, width)
-    picture = tiles.reshape(n_rows, n_columns, height + 1, -1).swapaxes(1, 2).reshape(n_rows * (height + 1), -1)
+    picture = (
+        tiles.reshape(n_rows, n_columns, height + 1, -1)
+        .swapaxes(1, 2)
+        .reshape(n_rows * (height + 1), -1)
+    )
     ax = _axes(ax)
     ax.imshow(picture[:-1, :-1], interpolation="nearest", **style)
     ax.set_axis_off()
     return ax
 
 
-def filters(model: Any, n_filters: int = 64, *, shape: Any = None, n_columns: int | None = None, ax: Any = None) -> Any:
+def filters(
+    model: Any,
+    n_filters: int = 64,
+    *,
+    shape: Any = None,
+    n_columns: int | None = None,
+    ax: Any = None,
+) -> Any:
     """Show the first layer's strongest weight vectors as images of `shape`, square by default."""
     weights = model._fitted().stack()[0].weights.T
     chosen = weights[np.argsort(-np.linalg.norm(weights, axis=1))[: whole("n_filters", n_filters)]]
@@ -57,11 +72,25 @@ def history(model: Any, *, ax: Any = None) -> Any:
     """Plot each stage's loss, and its validation loss if any, against the epochs run."""
     records, ax = model._fitted().history, _axes(ax)
     for stage in dict.fromkeys(record["stage"] for record in records):
-        own = {number: record for number, record in enumerate(records, 1) if record["stage"] == stage}
+        own = {
+            number: record for number, record in enumerate(records, 1) if record["stage"] == stage
+        }
         (line,) = ax.plot(list(own), [record["loss"] for record in own.values()], ".-", label=stage)
-        if held := {number: r["validation_loss"] for number, r in own.items() if "validation_loss" in r}:
-            ax.plot(list(held), list(held.values()), "--", color=line.get_color(), label=f"{stage}, validation")
-    ax.set(xlabel="epoch", ylabel="loss", yscale="log" if all(r["loss"] > 0 for r in records) else "linear")
+        if held := {
+            number: r["validation_loss"] for number, r in own.items() if "validation_loss" in r
+        }:
+            ax.plot(
+                list(held),
+                list(held.values()),
+                "--",
+                color=line.get_color(),
+                label=f"{stage}, validation",
+            )
+    ax.set(
+        xlabel="epoch",
+        ylabel="loss",
+        yscale="log" if all(r["loss"] > 0 for r in records) else "linear",
+    )
     ax.legend()
     return ax
 

@@ -58,7 +58,9 @@ def _borrow_from_scipy() -> Library:
     get_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
     get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     name = get_name(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
-    return Library(get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name), "SciPy's")
+    return Library(
+        get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name), "SciPy's"
+    )
 
 
 @functools.cache

@@ -29,7 +29,9 @@ def _requested(visible: Any, table: Table) -> list[str]:
     elif isinstance(visible, list | tuple | np.ndarray):
         types = list(visible)
         if len(types) != n_columns:
-            raise ValueError(f"visible names {len(types)} unit types, but X has {n_columns} columns.")
+            raise ValueError(
+                f"visible names {len(types)} unit types, but X has {n_columns} columns."
+            )
     else:
         return [choice("visible", visible, ("auto", *UNITS))] * n_columns
     return [str(choice("visible", name, ("auto", *UNITS))) for name in types]
@@ -86,7 +88,9 @@ def choose_encoding(
     types = _requested(visible, table)
     chosen = np.array([name != "auto" for name in types])
     if (summary.present == 0).any():
-        raise ValueError(f"X's {table.describe(int(summary.present.argmin()))} is empty. Leave it out.")
+        raise ValueError(
+            f"X's {table.describe(int(summary.present.argmin()))} is empty. Leave it out."
+        )
     binary = (summary.least >= 0) & (summary.zeros + summary.ones == summary.present)
     spins = (summary.ones == summary.present).all() and summary.least.min() < 0
     brightest = None if table.levels or chosen.any() else _pixel_range(summary)
@@ -100,7 +104,9 @@ def choose_encoding(
     for column, name in enumerate(types):
         if column in table.levels:
             if name not in ("auto", "categorical"):
-                raise ValueError(f"X's {table.describe(column)} holds categories, so it cannot be {name}.")
+                raise ValueError(
+                    f"X's {table.describe(column)} holds categories, so it cannot be {name}."
+                )
             name = "categorical"
         elif name == "auto" and spins:
             name = "spin"
@@ -110,7 +116,11 @@ def choose_encoding(
             name, offset[column] = "truncated_exponential", summary.least[column]
             scale[column] = 1 / (summary.most[column] - summary.least[column] or 1)
         elif name in ("auto", "gaussian"):
-            name, offset[column], scale[column] = "gaussian", summary.mean[column], 1 / spread[column]
+            name, offset[column], scale[column] = (
+                "gaussian",
+                summary.mean[column],
+                1 / spread[column],
+            )
         elif name in ("exponential", "relu") and summary.mean[column] > 0:
             scale[column] = 1 / summary.mean[column]
         types[column] = name
@@ -148,7 +158,9 @@ class _Builder:
         self.units: list[tuple[int, int, float, float, float]] = []
         self.segments: list[tuple[str, int]] = []
 
-    def add(self, name: str, column: int, kind: int, offset: float, scale: float, mean: float) -> None:
+    def add(
+        self, name: str, column: int, kind: int, offset: float, scale: float, mean: float
+    ) -> None:
         count = self.segments.pop()[1] if self.segments and self.segments[-1][0] == name else 0
         self.segments.append((name, count + 1))
         self.units.append((column, kind, float(offset), float(scale), float(mean)))
@@ -176,7 +188,9 @@ class _Builder:
             if len(values) < 10:
                 continue
             low, median, high = np.quantile(values, [0.25, 0.5, 0.75], method="nearest")
-            width = (high - low) / 1.349 or np.median(np.abs(values[values != median] - median).tolist() or [0])
+            width = (high - low) / 1.349 or np.median(
+                np.abs(values[values != median] - median).tolist() or [0]
+            )
             if 0 < HEAVY_TAIL * width < spread[column] and values.std() > 0:
                 mean = np.arcsinh((values - median) / width).mean()
                 self.add("gaussian", column, ASINH, median, 1 / width, mean)

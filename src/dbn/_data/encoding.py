@@ -74,7 +74,9 @@ class Encoding:
             values = table.dense((slice(None), [column]))
             unseen = values[~np.isin(values, self.offset[units]) & ~np.isnan(values)]
             if unseen.size:
-                raise unseen_category(table.describe(column), float(unseen[0]), self.offset[units].tolist())
+                raise unseen_category(
+                    table.describe(column), float(unseen[0]), self.offset[units].tolist()
+                )
 
     def check_range(self, table: Table, least: np.ndarray, most: np.ndarray) -> None:
         """Refuse columns whose extremes lie outside their units' support."""

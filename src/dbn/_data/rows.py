@@ -21,7 +21,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if not np.isfinite(weights).all() or weights.min() < 0:
         raise ValueError("sample_weight must be finite and not negative.")
     if not weights.any():
-        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
+        raise ValueError(
+            "sample_weight is zero for every row; at least one weight must be non-zero."
+        )
     return weights
 
 
@@ -42,7 +44,11 @@ def training_rows(
         rows = np.flatnonzero(weights)
     if len(rows) * n_columns > MOST_CELLS_TO_SORT:
         return rows, weights
-    cells = table.dense(rows) if targets is None else np.column_stack([table.dense(rows), targets[rows]])
+    cells = (
+        table.dense(rows)
+        if targets is None
+        else np.column_stack([table.dense(rows), targets[rows]])
+    )
     return rows[np.lexsort(cells.T)], weights
 
 

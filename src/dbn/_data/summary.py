@@ -60,9 +60,13 @@ def merge_summaries(parts: list[Summary]) -> Summary:
     """Summarise several tables as one."""
     if len(parts) == 1:
         return parts[0]
-    n_rows, present, least, most, mean, variance, zeros, ones = map(np.array, zip(*parts, strict=True))
+    n_rows, present, least, most, mean, variance, zeros, ones = map(
+        np.array, zip(*parts, strict=True)
+    )
     share = present / np.maximum(present.sum(0), 1)
     overall = (share * mean).sum(0)
     spread = (share * (variance + (mean - overall) ** 2)).sum(0)
     counts = zeros.sum(0), ones.sum(0)
-    return Summary(int(n_rows.sum()), present.sum(0), least.min(0), most.max(0), overall, spread, *counts)
+    return Summary(
+        int(n_rows.sum()), present.sum(0), least.min(0), most.max(0), overall, spread, *counts
+    )

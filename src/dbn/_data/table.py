@@ -42,7 +42,9 @@ def read_table(X: Any, known: Levels | None = None) -> Table:
         X = X.astype(np.float64).filled(np.nan)
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object if np.asarray(X).dtype.kind == "U" else None)
-    values = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
+    values = check_array(
+        X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"
+    )
     if sparse.issparse(values):
         return Table(_checked_csr(values), None, {})
     if known or values.dtype.kind in "OUS":
@@ -53,7 +55,9 @@ def read_table(X: Any, known: Levels | None = None) -> Table:
         values = values.view(np.uint8)
     elif values.dtype not in readable:
         native = values.dtype.newbyteorder("=")
-        values = values.astype(native if native in readable else np.result_type(native, "f4").char.replace("g", "d"))
+        values = values.astype(
+            native if native in readable else np.result_type(native, "f4").char.replace("g", "d")
+        )
     return Table(values, None, {})
 
 
@@ -84,14 +88,20 @@ def _read_frame(X: Any, known: Levels | None) -> Table:
     for index in range(X.shape[1]):
         column = X.iloc[:, index].infer_objects()
         if column.dtype.kind in "mMc":
-            raise ValueError(f"X's {table.describe(index)} holds {column.dtype}. Convert it to real numbers.")
+            raise ValueError(
+                f"X's {table.describe(index)} holds {column.dtype}. Convert it to real numbers."
+            )
         is_text = pd.api.types.infer_dtype(column) in ("string", "categorical")
         if is_text if known is None else index in known:
-            table.levels[index] = _levels_of(column, table.describe(index)) if known is None else known[index]
+            table.levels[index] = (
+                _levels_of(column, table.describe(index)) if known is None else known[index]
+            )
             table.values[:, index] = _codes(column, table.levels[index], table.describe(index))
             continue
         try:
-            table.values[:, index] = column.astype(object).where(column.notna(), np.nan).astype(np.float64)
+            table.values[:, index] = (
+                column.astype(object).where(column.notna(), np.nan).astype(np.float64)
+            )
         except ValueError as error:
             raise ValueError(f"X's {table.describe(index)} should hold numbers: {error}.") from None
     return table
@@ -104,7 +114,9 @@ def _levels_of(column: Any, name: str) -> list[Any]:
             f"X's {name} has {len(levels)} different values, and a categorical column may have "
             f"{MOST_LEVELS}. If it is an identifier or free text, leave it out."
         )
-    return [level if isinstance(level, str | int | float) else str(level) for level in levels.tolist()]
+    return [
+        level if isinstance(level, str | int | float) else str(level) for level in levels.tolist()
+    ]
 
 
 def _codes(column: Any, levels: list[Any], name: str) -> np.ndarray:
@@ -129,7 +141,9 @@ def unseen_category(name: str, value: Any, levels: list[Any]) -> ValueError:
 def merge_levels(shards: list[Levels]) -> Levels:
     """Unite the levels that several tables found in the same columns."""
     if any(shard.keys() != shards[0].keys() for shard in shards):
-        raise ValueError("The same column holds text in one part of the data and numbers in another.")
+        raise ValueError(
+            "The same column holds text in one part of the data and numbers in another."
+        )
     return {
         column: list(dict.fromkeys(level for shard in shards for level in shard[column]))
         for column in shards[0]

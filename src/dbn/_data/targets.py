@@ -40,16 +40,22 @@ def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     found, inverse = np.unique(labels, return_inverse=True)
     number = {label: position for position, label in enumerate(classes.tolist())}
     if unknown := [label for label in found.tolist() if label not in number]:
-        raise ValueError(f"y holds {unknown[0]!r}, which is not among the classes {classes.tolist()}.")
+        raise ValueError(
+            f"y holds {unknown[0]!r}, which is not among the classes {classes.tolist()}."
+        )
     return np.array([number[label] for label in found.tolist()], np.int32)[inverse]
 
 
-def fix_classes(known: np.ndarray | None, declared: Any, found: list[np.ndarray], streaming: bool) -> np.ndarray:
+def fix_classes(
+    known: np.ndarray | None, declared: Any, found: list[np.ndarray], streaming: bool
+) -> np.ndarray:
     """Return the classes: those a model already has, those declared, or those in the data."""
     if declared is not None:
         declared = np.unique(declared)
         if known is not None and not np.array_equal(known, declared):
-            raise ValueError(f"classes={declared.tolist()} is not the same as on the first call, {known.tolist()}.")
+            raise ValueError(
+                f"classes={declared.tolist()} is not the same as on the first call, {known.tolist()}."
+            )
         return declared
     if known is not None:
         return known
@@ -60,7 +66,9 @@ def fix_classes(known: np.ndarray | None, declared: Any, found: list[np.ndarray]
 
 def read_real_targets(y: Any, n_rows: int, owner: str) -> np.ndarray:
     """Return one real target, or one row of them, for each row."""
-    targets = check_array(_require(y, n_rows, owner), dtype=np.float64, ensure_2d=False, input_name="y")
+    targets = check_array(
+        _require(y, n_rows, owner), dtype=np.float64, ensure_2d=False, input_name="y"
+    )
     if not np.abs(targets).max() < 1e150:
         raise ValueError("y contains NaN, infinity or a value too large. Remove those rows.")
     return targets

@@ -19,7 +19,10 @@ def sampler_settings(sampler: Any) -> dict[str, Any]:
         if choice("sampler", sampler, ("cd", "pcd", "pt")) != "pt":
             return {"persistent": sampler == "pcd"}
         sampler = Tempering()
-    return {"persistent": True, "betas": np.linspace(1, 0, sampler.n_temperatures, dtype=np.float32)}
+    return {
+        "persistent": True,
+        "betas": np.linspace(1, 0, sampler.n_temperatures, dtype=np.float32),
+    }
 
 
 def gibbs(layer: Layer, steps: int, **settings: Any) -> Stage:

@@ -65,7 +65,9 @@ def work_in(stages: Sequence[Stage]) -> int:
     total = 0
     for stage in stages:
         settings = stage.settings
-        steps = settings.get("steps", 1) * len(settings.get("betas", "1")) + len(settings.get("schedule", ""))
+        steps = settings.get("steps", 1) * len(settings.get("betas", "1")) + len(
+            settings.get("schedule", "")
+        )
         total += steps * sum(layer.buffer.size for layer in stage.layers)
     return total
 

@@ -80,9 +80,14 @@ class DeepAutoencoder(Decoder, Stack):
                 decoder.fold_hidden_precision()  # so that real columns get plain squared error
         state.usable = True
         layers = self._network(state)
-        stages = [*self._fill_stages(state), Stage("backprop", layers, {"reconstruct": True}, learns=True)]
-        n_rows = defaults.STREAM_ROWS if task.streaming else task.total(task.rows)
-        method = resolve_method(vars(self), functools.partial(defaults.for_unrolled, layers, n_rows))
+        stages = [
+            *self._fill_stages(state),
+            Stage("backprop", layers, {"reconstruct": True}, learns=True),
+        ]
+        n_rows = task.expected(task.rows)
+        method = resolve_method(
+            vars(self), functools.partial(defaults.for_unrolled, layers, n_rows)
+        )
         yield Phase("fine-tune", stages, task.rows, method)
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -35,7 +35,9 @@ def seed_from(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
         return whole("random_state", random_state, least=0, most=2**63 - 1)
     if random_state is not None and not isinstance(random_state, np.random.RandomState):
-        raise ValueError(f"random_state must be None, an integer or a generator; got {random_state!r}.")
+        raise ValueError(
+            f"random_state must be None, an integer or a generator; got {random_state!r}."
+        )
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
@@ -96,7 +98,14 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
         """Put the targets into the task, and what decodes them into the state."""
 
     def _read_task(
-        self, state: State | None, X: Any, y: Any, sample_weight: Any, X_unlabeled: Any, ranks: Ranks, streaming: bool
+        self,
+        state: State | None,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        X_unlabeled: Any,
+        ranks: Ranks,
+        streaming: bool,
     ) -> tuple[Task, np.ndarray | None]:
         inputs = [X] if X_unlabeled is None else [X, X_unlabeled]
         if state is not None:
@@ -104,7 +113,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
         else:
             tables = [read_table(part) for part in inputs]
             found = [(table.values.shape[1], table.names, table.levels) for table in tables]
-            widths, names, levels = zip(*(entry for rank in ranks.gather(found) for entry in rank), strict=True)
+            widths, names, levels = zip(
+                *(entry for rank in ranks.gather(found) for entry in rank), strict=True
+            )
             if len(set(widths)) > 1 or len({tuple(given) for given in names if given}) > 1:
                 raise ValueError("X, X_unlabeled and every rank's rows must have the same columns.")
             if len(levels) > 1 and any(levels):
@@ -112,10 +123,16 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
         table = tables[0]
         targets = self._read_targets(y, table.values.shape[0])
         weights = read_weights(sample_weight, table.values.shape[0])
-        sortable = None if targets is None else np.unique(targets, return_inverse=True)[1].reshape(targets.shape)
+        sortable = (
+            None
+            if targets is None
+            else np.unique(targets, return_inverse=True)[1].reshape(targets.shape)
+        )
         rows, weights = training_rows(table, sortable, weights)
         unlabelled = tables[1] if len(tables) > 1 else None
-        return Task(table, unlabelled, rows, ranks, self._allows_nan, streaming, {"weights": weights}), targets
+        return Task(
+            table, unlabelled, rows, ranks, self._allows_nan, streaming, {"weights": weights}
+        ), targets
 
     def _new_state(self, task: Task) -> State:
         encoding = choose_encoding(
@@ -150,7 +167,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             state = self._state.copy() if continues and "_state" in vars(self) else None
             if state is not None and not state.usable and mode != "resume":
                 self._fitted()
-            task, targets = self._read_task(state, X, y, sample_weight, X_unlabeled, ranks, mode == "partial_fit")
+            task, targets = self._read_task(
+                state, X, y, sample_weight, X_unlabeled, ranks, mode == "partial_fit"
+            )
             state = state or self._new_state(task)
             self._supervise(state, task, targets, classes)
             self._normalise_weights(task)
@@ -163,7 +182,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
     def _normalise_weights(task: Task) -> None:
         """Give the weights a mean of 1, so that the learning rate keeps its meaning."""
         weights = task.supervision["weights"]
-        total = np.sum(task.ranks.gather(len(task.rows) if weights is None else weights[task.rows].sum()))
+        total = np.sum(
+            task.ranks.gather(len(task.rows) if weights is None else weights[task.rows].sum())
+        )
         mean = total / task.total(task.rows)
         if not mean > 0:
             raise ValueError("sample_weight and class_weight leave every row with zero weight.")
@@ -173,14 +194,22 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
     def _begin(self, mode: str, state: State, task: Task, checkpointed: bool) -> None:
         if mode == "resume":
             if state.unfinished != task.fingerprint():
-                raise ValueError("resume needs the same data, weights and ranks as the interrupted fit.")
+                raise ValueError(
+                    "resume needs the same data, weights and ranks as the interrupted fit."
+                )
             return
         state.inherited = len(state.stack())
         state.unfinished = task.fingerprint() if checkpointed and mode == "fit" else None
         if mode == "fit":
             state.usable = False
             for track in state.tracks.values():
-                track.epoch, track.done, track.best_loss, track.stale_epochs, track.saved = 0, False, None, 0, {}
+                track.epoch, track.done, track.best_loss, track.stale_epochs, track.saved = (
+                    0,
+                    False,
+                    None,
+                    0,
+                    {},
+                )
 
     def _run_plan(self, state: State, task: Task, callbacks: list[Any]) -> None:
         def after_epoch(record: Record) -> bool:
@@ -191,7 +220,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             current._commit(state)
             called = [c for c in callbacks if task.ranks.rank == 0 or not isinstance(c, Checkpoint)]
             answers = [callback(current, record) for callback in called]
-            return any(task.ranks.gather(any(isinstance(a, bool | np.bool_) and a for a in answers)))
+            return any(
+                task.ranks.gather(any(isinstance(a, bool | np.bool_) and a for a in answers))
+            )
 
         data = task.data(state.encoding.recipe)
         for phase in self._plan(state, task):
@@ -224,7 +255,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
         model whose fit had finished is returned as it is.
         """
         if "_state" not in vars(self):
-            raise NotFittedError("There is nothing to resume: load a checkpoint with dbn.load first.")
+            raise NotFittedError(
+                "There is nothing to resume: load a checkpoint with dbn.load first."
+            )
         return self._train("resume", X, y, **fit_arguments) if self._state.unfinished else self
 
     def _fitted(self) -> State:
@@ -242,7 +275,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
         """Read rows for a model whose columns are already fixed."""
         encoding = state.encoding
         if encoding.names or hasattr(X, "columns"):
-            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=hasattr(X, "columns"))
+            validate_data(
+                self, X, reset=False, skip_check_array=True, ensure_2d=hasattr(X, "columns")
+            )
         table = read_table(X, encoding.levels)
         if table.values.shape[1] != len(encoding.types):
             raise ValueError(

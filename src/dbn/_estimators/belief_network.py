@@ -70,10 +70,20 @@ class DBN(Generative, Stack):
     conditional: bool
     n_epochs: Any
     sampler: Any
-    _shared_with_pretraining = ("batch_size", "optimizer", "momentum", "weight_decay", "learning_rate_schedule")
+    _shared_with_pretraining = (
+        "batch_size",
+        "optimizer",
+        "momentum",
+        "weight_decay",
+        "learning_rate_schedule",
+    )
 
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray | None:
-        return read_labels(y, n_rows, "DBN(conditional=True)") if flag("conditional", self.conditional) else None
+        return (
+            read_labels(y, n_rows, "DBN(conditional=True)")
+            if flag("conditional", self.conditional)
+            else None
+        )
 
     def _supervise(self, state: State, task: Task, y: Any, classes: Any) -> None:
         if state.layers and self.conditional != (state.classes is not None):
@@ -88,10 +98,14 @@ class DBN(Generative, Stack):
 
     def _new_layer(self, state: State, task: Task, index: int, sides: list[Segments]) -> Layer:
         if self.conditional and (len(sides) < 2 or state.inherited):
-            raise ValueError("conditional=True needs at least two hidden layers, and cannot add more later.")
+            raise ValueError(
+                "conditional=True needs at least two hidden layers, and cannot add more later."
+            )
         if self.conditional and index == len(sides) - 1:
             n_classes = np.size(state.classes)
-            means = np.append(self._input_means(state, task, index), np.full(n_classes, 1 / n_classes))
+            means = np.append(
+                self._input_means(state, task, index), np.full(n_classes, 1 / n_classes)
+            )
             visible = (*sides[index - 1], ("categorical", n_classes))
             return self._start_layer(state, task, index, visible, sides[index], means)
         layer = super()._new_layer(state, task, index, sides)
@@ -104,7 +118,9 @@ class DBN(Generative, Stack):
         holds_label = index > 0 and layer.n_visible > state.stack()[index - 1].n_hidden
         return [Stage("append_label", [layer])] * holds_label
 
-    def _learning_stages(self, state: State, task: Task, index: int, how: Pretraining) -> list[Stage]:
+    def _learning_stages(
+        self, state: State, task: Task, index: int, how: Pretraining
+    ) -> list[Stage]:
         return self._label_stages(state, index) + super()._learning_stages(state, task, index, how)
 
     def _reconstruction_stages(self, state: State, task: Task, indices: range) -> list[Stage]:
@@ -124,14 +140,20 @@ class DBN(Generative, Stack):
             return
         *recognition, top = state.stack()
         if not recognition:
-            raise ValueError("Up-down needs two hidden layers. For one, set pretrain_epochs, not n_epochs.")
+            raise ValueError(
+                "Up-down needs two hidden layers. For one, set pretrain_epochs, not n_epochs."
+            )
         if "filler" not in state.layers and (filler := self._filler(state)):
             state.layers["filler"] = filler.copy()
         generation = self._generation(state)
         state.layers |= {f"generative{index}": layer for index, layer in enumerate(generation)}
-        up_down = Stage("up_down", [*recognition, *generation, top], chain_settings(self, top), learns=True)
-        n_rows = defaults.STREAM_ROWS if task.streaming else task.total(task.rows)
-        method = resolve_method(vars(self), functools.partial(defaults.for_up_down, state.stack(), n_rows))
+        up_down = Stage(
+            "up_down", [*recognition, *generation, top], chain_settings(self, top), learns=True
+        )
+        n_rows = task.expected(task.rows)
+        method = resolve_method(
+            vars(self), functools.partial(defaults.for_up_down, state.stack(), n_rows)
+        )
         yield Phase("up-down", [*self._fill_stages(state), up_down], task.rows, method)
 
     def _filler(self, state: State) -> Layer | None:  # type: ignore[override]
@@ -151,7 +173,10 @@ class DBN(Generative, Stack):
 
     def _with_each_label(self, data: Data) -> list[Data]:
         n_classes, n_rows = np.size(self._state.classes), data.table.shape[0]
-        return [data._replace(labels=np.full(n_rows, k, np.int32), target_size=n_classes) for k in range(n_classes)]
+        return [
+            data._replace(labels=np.full(n_rows, k, np.int32), target_size=n_classes)
+            for k in range(n_classes)
+        ]
 
     def _through(self, X: Any, layers: list[Layer]) -> np.ndarray:
         """Average over the label, which the caller does not give, at the top layer."""
@@ -161,23 +186,35 @@ class DBN(Generative, Stack):
         depth, top = len(state.stack()), state.stack()[-1]
         labelled = self._with_each_label(Data.of_units(super()._through(X, layers[: depth - 1])))
         join = self._label_stages(state, depth - 1)
-        weights = [scores(data, [*join, Stage("free_energy", [top])], self.n_jobs) for data in labelled]
+        weights = [
+            scores(data, [*join, Stage("free_energy", [top])], self.n_jobs) for data in labelled
+        ]
         codes = sum(
-            chance[:, None].astype(np.float32) * outputs(data, join + forward([top]), top.n_hidden, self.n_jobs)
+            chance[:, None].astype(np.float32)
+            * outputs(data, join + forward([top]), top.n_hidden, self.n_jobs)
             for data, chance in zip(labelled, softmax(weights, axis=0), strict=True)
         )
-        return outputs(Data.of_units(codes), forward(layers[depth:]), layers[-1].n_hidden, self.n_jobs)
+        return outputs(
+            Data.of_units(codes), forward(layers[depth:]), layers[-1].n_hidden, self.n_jobs
+        )
 
     def _reverse_start(self, X: Any) -> Data:
         state = self._fitted()
         *recognition, top = state.stack()
-        key, width = key_from(seeded(state.seed, "reverse")), top.n_visible - np.size(state.classes) * bool(self.conditional)
+        key, width = (
+            key_from(seeded(state.seed, "reverse")),
+            top.n_visible - np.size(state.classes) * bool(self.conditional),
+        )
         start = np.full((np.shape(X)[0], top.n_visible), np.nan, np.float32)
-        start[:, :width] = outputs(self._complete_data(X), forward(recognition, draw=True), width, self.n_jobs, key)
+        start[:, :width] = outputs(
+            self._complete_data(X), forward(recognition, draw=True), width, self.n_jobs, key
+        )
         if state.classes is None:
             return Data.of_units(start)
         label = chains.gibbs(top, 20, clamp=True)
-        return Data.of_units(outputs(Data.of_units(start), [label], top.n_visible, self.n_jobs, key))
+        return Data.of_units(
+            outputs(Data.of_units(start), [label], top.n_visible, self.n_jobs, key)
+        )
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Estimate the variational lower bound on each row's log-likelihood, in nats.
@@ -188,12 +225,18 @@ class DBN(Generative, Stack):
         state, data = self._fitted(), self._complete_data(X)
         *recognition, top = state.stack()
         require_energy(*state.stack())
-        stages = [Stage("bound_step", pair) for pair in zip(recognition, self._generation(state), strict=True)]
+        stages = [
+            Stage("bound_step", pair)
+            for pair in zip(recognition, self._generation(state), strict=True)
+        ]
         stages += [*self._label_stages(state, len(recognition)), Stage("free_energy", [top])]
         variants = [data] if state.classes is None else self._with_each_label(data)
         # The same key gives every label the same upward pass, and every row its own noise.
         keys = [key_from(seeded(state.seed, "bound", draw)) for draw in range(BOUND_DRAWS)]
-        draws = [logsumexp([scores(each, stages, self.n_jobs, key) for each in variants], axis=0) for key in keys]
+        draws = [
+            logsumexp([scores(each, stages, self.n_jobs, key) for each in variants], axis=0)
+            for key in keys
+        ]
         return np.mean(draws, axis=0) + state.encoding.log_jacobian - self._log_z()
 
     def sample(
@@ -231,7 +274,9 @@ class DBN(Generative, Stack):
         labels = None
         if y is not None:
             if np.size(y) not in (1, n_samples):
-                raise ValueError(f"y has {np.size(y)} labels; it needs one, or one for each of {n_samples} samples.")
+                raise ValueError(
+                    f"y has {np.size(y)} labels; it needs one, or one for each of {n_samples} samples."
+                )
             labels = np.resize(class_numbers(np.ravel(y), self.classes_), n_samples)
         encoding, key = state.encoding, self._key(random_state)
         if table is None:
@@ -239,9 +284,13 @@ class DBN(Generative, Stack):
         else:
             data, stages = self._clamped_chain(Data(table.values, encoding.recipe), labels, steps)
         units = outputs(data, stages, len(encoding.means), self.n_jobs, key)
-        return encoding.present(encoding.decode(units) if table is None else self._keeping_observed(table, units))
+        return encoding.present(
+            encoding.decode(units) if table is None else self._keeping_observed(table, units)
+        )
 
-    def _free_chain(self, n_samples: int, labels: np.ndarray | None, steps: int) -> tuple[Data, list[Stage]]:
+    def _free_chain(
+        self, n_samples: int, labels: np.ndarray | None, steps: int
+    ) -> tuple[Data, list[Stage]]:
         top, settings = self._state.stack()[-1], chains.sampler_settings(self.sampler)
         down = forward(self._generation(self._state)[::-1], draw=True)
         if labels is None:
@@ -251,13 +300,21 @@ class DBN(Generative, Stack):
         start[:, -len(self.classes_) :] = np.eye(len(self.classes_))[labels]
         return Data.of_units(start), [chains.gibbs(top, steps, clamp=True, **settings), *down]
 
-    def _clamped_chain(self, data: Data, labels: np.ndarray | None, steps: int) -> tuple[Data, list[Stage]]:
+    def _clamped_chain(
+        self, data: Data, labels: np.ndarray | None, steps: int
+    ) -> tuple[Data, list[Stage]]:
         *recognition, top = self._state.stack()
         if not recognition:
-            return data, [chains.gibbs(top, steps, clamp=True, **chains.sampler_settings(self.sampler))]
+            return data, [
+                chains.gibbs(top, steps, clamp=True, **chains.sampler_settings(self.sampler))
+            ]
         if labels is not None:
             data = data._replace(labels=labels, target_size=len(self.classes_))
-        settings = {"steps": steps, "fixed_label": labels is not None, "bottom_base": recognition[0].base}
+        settings = {
+            "steps": steps,
+            "fixed_label": labels is not None,
+            "bottom_base": recognition[0].base,
+        }
         layers = [*recognition, *self._generation(self._state), top, top.mirrored()]
         return data, [Stage("deep_clamp", layers, settings | top.path())]
 
@@ -268,9 +325,16 @@ def _tie_to(layer: Layer, below: Layer) -> None:
     The model's distribution is then unchanged and its bound tight; training releases the tie.
     """
     count = below.n_visible
-    if len(below.visible) > 1 or below.visible[0][0] != layer.hidden[0][0] or layer.n_hidden < count:
+    if (
+        len(below.visible) > 1
+        or below.visible[0][0] != layer.hidden[0][0]
+        or layer.n_hidden < count
+    ):
         return
     layer.weights[:, :count], layer.hidden_bias[:count] = below.weights.T, below.visible_bias
     layer.weights[:, count:] *= 0.1
-    layer.visible_bias[:], layer.visible_log_precision[:] = below.hidden_bias, below.hidden_log_precision
+    layer.visible_bias[:], layer.visible_log_precision[:] = (
+        below.hidden_bias,
+        below.hidden_log_precision,
+    )
     layer.hidden_log_precision[:count] = below.visible_log_precision

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import entropy
 from sklearn.base import ClassifierMixin
 
 from dbn._checks import choice, real
@@ -22,6 +23,14 @@ def supervise_by_class(state: State, task: Task, labels: np.ndarray, declared: A
     numbers = class_numbers(labels, state.classes)
     task.supervision |= {"labels": numbers, "target_size": len(state.classes)}
     return numbers
+
+
+def _class_totals(state: State, task: Task, weights: np.ndarray | None) -> np.ndarray:
+    numbers = task.supervision["labels"][task.rows]
+    own = np.bincount(
+        numbers, None if weights is None else weights[task.rows], np.size(state.classes)
+    )
+    return np.sum(task.ranks.gather(own), axis=0)
 
 
 @documented
@@ -45,7 +54,7 @@ class DBNClassifier(ClassifierMixin, Supervised):
         partial_supervision: float = 0.0,
         dropout: float | str = "auto",
         input_dropout: float | str = "auto",
-        label_smoothing: float = 0.0,
+        label_smoothing: float = 0.05,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
@@ -81,28 +90,43 @@ class DBNClassifier(ClassifierMixin, Supervised):
         known = np.asarray(state.classes).tolist()
         if isinstance(self.class_weight, dict):
             if unknown := [label for label in self.class_weight if label not in known]:
-                raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes.")
-            by_class = np.array([real("class_weight", self.class_weight.get(label, 1), 0) for label in known])
+                raise ValueError(
+                    f"class_weight names {unknown[0]!r}, which is not among the classes."
+                )
+            by_class = np.array(
+                [real("class_weight", self.class_weight.get(label, 1), 0) for label in known]
+            )
         else:
             choice("class_weight, if not a dict,", self.class_weight, ("balanced", None))
             if task.streaming:
-                raise ValueError("class_weight='balanced' needs all the data; give partial_fit a dict.")
-            own = np.bincount(numbers[task.rows], weights[task.rows], len(known))
-            totals = np.sum(task.ranks.gather(own), axis=0)
+                raise ValueError(
+                    "class_weight='balanced' needs all the data; give partial_fit a dict."
+                )
+            totals = _class_totals(state, task, weights)
             by_class = 1 / np.where(totals > 0, totals, np.inf)
         task.supervision["weights"] = weights * by_class[numbers]
 
     def _output_side(self, state: State) -> Segments:
         return (("categorical", np.size(state.classes)),)
 
-    def _noise(self, state: State, n_rows: int) -> dict[str, Any]:
-        return super()._noise(state, n_rows) | {"label_smoothing": real("label_smoothing", self.label_smoothing, 0, 1)}
+    def _noise(self, state: State) -> dict[str, Any]:
+        return super()._noise(state) | {
+            "label_smoothing": real("label_smoothing", self.label_smoothing, 0, 1)
+        }
+
+    def _loss_range(self, state: State, task: Task) -> tuple[float, float]:
+        return 0, float(entropy(_class_totals(state, task, task.supervision["weights"])))
 
     def _validation_score(self, predicted: np.ndarray, data: Data, rows: np.ndarray) -> float:
         return float(np.mean(predicted.argmax(axis=1) == np.asarray(data.labels)[rows]))
 
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, X_unlabeled: Any = None
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        X_unlabeled: Any = None,
     ) -> Self:
         """Make one pass over these rows at a constant learning rate.
 

@@ -50,7 +50,9 @@ class Decoder(Model):
         state = self._fitted()
         layers, codes = self._downward(state), check_array(X, dtype=[np.float32, np.float64])
         if codes.shape[1] != layers[0].n_visible:
-            raise ValueError(f"X has {codes.shape[1]} columns, but a code has {layers[0].n_visible}.")
+            raise ValueError(
+                f"X has {codes.shape[1]} columns, but a code has {layers[0].n_visible}."
+            )
         units = outputs(Data.of_units(codes), forward(layers), layers[-1].n_hidden, self.n_jobs)
         return state.encoding.present(state.encoding.decode(units))
 

@@ -39,7 +39,9 @@ class Generative(Decoder):
         data = self._data(X, self._allows_nan)
         cells = data.table.data if sparse.issparse(data.table) else data.table
         if self._allows_nan and np.isnan(cells).any():
-            raise ValueError("This needs complete rows, and X contains NaN. Drop or impute those rows.")
+            raise ValueError(
+                "This needs complete rows, and X contains NaN. Drop or impute those rows."
+            )
         return data
 
     def log_partition(
@@ -69,7 +71,9 @@ class Generative(Decoder):
         state = self._fitted()
         top = state.stack()[-1]
         start = None if reverse_from is None else self._reverse_start(reverse_from)
-        key = key_from(seeded(state.seed, "ais")) if random_state is None else self._key(random_state)
+        key = (
+            key_from(seeded(state.seed, "ais")) if random_state is None else self._key(random_state)
+        )
         result = log_partition(top, method, n_runs, n_steps, start, key, self.n_jobs)
         effort = np.inf if result.method == "exact" else n_runs * n_steps
         if effort >= max(DEFAULT_RUNS * DEFAULT_STEPS, state.cache.get(_digest(top), (0,))[0]):
@@ -95,13 +99,19 @@ class Generative(Decoder):
         else:
             rows = np.atleast_2d(np.asarray(clamp, object if encoding.levels else float))
             if rows.shape[1] != n_columns:
-                raise ValueError(f"clamp has {rows.shape[1]} columns, but the model has {n_columns}.")
+                raise ValueError(
+                    f"clamp has {rows.shape[1]} columns, but the model has {n_columns}."
+                )
             table = read_table(rows, encoding.levels)._replace(names=encoding.names)
             encoding.check(table, allow_nan=True)
         n_rows = table.values.shape[0]
         if n_samples is not None and n_rows not in (1, n_samples):
-            raise ValueError(f"clamp has {n_rows} rows; it needs one, or one for each of {n_samples} samples.")
-        return table._replace(values=np.broadcast_to(table.dense(), (n_samples or n_rows, n_columns)))
+            raise ValueError(
+                f"clamp has {n_rows} rows; it needs one, or one for each of {n_samples} samples."
+            )
+        return table._replace(
+            values=np.broadcast_to(table.dense(), (n_samples or n_rows, n_columns))
+        )
 
     def _keeping_observed(self, table: Table, units: np.ndarray) -> np.ndarray:
         """Decode units into the gaps of a table, whose other cells stay exactly as they are."""
@@ -128,17 +138,23 @@ class Generative(Decoder):
         state, steps = self._fitted(), whole("n_steps", n_steps)
         averages = choice("method", method, ("mean", "sample")) == "mean"
         if (filler := self._filler(state)) is None:
-            raise ValueError("impute needs a model pretrained as RBMs, or with missing='marginalize'.")
+            raise ValueError(
+                "impute needs a model pretrained as RBMs, or with missing='marginalize'."
+            )
         table = self._read(X, state, allow_nan=True)
         key = self._key(state.seed if averages and random_state is None else random_state)
         stage = chains.gibbs(filler, steps, clamp=True, averaged=averages * (steps - steps // 4))
-        units = outputs(Data(table.values, state.encoding.recipe), [stage], filler.n_visible, self.n_jobs, key)
+        units = outputs(
+            Data(table.values, state.encoding.recipe), [stage], filler.n_visible, self.n_jobs, key
+        )
         values = self._keeping_observed(table, units)
         if not hasattr(X, "iloc"):
             return state.encoding.present(values.astype(np.result_type(table.values.dtype, "f4")))
         filled, result = np.asarray(state.encoding.present(values)), X.copy()
         for column in np.flatnonzero(X.isna().any()):
-            cells = X.iloc[:, column].astype(object).where(X.iloc[:, column].notna(), filled[:, column])
+            cells = (
+                X.iloc[:, column].astype(object).where(X.iloc[:, column].notna(), filled[:, column])
+            )
             result.isetitem(column, cells.infer_objects())
         return result
 

@@ -11,13 +11,17 @@ from dbn._engine.job import Stage, seeded
 from dbn._engine.layer import Layer, random_layer
 from dbn._engine.units import Segments, inputs_for_means
 from dbn._training.state import State
-from dbn._training.defaults import T
 
 STARTING_SPREAD = 0.01  # of an RBM's weights (Hinton 2010)
 
 
 def new_rbm(
-    state: State, name: str, visible: Segments, hidden: Segments, means: np.ndarray, n_rows: int,
+    state: State,
+    name: str,
+    visible: Segments,
+    hidden: Segments,
+    means: np.ndarray,
+    n_rows: int,
     spread: float | None = STARTING_SPREAD,
 ) -> Layer:
     """Return a layer that starts near the independent model of its input."""
@@ -34,7 +38,9 @@ def new_rbm(
 
 def contrastive(estimator: Any, layers: Sequence[Layer], **settings: Any) -> Stage:
     """Return the stage that trains the first of `layers` with an estimator's sampler."""
-    return Stage("contrastive", layers, chain_settings(estimator, layers[0]) | settings, learns=True)
+    return Stage(
+        "contrastive", layers, chain_settings(estimator, layers[0]) | settings, learns=True
+    )
 
 
 def chain_settings(estimator: Any, layer: Layer) -> dict[str, Any]:

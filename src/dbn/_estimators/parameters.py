@@ -78,6 +78,8 @@ def documented(estimator: Estimator) -> Estimator:
     lines = [inspect.cleandoc(estimator.__doc__ or ""), "", "Parameters", "----------"]
     for name, parameter in inspect.signature(estimator).parameters.items():
         lines.append(f"{name} : default={parameter.default!r}")
-        lines += textwrap.wrap(" ".join(PARAMETERS[name].split()), 92, initial_indent="    ", subsequent_indent="    ")
+        lines += textwrap.wrap(
+            " ".join(PARAMETERS[name].split()), 92, initial_indent="    ", subsequent_indent="    "
+        )
     estimator.__doc__ = "\n".join(lines) + "\n" + ATTRIBUTES
     return estimator

@@ -30,7 +30,9 @@ def _parameter(view: Any, doc: str) -> Any:
 
     def assign(rbm: "RBM", value: Any) -> None:
         if np.shape(value) != read(rbm).shape or not np.isfinite(value).all():
-            raise ValueError(f"Expected finite values of shape {read(rbm).shape}; got {np.shape(value)}.")
+            raise ValueError(
+                f"Expected finite values of shape {read(rbm).shape}; got {np.shape(value)}."
+            )
         read(rbm)[:] = value
 
     return property(read, assign, doc=doc)
@@ -95,13 +97,17 @@ class RBM(Generative):
         hidden = ((choice("hidden", self.hidden, UNITS), whole("n_components", self.n_components)),)
         encoding, n_rows = state.encoding, task.total(task.rows)
         if not state.layers:
-            state.layers["hidden0"] = new_rbm(state, "hidden0", encoding.segments, hidden, encoding.means, n_rows)
+            state.layers["hidden0"] = new_rbm(
+                state, "hidden0", encoding.segments, hidden, encoding.means, n_rows
+            )
         layer = state.layers["hidden0"]
         if layer.hidden != hidden:
-            raise ValueError("n_components and hidden cannot change while training continues. Fit afresh.")
+            raise ValueError(
+                "n_components and hidden cannot change while training continues. Fit afresh."
+            )
         state.usable = True
         stages = [chains.fill(layer, draw=True)] * self._allows_nan + [contrastive(self, [layer])]
-        rule = functools.partial(defaults.for_stream if task.streaming else defaults.for_density, layer, n_rows)
+        rule = functools.partial(defaults.for_density, layer, task.expected(task.rows))
         yield Phase("rbm", stages, task.rows, resolve_method(vars(self), rule))
 
     def free_energy(self, X: Any) -> np.ndarray:
@@ -122,7 +128,10 @@ class RBM(Generative):
     def gibbs(self, X: Any, n_steps: int = 1, *, random_state: Any = None) -> Any:
         """Return where a Gibbs chain from each row is after `n_steps`. Each call draws afresh."""
         layer, encoding = self._layer, self._state.encoding
-        data, stage = self._data(X, self._allows_nan), chains.gibbs(layer, whole("n_steps", n_steps))
+        data, stage = (
+            self._data(X, self._allows_nan),
+            chains.gibbs(layer, whole("n_steps", n_steps)),
+        )
         units = outputs(data, [stage], layer.n_visible, self.n_jobs, self._key(random_state))
         return encoding.present(encoding.decode(units))
 
@@ -156,9 +165,19 @@ class RBM(Generative):
         settings = chains.sampler_settings(self.sampler if sampler is None else sampler)
         key = self._key(random_state)
         if clamp is None:
-            stages = [chains.anneal(layer, -(-steps // 2)), chains.gibbs(layer, steps // 2, **settings)]
+            stages = [
+                chains.anneal(layer, -(-steps // 2)),
+                chains.gibbs(layer, steps // 2, **settings),
+            ]
             data = Data.unobserved(n_samples or 1, layer.n_visible)
-            return encoding.present(encoding.decode(outputs(data, stages, layer.n_visible, self.n_jobs, key)))
-        table, stages = self._clamped(clamp, n_samples), [chains.gibbs(layer, steps, clamp=True, **settings)]
-        units = outputs(Data(table.values, encoding.recipe), stages, layer.n_visible, self.n_jobs, key)
+            return encoding.present(
+                encoding.decode(outputs(data, stages, layer.n_visible, self.n_jobs, key))
+            )
+        table, stages = (
+            self._clamped(clamp, n_samples),
+            [chains.gibbs(layer, steps, clamp=True, **settings)],
+        )
+        units = outputs(
+            Data(table.values, encoding.recipe), stages, layer.n_visible, self.n_jobs, key
+        )
         return encoding.present(self._keeping_observed(table, units))

@@ -76,17 +76,30 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, Supervised):
         if offset.size != columns.shape[1]:
             raise ValueError(f"y has {columns.shape[1]} targets, but the model has {offset.size}.")
         scaled = (columns - offset) / np.where(scale > 0, scale, 1)
-        task.supervision |= {"targets": scaled.astype(np.float32, order="C"), "target_size": offset.size}
+        task.supervision |= {
+            "targets": scaled.astype(np.float32, order="C"),
+            "target_size": offset.size,
+        }
 
     def _output_side(self, state: State) -> Segments:
         return (("gaussian", np.size(state.target_scaling) // 2),)
 
+    def _loss_range(self, state: State, task: Task) -> tuple[float, float]:
+        count = task.supervision["target_size"]
+        return count * np.log(2 * np.pi) / 2, count * (np.log(2 * np.pi) + 1) / 2
+
     def _validation_score(self, predicted: np.ndarray, data: Data, rows: np.ndarray) -> float:
         targets = np.asarray(data.targets)[rows].astype(np.float64)
         variance = targets.var(axis=0)
-        return float(np.mean(1 - ((predicted - targets) ** 2).mean(axis=0) / np.where(variance > 0, variance, 1)))
+        return float(
+            np.mean(
+                1 - ((predicted - targets) ** 2).mean(axis=0) / np.where(variance > 0, variance, 1)
+            )
+        )
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, X_unlabeled: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, X_unlabeled: Any = None
+    ) -> Self:
         """Make one pass over these rows at a constant learning rate.
 
         The first call fixes the scaling of columns and targets. It also makes one pretraining

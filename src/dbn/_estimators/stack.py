@@ -50,7 +50,7 @@ class Stack(Model):
     def _hidden_sides(self, state: State, task: Task) -> list[Segments]:
         """Read `hidden` and `hidden_layer_sizes`, which must agree with any layers there are."""
         existing = [layer.hidden for layer in state.stack()]
-        unit, sizes = self._automatic_layers(state, task.total(task.rows))
+        unit, sizes = self._automatic_layers(state, task.expected(task.rows))
         if state.inherited:
             unit, sizes = existing[0][0][0], tuple(side[0][1] for side in existing)
         given = or_auto(self.hidden_layer_sizes, sizes)
@@ -62,7 +62,9 @@ class Stack(Model):
             ((choice("hidden", name, UNITS), whole("Each of hidden_layer_sizes", size)),)
             for name, size in zip(units, given, strict=True)
         ]
-        if sides[: len(existing)] != existing or (task.streaming and existing and sides != existing):
+        if sides[: len(existing)] != existing or (
+            task.streaming and existing and sides != existing
+        ):
             raise ValueError(
                 "While training continues, hidden_layer_sizes and hidden cannot change; "
                 "fit with warm_start=True can only add layers on top."
@@ -81,9 +83,13 @@ class Stack(Model):
         if self.pretrain is None or isinstance(self.pretrain, Pretraining):
             how = self.pretrain
         else:
-            how = Pretraining(choice("pretrain", self.pretrain, ("rbm", "autoencoder", "supervised", None)))
+            how = Pretraining(
+                choice("pretrain", self.pretrain, ("rbm", "autoencoder", "supervised", None))
+            )
         if how and how.method == "supervised" and not self._predicts:
-            raise ValueError("pretrain='supervised' needs targets: use DBNClassifier or DBNRegressor.")
+            raise ValueError(
+                "pretrain='supervised' needs targets: use DBNClassifier or DBNRegressor."
+            )
         return how
 
     def _input_of(self, state: State, index: int, draw: bool = False) -> list[Stage]:
@@ -95,7 +101,12 @@ class Stack(Model):
             return state.encoding.means
         below = state.stack()[index - 1]
         rows = spread_over(task.with_unlabelled(task.rows), 500)
-        codes = outputs(task.data(state.encoding.recipe), self._input_of(state, index), below.n_hidden, rows=rows)
+        codes = outputs(
+            task.data(state.encoding.recipe),
+            self._input_of(state, index),
+            below.n_hidden,
+            rows=rows,
+        )
         return np.mean(task.ranks.gather(codes.mean(axis=0, dtype=np.float64)), axis=0)
 
     def _new_layer(self, state: State, task: Task, index: int, sides: list[Segments]) -> Layer:
@@ -104,16 +115,24 @@ class Stack(Model):
         return self._start_layer(state, task, index, visible, sides[index], means)
 
     def _start_layer(
-        self, state: State, task: Task, index: int, visible: Segments, hidden: Segments, means: np.ndarray
+        self,
+        state: State,
+        task: Task,
+        index: int,
+        visible: Segments,
+        hidden: Segments,
+        means: np.ndarray,
     ) -> Layer:
         how, n_rows = self._pretraining(), task.total(task.with_unlabelled(task.rows))
         arguments = state, f"hidden{index}", visible, hidden, means, n_rows
         # Rectifiers tell inputs apart only by their weights' signs, and small ones start too alike.
-        if how and how.method == "rbm" and not (self._predicts and hidden[0][0] == "relu" and not defaults.T.get("small")):
+        if how and how.method == "rbm" and not (self._predicts and hidden[0][0] == "relu"):
             return new_rbm(*arguments)
         return new_rbm(*arguments, spread=None)
 
-    def _learning_stages(self, state: State, task: Task, index: int, how: Pretraining) -> list[Stage]:
+    def _learning_stages(
+        self, state: State, task: Task, index: int, how: Pretraining
+    ) -> list[Stage]:
         """Return the stages that pretrain one layer, given its input."""
         layers, settings = self._with_head(state, task, index, how)
         settings["draw"] = how.propagation == "sample"
@@ -128,11 +147,17 @@ class Stack(Model):
         """Return a layer, any temporary output layer on it, and the settings that go with them."""
         return [state.layers[f"hidden{index}"]], {}
 
-    def _pretraining_method(self, layer: Layer, task: Task, rows: np.ndarray, how: Pretraining) -> Method:
+    def _pretraining_method(
+        self, layer: Layer, task: Task, rows: np.ndarray, how: Pretraining
+    ) -> Method:
         given = vars(how) | {name: getattr(self, name) for name in PRETRAIN_NAMES}
-        given |= {name: getattr(self, name) for name in self._shared_with_pretraining if is_auto(given[name])}
-        n_rows = defaults.STREAM_ROWS if task.streaming else task.total(rows)
-        return resolve_method(given, self._pretraining_defaults(layer, how, n_rows), PRETRAIN_NAMES)
+        given |= {
+            name: getattr(self, name)
+            for name in self._shared_with_pretraining
+            if is_auto(given[name])
+        }
+        rule = self._pretraining_defaults(layer, how, task.expected(rows))
+        return resolve_method(given, rule, PRETRAIN_NAMES)
 
     def _pretraining_defaults(self, layer: Layer, how: Pretraining, n_rows: int) -> Any:
         return functools.partial(defaults.for_pretraining, layer, how.method, n_rows)
@@ -142,12 +167,19 @@ class Stack(Model):
         encoding, n_rows = state.encoding, task.total(rows)
         if "filler" not in state.layers:
             hidden = (("bernoulli", int(np.clip(8 * len(encoding.means), 64, 512))),)
-            state.layers["filler"] = new_rbm(state, "filler", encoding.segments, hidden, encoding.means, n_rows)
+            state.layers["filler"] = new_rbm(
+                state, "filler", encoding.segments, hidden, encoding.means, n_rows
+            )
         filler = state.layers["filler"]
         given = dict.fromkeys([*vars(Pretraining()), "n_epochs", "learning_rate"], "auto")
-        rule = functools.partial(defaults.for_stream if task.streaming else defaults.for_density, filler, n_rows)
+        rule = functools.partial(defaults.for_density, filler, task.expected(rows))
         learn = Stage("contrastive", [filler], {"steps": 1, **filler.path()}, learns=True)
-        yield Phase("missing values", [chains.fill(filler, draw=True), learn], rows, resolve_method(given, rule))
+        yield Phase(
+            "missing values",
+            [chains.fill(filler, draw=True), learn],
+            rows,
+            resolve_method(given, rule),
+        )
 
     def _reconstruction_rule(
         self, state: State, task: Task, rows: np.ndarray, indices: range, how: Pretraining
@@ -156,7 +188,9 @@ class Stack(Model):
         if how.tol is None:
             return None
         data, rows = task.data(state.encoding.recipe), spread_over(rows)
-        stages = self._input_of(state, indices[0]) + self._reconstruction_stages(state, task, indices)
+        stages = self._input_of(state, indices[0]) + self._reconstruction_stages(
+            state, task, indices
+        )
 
         def measure() -> dict[str, float]:
             error = scores(data, stages, self.n_jobs, rows=rows).mean()
@@ -179,7 +213,9 @@ class Stack(Model):
             yield from self._filler_phases(state, task, everything)
         together = self.schedule == "simultaneous" or task.streaming
         new = range(first, len(sides))
-        for indices in [new] * bool(new) if together else [range(index, index + 1) for index in new]:
+        for indices in (
+            [new] * bool(new) if together else [range(index, index + 1) for index in new]
+        ):
             for index in indices:
                 if f"hidden{index}" not in state.layers:
                     state.layers[f"hidden{index}"] = self._new_layer(state, task, index, sides)
@@ -192,11 +228,13 @@ class Stack(Model):
             layers = state.stack()[indices[0] : indices[-1] + 1]
             method = self._pretraining_method(min(layers, key=defaults.is_bounded), task, rows, how)
             name = "pretrain" if together else f"pretrain layer {indices[0] + 1}"
-            yield Phase(name, stages, rows, method, self._reconstruction_rule(state, task, rows, indices, how))
+            yield Phase(
+                name,
+                stages,
+                rows,
+                method,
+                self._reconstruction_rule(state, task, rows, indices, how),
+            )
         if not task.streaming:
             for name in [name for name in state.layers if name.startswith("head")]:
                 del state.layers[name]
-
-    def _fine_tuning_method(self, layers: list[Layer], task: Task, rows: np.ndarray) -> Method:
-        n_rows = defaults.STREAM_ROWS if task.streaming else task.total(rows)
-        return resolve_method(vars(self), functools.partial(defaults.for_fine_tuning, layers, n_rows))

@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: an output layer, and fine-tuning by backprop."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, Self
@@ -15,6 +16,7 @@ from dbn._estimators.stack import Stack
 from dbn._options import Pretraining
 from dbn._training import defaults
 from dbn._training.continuation import resolve_continuation
+from dbn._training.method import resolve_method
 from dbn._training.phase import Phase, Stopping
 from dbn._training.state import State
 from dbn._training.task import Task
@@ -37,11 +39,21 @@ class Supervised(Stack):
         """Return the units of the output layer."""
 
     @abstractmethod
+    def _loss_range(self, state: State, task: Task) -> tuple[float, float]:
+        """Return the loss of a perfect model, and of the best one that ignores X."""
+
+    @abstractmethod
     def _validation_score(self, predicted: np.ndarray, data: Data, rows: np.ndarray) -> float:
         """Return what `score` would for these rows."""
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, X_unlabeled: Any = None, *, comm: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_unlabeled: Any = None,
+        *,
+        comm: Any = None,
     ) -> Self:
         """Pretrain the layers, then fine-tune the whole network.
 
@@ -68,8 +80,10 @@ class Supervised(Stack):
 
     def _output_layer(self, state: State, name: str, below: Layer) -> Layer:
         if name not in state.layers:
-            spread = defaults.T.get("os", 0.5) / np.sqrt(below.n_hidden)
-            state.layers[name] = random_layer(below.hidden, self._output_side(state), seeded(state.seed, name), spread)
+            spread = 0.5 / np.sqrt(below.n_hidden)
+            state.layers[name] = random_layer(
+                below.hidden, self._output_side(state), seeded(state.seed, name), spread
+            )
         return state.layers[name]
 
     def _with_head(
@@ -82,18 +96,20 @@ class Supervised(Stack):
             return [layer], {}
         return [layer, self._output_layer(state, f"head{index}", layer)], {"supervision": weight}
 
-    def _noise(self, state: State, n_rows: int) -> dict[str, Any]:
-        dropout, input_dropout = defaults.dropouts_for(state.encoding.segments, n_rows)
+    def _noise(self, state: State) -> dict[str, Any]:
+        dropout, input_dropout = defaults.dropouts_for(state.encoding.segments)
         return {
             "dropout": real("dropout", or_auto(self.dropout, dropout), 0, 1),
-            "input_dropout": real("input_dropout", or_auto(self.input_dropout, input_dropout), 0, 1),
+            "input_dropout": real(
+                "input_dropout", or_auto(self.input_dropout, input_dropout), 0, 1
+            ),
         }
 
     def _plan(self, state: State, task: Task) -> Iterator[Phase]:
         fraction = real("validation_fraction", self.validation_fraction, 0, 1, "()")
         patience = whole("n_iter_no_change", self.n_iter_no_change)
         continuation = resolve_continuation(self.continuation)
-        noise = self._noise(state, defaults.STREAM_ROWS if task.streaming else task.total(task.rows))
+        noise = self._noise(state)
         real("partial_supervision", self.partial_supervision, 0)
         if self.partial_supervision and self.pretrain is None:
             raise ValueError("partial_supervision applies to pretraining, and pretrain is None.")
@@ -101,9 +117,13 @@ class Supervised(Stack):
             raise ValueError("early_stopping and continuation need a whole fit, not partial_fit.")
         rows, held = task.rows, None
         if flag("early_stopping", self.early_stopping):
-            rows, held = hold_out(rows, task.supervision.get("labels"), fraction, seeded(state.seed, "split"))
+            rows, held = hold_out(
+                rows, task.supervision.get("labels"), fraction, seeded(state.seed, "split")
+            )
             if not len(held):
-                raise ValueError("early_stopping needs rows to hold out: at least two of some class.")
+                raise ValueError(
+                    "early_stopping needs rows to hold out: at least two of some class."
+                )
 
         online = task.streaming and self.schedule == "simultaneous"
         yield from self._pretrain(state, task, rows, again=online)
@@ -114,17 +134,37 @@ class Supervised(Stack):
         state.usable = True
         layers = self._network(state)
         stages = [*self._fill_stages(state), Stage("backprop", layers, noise, learns=True)]
-        stopping = None if held is None else Stopping(self._validator(state, task, held), patience, keep_best=True)
-        method = self._fine_tuning_method(layers, task, rows)
-        yield Phase("fine-tune", stages, rows, method, stopping, continuation, self.pretrain is not None)
+        stopping = (
+            None
+            if held is None
+            else Stopping(self._validator(state, task, held), patience, keep_best=True)
+        )
+        rule = functools.partial(defaults.for_fine_tuning, layers, task.expected(rows))
+        method = resolve_method(vars(self), rule)
+        yield Phase(
+            "fine-tune",
+            stages,
+            rows,
+            method,
+            stopping,
+            continuation,
+            self.pretrain is not None,
+            self._loss_range(state, task),
+        )
 
     def _validator(self, state: State, task: Task, rows: np.ndarray) -> Any:
-        data, layers, fill = task.data(state.encoding.recipe), self._network(state), self._fill_stages(state)
+        data, layers, fill = (
+            task.data(state.encoding.recipe),
+            self._network(state),
+            self._fill_stages(state),
+        )
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows].astype(float)
 
         def measure() -> dict[str, float]:
             losses = scores(data, [*fill, Stage("backprop", layers)], self.n_jobs, rows=rows)
-            predicted = outputs(data, fill + forward(layers), layers[-1].n_hidden, self.n_jobs, rows=rows)
+            predicted = outputs(
+                data, fill + forward(layers), layers[-1].n_hidden, self.n_jobs, rows=rows
+            )
             score = self._validation_score(predicted, data, rows)
             own = [(weights * losses).sum(), weights.sum(), score * len(rows), len(rows)]
             loss, weight, score, count = np.sum(task.ranks.gather(own), axis=0).tolist()

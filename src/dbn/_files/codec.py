@@ -15,8 +15,17 @@ FORMAT_VERSION = 1
 Arrays = dict[str, np.ndarray]
 
 ENCODING_ARRAYS = {"column": "i8", "kind": "i8", "offset": "f8", "scale": "f8", "means": "f8"}
-STATE_FIELDS = ("seed", "history", "epochs_run", "draws", "inherited", "usable", "unfinished", "notes")
-TRACK_FIELDS = ("epoch", "done", "count", "setup", "best_loss", "stale_epochs")
+STATE_FIELDS = (
+    "seed",
+    "history",
+    "epochs_run",
+    "draws",
+    "inherited",
+    "usable",
+    "unfinished",
+    "notes",
+)
+TRACK_FIELDS = ("epoch", "done", "count", "setup", "last_loss", "best_loss", "stale_epochs")
 
 
 def encode_state(state: State) -> tuple[dict[str, Any], Arrays]:
@@ -24,7 +33,10 @@ def encode_state(state: State) -> tuple[dict[str, Any], Arrays]:
     encoding = state.encoding
     arrays = {f"encoding/{name}": getattr(encoding, name) for name in (*ENCODING_ARRAYS, "chosen")}
     for name, layer in state.layers.items():
-        arrays |= {f"layers/{name}/{part}": np.ascontiguousarray(getattr(layer, part)) for part in (*PARTS, "base")}
+        arrays |= {
+            f"layers/{name}/{part}": np.ascontiguousarray(getattr(layer, part))
+            for part in (*PARTS, "base")
+        }
     for name, track in state.tracks.items():
         arrays |= {f"memory/{name}/{slot}": array for slot, array in track.memory.items()}
         arrays |= {f"saved/{name}/{slot}": array for slot, array in track.saved.items()}
@@ -39,7 +51,10 @@ def encode_state(state: State) -> tuple[dict[str, Any], Arrays]:
         "names": encoding.names,
         "classes": None if state.classes is None else _encode_classes(state.classes),
         "layers": {name: [layer.visible, layer.hidden] for name, layer in state.layers.items()},
-        "tracks": {name: {f: getattr(track, f) for f in TRACK_FIELDS} for name, track in state.tracks.items()},
+        "tracks": {
+            name: {f: getattr(track, f) for f in TRACK_FIELDS}
+            for name, track in state.tracks.items()
+        },
     }
     return description, arrays
 
@@ -64,36 +79,52 @@ def _require(condition: Any, what: str) -> None:
 
 
 def _side(runs: Any) -> Segments:
-    _require(runs and all(name in UNITS and type(n) is int and n > 0 for name, n in runs), "a list of units")
+    _require(
+        runs and all(name in UNITS and type(n) is int and n > 0 for name, n in runs),
+        "a list of units",
+    )
     return tuple((name, count) for name, count in runs)
 
 
 def _decode_layer(name: str, sides: Any, arrays: Arrays) -> Layer:
     visible, hidden = map(_side, sides)
     # Sizes are believed only once an array of that size has been seen.
-    _require(arrays[f"layers/{name}/weights"].shape == (size_of(visible), size_of(hidden)), f"layer {name}")
+    _require(
+        arrays[f"layers/{name}/weights"].shape == (size_of(visible), size_of(hidden)),
+        f"layer {name}",
+    )
     layer = Layer(visible, hidden)
     for part in (*PARTS, "base"):
         stored = arrays[f"layers/{name}/{part}"]
-        _require(stored.shape == getattr(layer, part).shape and np.isfinite(stored).all(), f"{name}'s {part}")
+        _require(
+            stored.shape == getattr(layer, part).shape and np.isfinite(stored).all(),
+            f"{name}'s {part}",
+        )
         getattr(layer, part)[:] = stored
     return layer
 
 
 def _decode_encoding(description: dict[str, Any], arrays: Arrays) -> Encoding:
     types, segments = list(description["types"]), _side(description["segments"])
-    parts = {name: np.array(arrays[f"encoding/{name}"], dtype) for name, dtype in ENCODING_ARRAYS.items()}
+    parts = {
+        name: np.array(arrays[f"encoding/{name}"], dtype) for name, dtype in ENCODING_ARRAYS.items()
+    }
     levels = {int(column): list(values) for column, values in description["levels"]}
     names, chosen = description["names"], np.array(arrays["encoding/chosen"], bool)
     _require(
-        all(part.shape == (size_of(segments),) and np.isfinite(part).all() for part in parts.values())
+        all(
+            part.shape == (size_of(segments),) and np.isfinite(part).all()
+            for part in parts.values()
+        )
         and np.array_equal(np.unique(parts["column"]), np.arange(len(types)))
         and 0 <= parts["kind"].min() <= parts["kind"].max() <= ASINH
         and parts["scale"].min() > 0
         and set(types) <= UNITS.keys()
         and chosen.shape == (len(types),)
         and (names is None or len(names) == len(types))
-        and all(len(values) == (parts["column"] == column).sum() for column, values in levels.items()),
+        and all(
+            len(values) == (parts["column"] == column).sum() for column, values in levels.items()
+        ),
         "the column encoding",
     )
     return Encoding(types, segments, **parts, levels=levels, names=names, chosen=chosen)
@@ -105,13 +136,22 @@ def _check_wiring(state: State) -> None:
     n_classes = 0 if state.classes is None else len(state.classes)
     n_targets = n_classes or np.size(state.target_scaling) // 2
     below = [state.encoding.segments, *(layer.hidden for layer in stack)]
-    expected: dict[str, tuple[Segments, Any]] = {"filler": (below[0], None), "output": (below[-1], n_targets)}
+    expected: dict[str, tuple[Segments, Any]] = {
+        "filler": (below[0], None),
+        "output": (below[-1], n_targets),
+    }
     for index, layer in enumerate(stack):
         labelled = (*below[index], ("categorical", n_classes))
         may_hold_label = 0 < index == len(stack) - 1 and "output" not in layers
-        expected[f"hidden{index}"] = (labelled if may_hold_label and layer.visible == labelled else below[index], None)
+        expected[f"hidden{index}"] = (
+            labelled if may_hold_label and layer.visible == labelled else below[index],
+            None,
+        )
         expected[f"head{index}"] = (layer.hidden, n_targets)
-        expected[f"generative{index}"] = expected[f"decoder{index}"] = (layer.hidden, size_of(below[index]))
+        expected[f"generative{index}"] = expected[f"decoder{index}"] = (
+            layer.hidden,
+            size_of(below[index]),
+        )
     for name, layer in layers.items():
         visible, n_hidden = expected[name]
         _require(layer.visible == visible and n_hidden in (None, layer.n_hidden), f"layer {name}")
@@ -121,9 +161,14 @@ def _check_wiring(state: State) -> None:
 def decode_state(description: dict[str, Any], arrays: Arrays) -> State:
     """Rebuild a state, checking everything that the core would otherwise have to trust."""
     check_version(description["format_version"])
-    state = State(encoding=_decode_encoding(description, arrays), **{name: description[name] for name in STATE_FIELDS})
+    state = State(
+        encoding=_decode_encoding(description, arrays),
+        **{name: description[name] for name in STATE_FIELDS},
+    )
     state.history = list(state.history)
-    state.layers = {name: _decode_layer(name, sides, arrays) for name, sides in description["layers"].items()}
+    state.layers = {
+        name: _decode_layer(name, sides, arrays) for name, sides in description["layers"].items()
+    }
     if classes := description["classes"]:
         dtype = np.dtype(classes["dtype"])
         _require(dtype.itemsize <= 16, "the type of the classes")

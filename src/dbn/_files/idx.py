@@ -18,7 +18,12 @@ def read_idx(path: Path) -> np.ndarray:
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             magic = file.read(4)
-            if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in TYPES or not 0 < magic[3] <= 8:
+            if (
+                len(magic) < 4
+                or magic[:2] != b"\0\0"
+                or magic[2] not in TYPES
+                or not 0 < magic[3] <= 8
+            ):
                 raise ValueError(f"{path} is not an IDX file: its first four bytes are wrong.")
             sizes = file.read(4 * magic[3])
             if len(sizes) < 4 * magic[3]:
@@ -27,7 +32,9 @@ def read_idx(path: Path) -> np.ndarray:
             declared = math.prod(shape) * dtype.itemsize
             if not declared:
                 raise ValueError(f"{path} is empty: its header declares the shape {shape}.")
-            fits_in_memory(f"{path}, as its header describes it,", declared, "Is the header damaged?")
+            fits_in_memory(
+                f"{path}, as its header describes it,", declared, "Is the header damaged?"
+            )
             cells = bytearray()  # grows only as data really arrives
             while len(cells) <= declared and (chunk := file.read(CHUNK)):
                 cells += chunk

@@ -24,10 +24,15 @@ def _encode_setting(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if type(value) in OPTIONS.values():
-        fields = {field.name: _encode_setting(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        fields = {
+            field.name: _encode_setting(getattr(value, field.name))
+            for field in dataclasses.fields(value)
+        }
         return {"option": type(value).__name__, "fields": fields}
     if isinstance(value, dict):
-        return {"dict": [[_encode_setting(key), _encode_setting(item)] for key, item in value.items()]}
+        return {
+            "dict": [[_encode_setting(key), _encode_setting(item)] for key, item in value.items()]
+        }
     if isinstance(value, list | tuple):
         items = [_encode_setting(item) for item in value]
         return {"tuple": items} if isinstance(value, tuple) else items
@@ -47,7 +52,9 @@ def _decode_setting(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if "option" in value:
-        return OPTIONS[value["option"]](**{name: _decode_setting(item) for name, item in value["fields"].items()})
+        return OPTIONS[value["option"]](
+            **{name: _decode_setting(item) for name, item in value["fields"].items()}
+        )
     if "dict" in value:
         return dict(_decode_setting(value["dict"]))
     return tuple(_decode_setting(value["tuple"])) if "tuple" in value else _lost_function
@@ -77,7 +84,9 @@ def write_model(model: Any, path: Path) -> None:
         settings["random_state"] = model._state.seed
     ours = next(kind for kind in type(model).__mro__ if kind.__module__ == "dbn")
     description["estimator"] = ours.__name__
-    description["settings"] = {name: _encode_setting(settings[name]) for name in ours._get_param_names()}
+    description["settings"] = {
+        name: _encode_setting(settings[name]) for name in ours._get_param_names()
+    }
     contents = pack(description, arrays)
     with replacing(path) as temporary:
         temporary.write_bytes(contents)
@@ -115,7 +124,9 @@ def read_model(path: Path, estimators: dict[str, type]) -> Any:
         if model._state.usable and hasattr(model, "_network"):
             model._network(model._state)
     except SafetensorError as error:
-        raise ValueError(f"Cannot load {path}: it is truncated, or not a model file ({error}).") from None
+        raise ValueError(
+            f"Cannot load {path}: it is truncated, or not a model file ({error})."
+        ) from None
     except ValueError as error:
         raise ValueError(f"Cannot load {path}: {error}.") from None
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:

@@ -40,7 +40,13 @@ class Checkpoint:
 
 def read_callbacks(callbacks: Any) -> list[Any]:
     """Read an estimator's `callbacks`: none, one or a list."""
-    listed = [] if callbacks is None else list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
+    listed = (
+        []
+        if callbacks is None
+        else list(callbacks)
+        if isinstance(callbacks, list | tuple)
+        else [callbacks]
+    )
     if not all(map(callable, listed)):
         raise ValueError(f"callbacks must be functions of (model, record); got {callbacks!r}.")
     return listed

@@ -17,7 +17,11 @@ def resolve_continuation(continuation: Any) -> Continuation:
     """Read an estimator's `continuation`."""
     if isinstance(continuation, NormContinuation | Curriculum):
         return continuation
-    named: dict[str | None, Continuation] = {None: None, "norm": NormContinuation(), "curriculum": Curriculum()}
+    named: dict[str | None, Continuation] = {
+        None: None,
+        "norm": NormContinuation(),
+        "curriculum": Curriculum(),
+    }
     return named[choice("continuation", continuation, named)]
 
 
@@ -43,7 +47,10 @@ def norm_growths(method: Continuation, done: np.ndarray) -> np.ndarray:
 
 def share_at_limit(layers: Sequence[Layer], limits: np.ndarray) -> float:
     """Return the share of neurons that the limit holds back. At zero it is doing nothing."""
-    held = [neuron_norms(layer) > 0.999 * limit for layer, limit in zip(layers[:-1], limits, strict=False)]
+    held = [
+        neuron_norms(layer) > 0.999 * limit
+        for layer, limit in zip(layers[:-1], limits, strict=False)
+    ]
     return float(np.concatenate(held).mean())
 
 

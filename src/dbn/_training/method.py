@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbn._checks import choice, or_auto, real, whole
+from dbn._checks import choice, is_auto, or_auto, real, whole
 from dbn._options import TONGA_BLOCKS, Tonga
 
 SCHEDULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -26,7 +26,7 @@ class Defaults(NamedTuple):
     n_epochs: int
     rates: Mapping[str, float]  # by optimiser; SGD's is without momentum
     weight_decays: Mapping[str, float]
-    schedule: str = "linear"
+    decay_follows_noise: bool = False
 
 
 class Method(NamedTuple):
@@ -37,6 +37,8 @@ class Method(NamedTuple):
     rate: float
     rate_name: str
     schedule: Callable[[np.ndarray], np.ndarray]
+    weight_decay: float
+    decay_follows_noise: bool
     optimizer: str
     settings: dict[str, Any]
 
@@ -44,7 +46,9 @@ class Method(NamedTuple):
         """Return the learning rate at each fraction of training done."""
         factors = np.broadcast_to(self.schedule(done), done.shape)
         if not np.all(np.isfinite(factors) & (factors >= 0)):
-            raise ValueError("learning_rate_schedule must return finite factors that are not negative.")
+            raise ValueError(
+                "learning_rate_schedule must return finite factors that are not negative."
+            )
         return np.minimum(self.rate * factors, 1e30).astype(np.float32)
 
     @property
@@ -62,7 +66,9 @@ def resolve_method(
     """Resolve the training settings in `given`. `defaults` takes the batch size, if it is set."""
     epochs_name, rate_name = names
     batch_size = or_auto(given["batch_size"], None)
-    auto = defaults(None if batch_size is None and given["batch_size"] else whole("batch_size", batch_size))
+    auto = defaults(
+        None if batch_size is None and given["batch_size"] else whole("batch_size", batch_size)
+    )
     optimizer = or_auto(given["optimizer"], auto.optimizer)
     settings: dict[str, Any] = {}
     if isinstance(optimizer, Tonga) or choice("optimizer", optimizer, COPIES_KEPT) == "tonga":
@@ -72,13 +78,17 @@ def resolve_method(
     momentum = real("momentum", or_auto(given["momentum"], 0 if plain else 0.9), 0, 1)
     decay = real("weight_decay", or_auto(given["weight_decay"], auto.weight_decays[optimizer]), 0)
     rate = auto.rates[optimizer] * (1 - momentum if optimizer == "sgd" else 1)
-    schedule = or_auto(given["learning_rate_schedule"], auto.schedule)
+    schedule = or_auto(given["learning_rate_schedule"], "linear")
     return Method(
         whole(epochs_name, or_auto(given[epochs_name], auto.n_epochs), least=0),
         auto.batch_size,
         real(rate_name, or_auto(given[rate_name], rate), 0, ends="()"),
         rate_name,
-        schedule if callable(schedule) else SCHEDULES[choice("learning_rate_schedule", schedule, SCHEDULES)],
+        schedule
+        if callable(schedule)
+        else SCHEDULES[choice("learning_rate_schedule", schedule, SCHEDULES)],
+        decay,
+        auto.decay_follows_noise and is_auto(given["weight_decay"]),
         optimizer,
-        settings | {"momentum": momentum, "weight_decay": decay},
+        settings | {"momentum": momentum},
     )

@@ -24,6 +24,7 @@ SLICE_SECONDS = 0.1  # between returns to Python, for Ctrl-C and the progress ba
 FIRST_SLICE_WORK = 2e8
 LARGEST_PARAMETER = 1e5  # inputs are scaled, so this is far past anything that training needs
 LEAST_SHARDED_BATCH = 32
+FIRST_UNEXPLAINED = 0.1
 
 Record = dict[str, Any]
 
@@ -48,12 +49,14 @@ class Phase:
     stopping: Stopping | None = None
     continuation: Curriculum | NormContinuation | None = None
     pretrained: bool = False
+    loss_range: tuple[float, float] = (0, 1)  # of a perfect model, and of one that ignores X
 
 
 class _Epoch(NamedTuple):
     order: np.ndarray
     rates: np.ndarray
     norm_growths: np.ndarray
+    weight_decay: float
     key: int
     first_count: int
     losses: np.ndarray
@@ -70,9 +73,13 @@ class PhaseRun:
         method, sizes = phase.method, self.ranks.gather(len(phase.rows))
         self.share = len(phase.rows) / sum(sizes)
         # The ranks' batches together make one batch, so an epoch has as many steps as on one rank.
-        batch_size = max(-(-method.batch_size // len(sizes)), min(method.batch_size, LEAST_SHARDED_BATCH))
+        batch_size = max(
+            -(-method.batch_size // len(sizes)), min(method.batch_size, LEAST_SHARDED_BATCH)
+        )
         self.n_batches = -(-len(phase.rows) // batch_size)
-        self.exchanges = -(-max(sizes) // (batch_size * self.ranks.period)) if self.ranks.period else 1
+        self.exchanges = (
+            -(-max(sizes) // (batch_size * self.ranks.period)) if self.ranks.period else 1
+        )
         if not task.streaming:
             batch_size = min(batch_size, max(sizes))
         n_weights = sum(layer.buffer.size for layer in self.layers)
@@ -80,7 +87,11 @@ class PhaseRun:
         self._check_memory(n_weights, batch_size)
         self.slice_batches = FIRST_SLICE_WORK / (batch_size * work_in(phase.stages))
 
-        chains = [len(stage.settings.get("betas", "1")) * batch_size for stage in phase.stages if stage.settings.get("persistent")]
+        chains = [
+            len(stage.settings.get("betas", "1")) * batch_size
+            for stage in phase.stages
+            if stage.settings.get("persistent")
+        ]
         shape = [method.settings.get(name) for name in ("rank", "period", "blocks")]
         setup = repr((method.optimizer, shape, self.parallel.replicas, chains, n_weights))
         if track.setup != setup:
@@ -98,16 +109,23 @@ class PhaseRun:
             for layer in stage.layers
         )
         floats = self.parallel.replicas * (copies * n_weights + 8 * batch_size * widths)
-        fits_in_memory("Training", 4.0 * floats, "Use fewer units, a smaller batch_size or fewer n_jobs.")
+        fits_in_memory(
+            "Training", 4.0 * floats, "Use fewer units, a smaller batch_size or fewer n_jobs."
+        )
 
     def _with_norm_limits(self, stages: list[Stage]) -> list[Stage]:
         method, saved = self.phase.continuation, self.track.saved
         if not isinstance(method, NormContinuation):
             return stages
         if "norm_limits" not in saved:
-            saved["norm_limits"] = continuation.first_limits(method, self.layers, self.phase.pretrained)
+            saved["norm_limits"] = continuation.first_limits(
+                method, self.layers, self.phase.pretrained
+            )
         *fixed, last = stages
-        return [*fixed, last._replace(settings={**last.settings, "norm_limits": saved["norm_limits"]})]
+        return [
+            *fixed,
+            last._replace(settings={**last.settings, "norm_limits": saved["norm_limits"]}),
+        ]
 
     def run(self, after_epoch: Callable[[Record], bool]) -> None:
         """Train to the end of the phase, or for one epoch of a stream."""
@@ -144,17 +162,40 @@ class PhaseRun:
 
     def _hardness(self, fraction_of_epoch: float) -> float:
         method = self.phase.continuation
-        return 1.0 if method is None else float(method._hardness(self._done(np.array([fraction_of_epoch])))[0])
+        return (
+            1.0
+            if method is None
+            else float(method._hardness(self._done(np.array([fraction_of_epoch])))[0])
+        )
 
     def _order(self, rng: np.random.Generator) -> np.ndarray:
         rows, method = self.phase.rows, self.phase.continuation
         if not isinstance(method, Curriculum) or self.track.epoch == 0 or self._hardness(0) == 1:
             return shuffled(rows, rng, self.task.on_disk)
         *fixed, last = self.phase.stages
-        losses = scores(self.data, [*fixed, Stage(last.objective, last.layers)], self.n_jobs, rows=rows)
+        losses = scores(
+            self.data, [*fixed, Stage(last.objective, last.layers)], self.n_jobs, rows=rows
+        )
         classes = np.zeros(len(rows), int) if self.data.labels is None else self.data.labels[rows]
         sharpness = method.sharpness * (1 - self._hardness(0))
-        return rng.choice(rows, len(rows), p=continuation.curriculum_chances(sharpness, losses, classes))
+        return rng.choice(
+            rows, len(rows), p=continuation.curriculum_chances(sharpness, losses, classes)
+        )
+
+    def _weight_decay(self) -> float:
+        """Scale an automatic decay by the share of the target that the last epoch left unexplained.
+
+        A fixed prior weighs more against noisier data. No one decay suits both a noisy table and
+        a nearly deterministic one, and this needs no held-out rows.
+        """
+        method, loss = self.phase.method, self.track.last_loss
+        if not method.decay_follows_noise:
+            return method.weight_decay
+        perfect, blind = self.phase.loss_range
+        unexplained = (
+            FIRST_UNEXPLAINED if loss is None else (loss - perfect) / (blind - perfect or 1)
+        )
+        return method.weight_decay * min(1, max(0, unexplained))
 
     def _run_epoch(self, bar: tqdm) -> Record:
         started, track = time.perf_counter(), self.track
@@ -164,6 +205,7 @@ class PhaseRun:
             self._order(rng),
             self.phase.method.rates(done),
             continuation.norm_growths(self.phase.continuation, done),
+            self._weight_decay(),
             key_from(rng),
             track.count,
             np.zeros((self.n_batches, 2)),
@@ -179,7 +221,8 @@ class PhaseRun:
         track.epoch += 1
         self.state.epochs_run += 1
         self._check_converging(loss)
-        record = {"stage": self.phase.name, "epoch": track.epoch, "loss": float(loss / (weight or 1))}
+        track.last_loss = float(loss / (weight or 1))
+        record = {"stage": self.phase.name, "epoch": track.epoch, "loss": track.last_loss}
         record |= self._diagnostics(epoch)
         if self.phase.stopping:
             record |= self.phase.stopping.measure()
@@ -188,7 +231,9 @@ class PhaseRun:
     def _boundary(self, part: int) -> int:
         """Return the batch at which a part of the epoch begins: the start of a token round."""
         grain = self.parallel.replicas * self.parallel.period
-        return min(self.n_batches, math.ceil(self.n_batches * part / self.exchanges / grain) * grain)
+        return min(
+            self.n_batches, math.ceil(self.n_batches * part / self.exchanges / grain) * grain
+        )
 
     def _run_batches(self, epoch: _Epoch, begin: int, end: int, bar: tqdm) -> None:
         grain, refresh = self.parallel.replicas * self.parallel.period, True
@@ -196,7 +241,9 @@ class PhaseRun:
             stop = min(end, begin + max(1, int(self.slice_batches / grain)) * grain)
             started = time.perf_counter()
             self.trainer.run(epoch, begin, stop, refresh)
-            self.slice_batches = (stop - begin) * SLICE_SECONDS / (time.perf_counter() - started + 1e-6)
+            self.slice_batches = (
+                (stop - begin) * SLICE_SECONDS / (time.perf_counter() - started + 1e-6)
+            )
             if not math.isfinite(epoch.losses[begin:stop].sum()):
                 self._check_converging(math.nan)
             bar.update(stop - begin)

@@ -84,14 +84,18 @@ class MpiRanks(Ranks):
         for layer in layers:
             if self.overlap and not last:
                 mean = layer.buffer * np.float32(share)
-                self.in_flight.append((self.comm.Iallreduce(self.in_place, mean), layer.buffer.copy(), mean))
+                self.in_flight.append(
+                    (self.comm.Iallreduce(self.in_place, mean), layer.buffer.copy(), mean)
+                )
             else:
                 layer.buffer *= np.float32(share)
                 self.comm.Allreduce(self.in_place, layer.buffer)
 
     def adopt(self, arrays: Sequence[np.ndarray]) -> None:  # noqa: D102
         if len({tuple(sizes) for sizes in self.gather([array.size for array in arrays])}) > 1:
-            raise ValueError("The ranks differ in their settings or in n_jobs; give them all the same.")
+            raise ValueError(
+                "The ranks differ in their settings or in n_jobs; give them all the same."
+            )
         for array in arrays:
             self.comm.Bcast(array)
 

@@ -18,6 +18,7 @@ class Track:
     count: int = 0  # batches that each worker has trained on with this `memory`
     setup: str = ""  # the optimiser, workers and sizes that `memory` was made for
     memory: dict[str, np.ndarray] = field(default_factory=dict)  # the core's: momentum, chains
+    last_loss: float | None = None
     best_loss: float | None = None
     stale_epochs: int = 0
     saved: dict[str, np.ndarray] = field(default_factory=dict)  # best weights, starting norms

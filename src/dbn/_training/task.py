@@ -16,6 +16,7 @@ from dbn._engine.job import Data
 from dbn._training.ranks import Ranks
 
 SAMPLE_ROWS = 2000
+STREAM_ROWS = 10_000
 LEAST_BYTES_ON_DISK = 2**30  # an array this large is probably a memmap, and worth reading in blocks
 
 
@@ -47,26 +48,40 @@ class Task:
         """Append the numbers of the unlabelled rows."""
         if self.unlabelled is None:
             return rows
-        return np.concatenate([rows, self.table.values.shape[0] + np.arange(self.unlabelled.values.shape[0])])
+        return np.concatenate(
+            [rows, self.table.values.shape[0] + np.arange(self.unlabelled.values.shape[0])]
+        )
 
     def total(self, rows: np.ndarray) -> int:
         """Count these rows and their counterparts on the other ranks."""
         return sum(self.ranks.gather(len(rows)))
 
+    def expected(self, rows: np.ndarray) -> int:
+        """Return the size to choose defaults for. A chunk's says nothing about its stream's."""
+        return STREAM_ROWS if self.streaming else self.total(rows)
+
     @property
     def on_disk(self) -> bool:
         """Whether the rows are too many to be sure that they are in memory."""
-        return not sparse.issparse(self.table.values) and self.table.values.nbytes >= LEAST_BYTES_ON_DISK
+        return (
+            not sparse.issparse(self.table.values)
+            and self.table.values.nbytes >= LEAST_BYTES_ON_DISK
+        )
 
     def _parts(self) -> list[tuple[Table, np.ndarray]]:
         if self.unlabelled is None:
             return [(self.table, self.rows)]
-        return [(self.table, self.rows), (self.unlabelled, np.arange(self.unlabelled.values.shape[0]))]
+        return [
+            (self.table, self.rows),
+            (self.unlabelled, np.arange(self.unlabelled.values.shape[0])),
+        ]
 
     @functools.cached_property
     def summary(self) -> Summary:
         """Column statistics."""
-        own = merge_summaries([summarise(table, self.allow_nan, rows) for table, rows in self._parts()])
+        own = merge_summaries(
+            [summarise(table, self.allow_nan, rows) for table, rows in self._parts()]
+        )
         return merge_summaries(self.ranks.gather(own))
 
     @functools.cached_property
@@ -78,7 +93,9 @@ class Task:
 
     def count_values(self, column: int) -> Counts:
         """Count the values of a categorical column."""
-        cells = np.concatenate([table.dense((slice(None), [column]))[rows, 0] for table, rows in self._parts()])
+        cells = np.concatenate(
+            [table.dense((slice(None), [column]))[rows, 0] for table, rows in self._parts()]
+        )
         values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
         own = Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
         return sum(self.ranks.gather(own), Counter())
@@ -86,7 +103,10 @@ class Task:
     def fingerprint(self) -> str:
         """Digest the data, so that a resumed fit can tell that it is the same."""
         digest = hashlib.sha256()
-        for part in (*self.summary, *(value for value in self.supervision.values() if value is not None)):
+        for part in (
+            *self.summary,
+            *(value for value in self.supervision.values() if value is not None),
+        ):
             digest.update(np.ascontiguousarray(part).data)
         digest.update(self.table.dense(spread_over(self.rows, 16)).data)
         return hashlib.sha256("".join(self.ranks.gather(digest.hexdigest())).encode()).hexdigest()

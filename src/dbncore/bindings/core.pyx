@@ -258,7 +258,7 @@ cdef class Trainer(Job):
             <int64_t *>checked(epoch.order, np.int64, n_rows), n_rows, n_batches,
             <float *>checked(epoch.rates, np.float32, n_batches),
             <float *>checked(epoch.norm_growths, np.float32, n_batches),
-            epoch.key, epoch.first_count,
+            epoch.weight_decay, epoch.key, epoch.first_count,
             <double *>checked(epoch.losses, np.float64, 2 * n_batches),
         )
         with nogil:

@@ -125,6 +125,7 @@ cdef extern from "train/trainer.h" nogil:
         size_t n_rows, n_batches
         const float *rates
         const float *norm_growths
+        float weight_decay
         uint64_t key, first_count
         double *losses
     const dbn_driver *dbn_find_driver(const char *)

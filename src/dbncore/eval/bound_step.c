@@ -11,7 +11,8 @@ typedef struct {
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     const dbn_layer *layer = stage->layers;
     bound_step *self = DBN_NEW(arena, bound_step, 1);
-    *self = (bound_step){layer, layer + 1, dbn_sample_only(dbn_response_new(arena, rows, &layer->hidden)),
+    *self = (bound_step){layer, layer + 1,
+                         dbn_sample_only(dbn_response_new(arena, rows, &layer->hidden)),
                          dbn_matrix_new(arena, rows, layer->visible.size)};
     return self;
 }
@@ -25,8 +26,10 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     dbn_up(context, self->generation, sample, dbn_input_only(self->below));
     for (size_t r = 0; r < input.rows; r++)
         dbn_own(context)->scores[r] +=
-            dbn_log_probability(lower, dbn_upto(lower->size), dbn_row(self->below, r), dbn_row(input, r)) -
-            dbn_log_probability(upper, dbn_upto(upper->size), dbn_row(self->above.input, r), dbn_row(sample, r));
+            dbn_log_probability(lower, dbn_upto(lower->size), dbn_row(self->below, r),
+                                dbn_row(input, r)) -
+            dbn_log_probability(upper, dbn_upto(upper->size), dbn_row(self->above.input, r),
+                                dbn_row(sample, r));
     return sample;
 }
 

@@ -40,18 +40,22 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
                          .log_likelihood = DBN_NEW(arena, double, rows),
                          .fixed_label = dbn_count(stage->settings, "fixed_label")};
     self->levels[0] = dbn_matrix_new(arena, rows, layers->visible.size);
-    for (size_t i = 0; i < depth; i++) self->levels[i + 1] = dbn_matrix_new(arena, rows, layers[i].hidden.size);
+    for (size_t i = 0; i < depth; i++)
+        self->levels[i + 1] = dbn_matrix_new(arena, rows, layers[i].hidden.size);
     return self;
 }
 
-static dbn_matrix draw(dbn_context *context, const dbn_layer *layer, dbn_matrix from, dbn_matrix to) {
+static dbn_matrix draw(dbn_context *context, const dbn_layer *layer, dbn_matrix from,
+                       dbn_matrix to) {
     dbn_up(context, layer, from, (dbn_response){.input = to, .sample = to});
     return dbn_top(to, from.rows);
 }
 
 static void go_up(deep_clamp *self, dbn_context *context, dbn_matrix values) {
-    for (size_t i = 0; i < self->depth; i++) values = draw(context, &self->recognition[i], values, self->levels[i + 1]);
-    for (size_t r = 0; r < values.rows; r++) dbn_copy(dbn_row(self->top, r), dbn_row(values, r), dbn_upto(values.cols));
+    for (size_t i = 0; i < self->depth; i++)
+        values = draw(context, &self->recognition[i], values, self->levels[i + 1]);
+    for (size_t r = 0; r < values.rows; r++)
+        dbn_copy(dbn_row(self->top, r), dbn_row(values, r), dbn_upto(values.cols));
 }
 
 static void propose(deep_clamp *self, dbn_context *context, size_t rows) {
@@ -60,11 +64,13 @@ static void propose(deep_clamp *self, dbn_context *context, size_t rows) {
     dbn_up(context, self->chain.mirror, dbn_top(self->chain.hidden, rows),
            (dbn_response){.input = values, .sample = values});
     dbn_clamp(context, dbn_top(self->top_observed, rows), values);
-    for (size_t i = self->depth - 1; i > 0; i--) values = draw(context, &self->generation[i], values, self->levels[i]);
+    for (size_t i = self->depth - 1; i > 0; i--)
+        values = draw(context, &self->generation[i], values, self->levels[i]);
     dbn_up(context, self->generation, values, dbn_input_only(self->bottom_input));
 }
 
-static double observed_log_likelihood(const dbn_side *side, const float *input, const float *observed) {
+static double observed_log_likelihood(const dbn_side *side, const float *input,
+                                      const float *observed) {
     double sum = 0;
     for (size_t begin = 0, end; begin < side->size; begin = end + 1) {
         for (end = begin; end < side->size && !isnan(observed[end]);) end++;
@@ -81,7 +87,8 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     dbn_matrix visible = dbn_top(self->levels[0], rows);
     for (size_t r = 0; r < rows; r++) {
         for (size_t c = 0; c < self->top.cols; c++) {
-            float label = self->fixed_label && c >= codes ? dbn_row(batch->targets, r)[c - codes] : NAN;
+            float label =
+                self->fixed_label && c >= codes ? dbn_row(batch->targets, r)[c - codes] : NAN;
             dbn_row(self->top_observed, r)[c] = label;
             dbn_row(self->top, r)[c] = isnan(label) ? 0 : label;
         }
@@ -93,11 +100,15 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
         propose(self, context, rows);
         dbn_key accept_key = dbn_next_key(context), visible_key = dbn_next_key(context);
         for (size_t r = 0; r < rows; r++) {
-            double fit = observed_log_likelihood(side, dbn_row(self->bottom_input, r), dbn_row(observed, r));
-            if (searching || dbn_uniform(dbn_row_key(context, accept_key, r)) < exp(fit - self->log_likelihood[r])) {
+            double fit =
+                observed_log_likelihood(side, dbn_row(self->bottom_input, r), dbn_row(observed, r));
+            if (searching || dbn_uniform(dbn_row_key(context, accept_key, r)) <
+                                 exp(fit - self->log_likelihood[r])) {
                 self->log_likelihood[r] = fit;
-                dbn_copy(dbn_row(self->top, r), dbn_row(self->proposal, r), dbn_upto(self->top.cols));
-                dbn_copy(dbn_row(self->kept_input, r), dbn_row(self->bottom_input, r), dbn_upto(side->size));
+                dbn_copy(dbn_row(self->top, r), dbn_row(self->proposal, r),
+                         dbn_upto(self->top.cols));
+                dbn_copy(dbn_row(self->kept_input, r), dbn_row(self->bottom_input, r),
+                         dbn_upto(side->size));
             }
             dbn_activate(side, dbn_upto(side->size), dbn_row(self->kept_input, r),
                          dbn_row_key(context, visible_key, r), NULL, dbn_row(visible, r));

@@ -11,7 +11,9 @@ static void run(void *argument, dbn_team team) {
     evaluation *self = argument;
     const dbn_request *request = &self->request;
     dbn_pipeline *pipeline = self->pipelines[team.rank];
-    dbn_context context = {.team = DBN_ALONE, .key = request->key, .stop = &self->stop,
+    dbn_context context = {.team = DBN_ALONE,
+                           .key = request->key,
+                           .stop = &self->stop,
                            .interrupted = team.rank == 0 ? request->interrupted : NULL};
     dbn_range own = dbn_share(team, request->n_rows, 1);
     for (size_t first = own.begin; first < own.end; first += self->job.batch_size) {
@@ -24,7 +26,8 @@ static void run(void *argument, dbn_team team) {
             if (request->output.data)
                 dbn_copy(dbn_row(request->output, first + r), dbn_row(output, r),
                          dbn_upto(dbn_min(output.cols, request->output.cols)));
-            if (request->scores) request->scores[first + r] = dbn_pipeline_score(pipeline, DBN_ALONE, r);
+            if (request->scores)
+                request->scores[first + r] = dbn_pipeline_score(pipeline, DBN_ALONE, r);
         }
     }
 }
@@ -43,9 +46,9 @@ dbn_status dbn_evaluate(dbn_arena *arena, dbn_job job, dbn_request request) {
 }
 
 #define MEASURES(ROW) \
-    ROW(free_energy)  \
-    ROW(bound_step)   \
-    ROW(anneal)       \
+    ROW(free_energy) \
+    ROW(bound_step) \
+    ROW(anneal) \
     ROW(deep_clamp)
 
 #define DECLARE(measure) extern const dbn_objective dbn_##measure;

@@ -6,8 +6,8 @@ typedef struct {
     const int64_t *rows; /* NULL for the first n_rows */
     size_t n_rows, threads;
     dbn_key key;
-    dbn_matrix output; /* unpadded; gets the last stage's first columns, if present */
-    double *scores;    /* one a row, if not NULL */
+    dbn_matrix output;        /* unpadded; gets the last stage's first columns, if present */
+    double *scores;           /* one a row, if not NULL */
     int (*interrupted)(void); /* asked on the calling thread, several times a second */
 } dbn_request;
 

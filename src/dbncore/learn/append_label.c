@@ -5,7 +5,8 @@ dbn_matrix dbn_join_label(dbn_context *context, const dbn_batch *batch, dbn_matr
     DBN_EACH(r, dbn_own_rows(context, codes.rows)) {
         dbn_copy(dbn_row(joined, r), dbn_row(codes, r), dbn_upto(size));
         if (joined.cols > size)
-            dbn_copy(dbn_row(joined, r) + size, dbn_row(batch->targets, r), dbn_upto(joined.cols - size));
+            dbn_copy(dbn_row(joined, r) + size, dbn_row(batch->targets, r),
+                     dbn_upto(joined.cols - size));
     }
     dbn_barrier(context->team);
     return dbn_top(joined, codes.rows);

@@ -41,24 +41,29 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     size_t rows = input.rows;
     dbn_matrix corrupted = dbn_top(self->inputs, rows), errors = dbn_rows(self->inputs, rows, rows);
     dbn_matrix deltas = dbn_top(self->deltas, rows), code = dbn_rows(self->deltas, rows, rows);
-    dbn_response hidden = {self->hidden.input, code, self->draw ? self->hidden.sample : DBN_NO_MATRIX};
+    dbn_response hidden = {self->hidden.input, code,
+                           self->draw ? self->hidden.sample : DBN_NO_MATRIX};
 
-    dbn_mask(context, &layer->visible, dbn_next_key(context), self->corruption, 1, input, corrupted);
+    dbn_mask(context, &layer->visible, dbn_next_key(context), self->corruption, 1, input,
+             corrupted);
     dbn_up(context, layer, corrupted, hidden);
     dbn_down(context, layer, code, self->visible);
     dbn_goal goal = {.targets = input, .shares = batch->shares, .scored = true};
     dbn_compare(context, &layer->visible, self->visible, goal, errors);
     if (self->learns) {
         dbn_range cols = dbn_share(context->team, layer->visible.size, DBN_PAD);
-        dbn_weighted_row_sum(&dbn_own(context)->products, self->ones, errors, cols, self->tail + cols.begin);
+        dbn_weighted_row_sum(&dbn_own(context)->products, self->ones, errors, cols,
+                             self->tail + cols.begin);
         dbn_layer unbiased = *layer;
         unbiased.hidden.bias = NULL;
         dbn_up(context, &unbiased, errors, dbn_input_only(deltas));
         dbn_through_units(context, &layer->hidden, hidden, deltas);
         if (self->supervisor)
-            gradients[1] = dbn_supervise(context, self->supervisor, batch, &layer->hidden, hidden, deltas);
-        gradients[0] = (dbn_gradient){dbn_top(self->inputs, 2 * rows), dbn_top(self->deltas, 2 * rows),
-                                      self->bias_inputs - rows, self->tail};
+            gradients[1] =
+                dbn_supervise(context, self->supervisor, batch, &layer->hidden, hidden, deltas);
+        gradients[0] =
+            (dbn_gradient){dbn_top(self->inputs, 2 * rows), dbn_top(self->deltas, 2 * rows),
+                           self->bias_inputs - rows, self->tail};
     }
     return dbn_top(self->draw ? hidden.sample : code, rows);
 }

@@ -43,7 +43,8 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
 static void drop(backprop *self, dbn_context *context, dbn_key key, size_t i, dbn_matrix from,
                  dbn_matrix to) {
     float chance = self->levels[i].dropout;
-    dbn_mask(context, &self->layers[i].visible, dbn_subkey(key, i), chance, 1 / (1 - chance), from, to);
+    dbn_mask(context, &self->layers[i].visible, dbn_subkey(key, i), chance, 1 / (1 - chance), from,
+             to);
 }
 
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
@@ -52,7 +53,8 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     size_t rows = input.rows;
     dbn_key masks = dbn_next_key(context);
     dbn_goal goal = {self->reconstruct ? input : batch->targets,
-                     self->reconstruct ? batch->shares : batch->target_shares, self->smoothing, true};
+                     self->reconstruct ? batch->shares : batch->target_shares, self->smoothing,
+                     true};
     for (size_t i = 0; i <= self->last; i++) {
         level *level = &self->levels[i];
         if (level->dropout) {

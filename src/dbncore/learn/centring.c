@@ -27,7 +27,8 @@ static void follow(dbn_context *context, const dbn_centring *centring, const dbn
 /* Subtracting mu from the inputs would destroy their sparsity, so it enters as one extra row:
  * sum (v - mu) delta' = sum v delta' + mu (-sum delta)'. */
 void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_batch *batch,
-                dbn_matrix data_hidden, const float *signed_shares, dbn_gradient *gradient, float *tail) {
+                dbn_matrix data_hidden, const float *signed_shares, dbn_gradient *gradient,
+                float *tail) {
     dbn_product_scratch *products = &dbn_own(context)->products;
     dbn_matrix inputs = gradient->inputs, deltas = gradient->deltas;
     size_t extra = inputs.rows;

@@ -60,7 +60,8 @@ static void score(contrastive *self, dbn_context *context, dbn_matrix data) {
 
 static void run_chain(contrastive *self, dbn_context *context, dbn_batch *batch, dbn_matrix data) {
     size_t rows = data.rows;
-    if (self->persistent ? batch->count == 0 : self->draw) dbn_chain_start(context, &self->chain, data);
+    if (self->persistent ? batch->count == 0 : self->draw)
+        dbn_chain_start(context, &self->chain, data);
     if (self->persistent && batch->index % SCORE_EVERY) {
         batch->unscored = true;
     } else if (self->persistent) {
@@ -74,7 +75,8 @@ static void run_chain(contrastive *self, dbn_context *context, dbn_batch *batch,
                                 .is_last = last && !self->persistent};
         if (reconstructs) out.visible_mean = self->reconstruction;
         if (last) out.hidden_mean = dbn_rows(self->hidden, rows, rows);
-        dbn_chain_step(context, &self->chain, batch->count * self->steps + step, DBN_NO_MATRIX, out);
+        dbn_chain_step(context, &self->chain, batch->count * self->steps + step, DBN_NO_MATRIX,
+                       out);
         if (reconstructs) score(self, context, data);
     }
 }
@@ -134,7 +136,8 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
         gradients[1] = dbn_supervise(context, self->supervisor, batch, &layer->hidden, positive,
                                      dbn_top(self->deltas, rows));
     if (self->centring) {
-        dbn_centre(context, self->centring, batch, positive.mean, self->signed_shares, gradients, self->tail);
+        dbn_centre(context, self->centring, batch, positive.mean, self->signed_shares, gradients,
+                   self->tail);
     } else {
         dbn_range cols = dbn_share(context->team, visible.cols, DBN_PAD);
         dbn_weighted_row_sum(&dbn_own(context)->products, self->signed_shares, visible, cols,

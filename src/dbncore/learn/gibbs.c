@@ -2,7 +2,8 @@
  *
  * NaN cells start from the base model. With "clamp" the other cells stay fixed, which is how
  * missing values are filled. The result is the last sample; or the mean over the last "averaged"
- * steps; or, with "mean_field", a deterministic fixed point. A second layer is the first's mirror. */
+ * steps; or, with "mean_field", a deterministic fixed point. A second layer is the first's mirror.
+ */
 #include "learn/objective.h"
 #include "model/chain.h"
 
@@ -30,7 +31,8 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
 static bool has_gaps(dbn_matrix m) {
     int gaps = 0;
     for (size_t r = 0; r < m.rows; r++)
-        for (size_t c = 0; c < m.cols; c++) gaps |= m.data[r * m.stride + c] != m.data[r * m.stride + c];
+        for (size_t c = 0; c < m.cols; c++)
+            gaps |= m.data[r * m.stride + c] != m.data[r * m.stride + c];
     return gaps;
 }
 

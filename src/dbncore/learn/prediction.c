@@ -41,7 +41,8 @@ dbn_gradient dbn_supervise(dbn_context *context, const dbn_supervisor *superviso
                            const dbn_batch *batch, const dbn_side *side, dbn_response hidden,
                            dbn_matrix deltas) {
     dbn_goal goal = {.targets = batch->targets, .shares = batch->target_shares};
-    dbn_gradient head = dbn_predict(context, &supervisor->head, dbn_top(hidden.mean, deltas.rows), goal);
+    dbn_gradient head =
+        dbn_predict(context, &supervisor->head, dbn_top(hidden.mean, deltas.rows), goal);
     dbn_through_weights(context, supervisor->head.layer, head.deltas, supervisor->pull);
     dbn_through_units(context, side, hidden, dbn_top(supervisor->pull, deltas.rows));
     dbn_region own = dbn_own_region(context, side, deltas.rows);

@@ -1,12 +1,12 @@
 #include "learn/objective.h"
 
 #define OBJECTIVES(ROW) \
-    ROW(forward)        \
-    ROW(append_label)   \
-    ROW(gibbs)          \
-    ROW(contrastive)    \
-    ROW(autoencoder)    \
-    ROW(backprop)       \
+    ROW(forward) \
+    ROW(append_label) \
+    ROW(gibbs) \
+    ROW(contrastive) \
+    ROW(autoencoder) \
+    ROW(backprop) \
     ROW(up_down)
 
 #define DECLARE(objective) extern const dbn_objective dbn_##objective;

@@ -25,9 +25,10 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     size_t depth = stage->n_layers / 2;
     dbn_stage top = {&dbn_contrastive, &stage->layers[2 * depth], 1, stage->settings, true};
     up_down *self = DBN_NEW(arena, up_down, 1);
-    *self = (up_down){depth, DBN_NEW(arena, level, depth), dbn_contrastive.create(arena, &top, rows),
-                      dbn_matrix_new(arena, rows, top.layers->visible.size),
-                      dbn_matrix_new(arena, rows, stage->layers[depth - 1].hidden.size)};
+    *self =
+        (up_down){depth, DBN_NEW(arena, level, depth), dbn_contrastive.create(arena, &top, rows),
+                  dbn_matrix_new(arena, rows, top.layers->visible.size),
+                  dbn_matrix_new(arena, rows, stage->layers[depth - 1].hidden.size)};
     for (size_t i = 0; i < depth; i++) {
         const dbn_layer *upward = &stage->layers[i];
         self->levels[i] = (level){dbn_predictor_new(arena, upward, rows),
@@ -41,7 +42,8 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
 /* Samples through one direction, and teaches the other direction to undo it. */
 static dbn_gradient sample_and_teach(dbn_context *context, const dbn_predictor *sampler,
                                      const dbn_predictor *pupil, dbn_matrix sample, dbn_goal goal) {
-    dbn_up(context, sampler->layer, goal.targets, (dbn_response){.input = sample, .sample = sample});
+    dbn_up(context, sampler->layer, goal.targets,
+           (dbn_response){.input = sample, .sample = sample});
     return dbn_predict(context, pupil, dbn_top(sample, goal.targets.rows), goal);
 }
 
@@ -58,7 +60,8 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     }
 
     dbn_gradient *top = &gradients[2 * depth];
-    dbn_matrix joined = dbn_join_label(context, batch, goal.targets, self->dream.cols, self->top_visible);
+    dbn_matrix joined =
+        dbn_join_label(context, batch, goal.targets, self->dream.cols, self->top_visible);
     dbn_matrix code = dbn_contrastive.run(self->top, context, batch, joined, top);
 
     /* The chain's last visible sample, without its label. */

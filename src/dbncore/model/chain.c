@@ -16,7 +16,8 @@ dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_laye
         .visible_input = dbn_matrix_new(arena, ladder_rows, layer->visible.size),
         .hidden_input = dbn_matrix_new(arena, ladder_rows, layer->hidden.size),
     };
-    if (persistent) chain.hidden.data = dbn_keep(arena, "chains", 0, ladder_rows * chain.hidden.stride);
+    if (persistent)
+        chain.hidden.data = dbn_keep(arena, "chains", 0, ladder_rows * chain.hidden.stride);
     if (rungs > 1) {
         chain.ladder = dbn_matrix_new(arena, ladder_rows, layer->visible.size);
         chain.tempered = dbn_matrix_new(arena, rows, layer->hidden.size);
@@ -84,7 +85,8 @@ static void swap_with_next_row(dbn_matrix m, size_t row) {
     }
 }
 
-/* Metropolis swaps between neighbouring rungs, even and odd pairs in turn (Desjardins et al. 2010). */
+/* Metropolis swaps between neighbouring rungs, even and odd pairs in turn (Desjardins et al. 2010).
+ */
 static void swap_rungs(dbn_chain *chain, dbn_key key, size_t r, uint64_t sweep) {
     for (size_t rung = sweep % 2; rung + 1 < chain->rungs; rung += 2) {
         size_t row = r * chain->rungs + rung;
@@ -113,7 +115,8 @@ static void tempered_step(dbn_context *context, dbn_chain *chain, uint64_t sweep
             float *input = dbn_row(chain->visible_input, r * rungs + rung);
             float *visible = dbn_row(chain->ladder, r * rungs + rung);
             dbn_temper(&layer->visible, chain->path.visible_base, chain->betas[rung], input, input);
-            dbn_activate(&layer->visible, cols, input, dbn_subkey(dbn_row_key(context, key, r), rung),
+            dbn_activate(&layer->visible, cols, input,
+                         dbn_subkey(dbn_row_key(context, key, r), rung),
                          rung ? NULL : dbn_row(out.visible_mean, r), visible);
             if (observed.data) dbn_clamp_row(dbn_row(observed, r), visible, cols.end);
         }

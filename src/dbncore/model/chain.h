@@ -9,9 +9,9 @@ typedef struct {
     const dbn_layer *mirror; /* the layer transposed, if its weights are fixed; or NULL */
     size_t rungs;            /* temperatures, coldest first; chain r uses rows r * rungs onwards */
     const float *betas;
-    dbn_matrix hidden;       /* the state */
+    dbn_matrix hidden; /* the state */
     dbn_matrix visible_input, hidden_input, ladder, tempered;
-    float *swaps;            /* for each chain and rung, a running share of swaps accepted */
+    float *swaps; /* for each chain and rung, a running share of swaps accepted */
 } dbn_chain;
 
 /* Reads the settings "visible_base", "hidden_base" and, for tempering, "betas". The state of a

@@ -17,7 +17,8 @@ static inline void dbn_temper(const dbn_side *side, const float *base, float bet
 /* log f(to) - log f(from) for one visible state, where f(beta) is its unnormalised probability.
  * Leaves the hidden input tempered by `to` in `tempered`. */
 static inline double dbn_log_ratio(const dbn_path *path, const float *visible,
-                                   const float *hidden_input, float from, float to, float *tempered) {
+                                   const float *hidden_input, float from, float to,
+                                   float *tempered) {
     const dbn_side *hidden = &path->layer->hidden;
     const float *bias = path->layer->visible.bias;
     size_t size = path->layer->visible.size;

@@ -51,7 +51,8 @@ static void multiply_down(dbn_context *context, const dbn_layer *layer, dbn_matr
     }
     /* Each thread multiplies by the weights in its own cache, and the partial sums travel. */
     dbn_range depth = dbn_share(team, layer->hidden.size, DBN_PAD);
-    dbn_matrix partial = {dbn_own(context)->partial_sums, hidden.rows, layer->visible.size, out.stride};
+    dbn_matrix partial = {dbn_own(context)->partial_sums, hidden.rows, layer->visible.size,
+                          out.stride};
     dbn_multiply((dbn_product){.left = operand(context, hidden, dbn_upto(hidden.rows), depth),
                                .right = dbn_block(layer->weights, dbn_upto(partial.cols), depth),
                                .transpose_right = true,
@@ -68,7 +69,8 @@ static void multiply_down(dbn_context *context, const dbn_layer *layer, dbn_matr
     }
 }
 
-void dbn_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden, dbn_response visible) {
+void dbn_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
+              dbn_response visible) {
     dbn_region own = dbn_own_region(context, &layer->visible, hidden.rows);
     multiply_down(context, layer, hidden, layer->visible.bias, own, visible.input);
     respond(context, &layer->visible, own, visible);

@@ -24,7 +24,8 @@ static inline dbn_response dbn_input_only(dbn_matrix input) {
 
 /* Both handle as many rows as their source has. Columns past the side's size are ignored. */
 void dbn_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, dbn_response hidden);
-void dbn_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden, dbn_response visible);
+void dbn_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
+              dbn_response visible);
 
 /* The two halves of backpropagation: from a layer's hidden inputs to its visible values, and in
  * place from a side's means to its inputs. */

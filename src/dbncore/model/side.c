@@ -18,18 +18,21 @@ void dbn_backward(const dbn_side *side, dbn_range cols, const float *input, cons
                   float *delta) {
     dbn_span span;
     DBN_EACH_SEGMENT(segment, side)
-        if (find_span(side, segment, cols, input, &span)) segment->type->backward(span, mean, delta);
+        if (find_span(side, segment, cols, input, &span))
+            segment->type->backward(span, mean, delta);
 }
 
 double dbn_log_normaliser(const dbn_side *side, dbn_range cols, const float *input) {
     dbn_span span;
     double sum = 0;
     DBN_EACH_SEGMENT(segment, side)
-        if (find_span(side, segment, cols, input, &span)) sum += segment->type->log_normaliser(span);
+        if (find_span(side, segment, cols, input, &span))
+            sum += segment->type->log_normaliser(span);
     return sum;
 }
 
-double dbn_log_weight(const dbn_side *side, dbn_range cols, const float *input, const float *value) {
+double dbn_log_weight(const dbn_side *side, dbn_range cols, const float *input,
+                      const float *value) {
     vec_total total = {0};
     DBN_EACH_SEGMENT(segment, side) {
         dbn_range range = dbn_overlap(segment->range, cols);

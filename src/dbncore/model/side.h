@@ -34,6 +34,6 @@ static inline dbn_range dbn_overlap(dbn_range a, dbn_range b) {
     return (dbn_range){begin, dbn_max(begin, dbn_min(a.end, b.end))};
 }
 
-#define DBN_EACH_SEGMENT(segment, side)                \
+#define DBN_EACH_SEGMENT(segment, side) \
     for (const dbn_segment *segment = (side)->segments; \
          segment < (side)->segments + (side)->n_segments; segment++)

@@ -6,38 +6,40 @@
 #define LARGEST_UNIT 1e9
 
 static size_t index_at(const dbn_source *source, const void *indices, size_t i) {
-    return (size_t)(source->wide_indices ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i]);
+    return (size_t)(source->wide_indices ? ((const int64_t *)indices)[i]
+                                         : ((const int32_t *)indices)[i]);
 }
 
 /* memcpy, because NumPy arrays need not be aligned. */
-#define READER(type)                                                                        \
-    static double type##_at(const char *cell) {                                             \
-        type value;                                                                         \
-        memcpy(&value, cell, sizeof value);                                                 \
-        return (double)value;                                                               \
-    }                                                                                       \
+#define READER(type) \
+    static double type##_at(const char *cell) { \
+        type value; \
+        memcpy(&value, cell, sizeof value); \
+        return (double)value; \
+    } \
     static void read_##type(const dbn_source *source, size_t row, double *restrict cells) { \
-        size_t cols = source->cols;                                                         \
-        const char *first = source->cells + (ptrdiff_t)row * source->row_step;              \
-        if (source->row_starts) {                                                           \
-            memset(cells, 0, cols * sizeof *cells);                                         \
-            size_t end = index_at(source, source->row_starts, row + 1);                     \
-            for (size_t i = index_at(source, source->row_starts, row); i < end; i++)        \
-                cells[index_at(source, source->col_indices, i)] +=                          \
-                    type##_at(source->cells + i * sizeof(type));                            \
-        } else if (source->col_step == sizeof(type)) {                                      \
+        size_t cols = source->cols; \
+        const char *first = source->cells + (ptrdiff_t)row * source->row_step; \
+        if (source->row_starts) { \
+            memset(cells, 0, cols * sizeof *cells); \
+            size_t end = index_at(source, source->row_starts, row + 1); \
+            for (size_t i = index_at(source, source->row_starts, row); i < end; i++) \
+                cells[index_at(source, source->col_indices, i)] += \
+                    type##_at(source->cells + i * sizeof(type)); \
+        } else if (source->col_step == sizeof(type)) { \
             for (size_t i = 0; i < cols; i++) cells[i] = type##_at(first + i * sizeof(type)); \
-        } else {                                                                            \
-            for (size_t i = 0; i < cols; i++)                                               \
-                cells[i] = type##_at(first + (ptrdiff_t)i * source->col_step);              \
-        }                                                                                   \
+        } else { \
+            for (size_t i = 0; i < cols; i++) \
+                cells[i] = type##_at(first + (ptrdiff_t)i * source->col_step); \
+        } \
     }
 #define READER_NAME(type) read_##type,
 
 DBN_CELL_TYPES(READER)
 
 void dbn_read_row(const dbn_source *source, size_t row, double *cells) {
-    static void (*const readers[])(const dbn_source *, size_t, double *) = {DBN_CELL_TYPES(READER_NAME)};
+    static void (*const readers[])(const dbn_source *, size_t,
+                                   double *) = {DBN_CELL_TYPES(READER_NAME)};
     readers[source->cell_type](source, row, cells);
 }
 
@@ -57,7 +59,8 @@ static inline float bounded(double z) {
 void dbn_encode_row(const dbn_encoding *encoding, const double *cells, float *restrict units) {
     const double *offset = encoding->offset, *scale = encoding->scale;
     if (!encoding->column) {
-        for (size_t i = 0; i < encoding->size; i++) units[i] = bounded((cells[i] - offset[i]) * scale[i]);
+        for (size_t i = 0; i < encoding->size; i++)
+            units[i] = bounded((cells[i] - offset[i]) * scale[i]);
         return;
     }
     for (size_t i = 0; i < encoding->size; i++) {
@@ -70,8 +73,8 @@ void dbn_encode_row(const dbn_encoding *encoding, const double *cells, float *re
 
 static void summarise_row(size_t cols, const double *restrict cells, double *restrict least,
                           double *restrict most, const double *restrict shift, double *restrict sum,
-                          double *restrict squares, double *restrict present, double *restrict zeros,
-                          double *restrict ones) {
+                          double *restrict squares, double *restrict present,
+                          double *restrict zeros, double *restrict ones) {
     for (size_t i = 0; i < cols; i++) {
         double x = cells[i], gap = x - shift[i];
         gap = x == x ? gap : 0;

@@ -5,7 +5,8 @@
 #include "base/matrix.h"
 
 #define DBN_CELL_TYPES(ROW) \
-    ROW(uint8_t) ROW(int8_t) ROW(uint16_t) ROW(int16_t) ROW(int32_t) ROW(int64_t) ROW(float) ROW(double)
+    ROW(uint8_t) \
+    ROW(int8_t) ROW(uint16_t) ROW(int16_t) ROW(int32_t) ROW(int64_t) ROW(float) ROW(double)
 
 typedef struct {
     const char *cells;

@@ -10,7 +10,7 @@
 typedef struct {
     const dbn_stage *stage;
     dbn_tiler tiler;
-    float momentum, weight_decay;
+    float momentum;
     float **mean, **square;
 } adam;
 
@@ -19,10 +19,11 @@ typedef struct {
     float momentum, keep, rate, epsilon;
 } update;
 
-static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings, size_t threads) {
+static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
+                    size_t threads) {
     adam *self = DBN_NEW(arena, adam, 1);
     *self = (adam){stage, dbn_tiler_new(arena, stage, threads), dbn_real(settings, "momentum"),
-                   dbn_real(settings, "weight_decay"), dbn_keep_per_parameter(arena, stage, "mean"),
+                   dbn_keep_per_parameter(arena, stage, "mean"),
                    dbn_keep_per_parameter(arena, stage, "square")};
     return self;
 }
@@ -33,7 +34,8 @@ static void rule(const void *argument, dbn_run run) {
     for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {
         vec gradient = load(run.gradient + i);
         vec mean = u.momentum * load(u.mean + at) + (1 - u.momentum) * gradient;
-        vec square = SQUARE_MEMORY * load(u.square + at) + (1 - SQUARE_MEMORY) * gradient * gradient;
+        vec square =
+            SQUARE_MEMORY * load(u.square + at) + (1 - SQUARE_MEMORY) * gradient * gradient;
         store(u.mean + at, mean);
         store(u.square + at, square);
         store(u.parameters + at,
@@ -46,7 +48,7 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     /* Both bias corrections fold into the rate and epsilon. */
     double steps = (double)step.count + 1, root = sqrt(1 - pow(SQUARE_MEMORY, steps));
     update u = {.momentum = self->momentum,
-                .keep = 1 - step.rate * self->weight_decay,
+                .keep = 1 - step.rate * step.weight_decay,
                 .rate = (float)(step.rate * root / (1 - pow(self->momentum, steps))),
                 .epsilon = (float)(EPSILON * root)};
     for (size_t i = 0; i < self->stage->n_layers; i++) {

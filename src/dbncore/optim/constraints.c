@@ -15,7 +15,8 @@ DBN_INLINE vec reach(float *weights, size_t count, const dbn_unit *type, vec shr
     if (isinf(type->high)) positive = splat(0);
     if (isinf(type->low)) negative = splat(0);
     store_upto(weights, positive + negative, count);
-    vec most = (isinf(type->high) ? 0 : type->high) * positive + (isinf(type->low) ? 0 : type->low) * negative;
+    vec most = (isinf(type->high) ? 0 : type->high) * positive +
+               (isinf(type->low) ? 0 : type->low) * negative;
     *raising += choose(most > 0, splat(1), splat(0));
     return most;
 }
@@ -28,7 +29,8 @@ static void limit_hidden(const dbn_layer *layer, float limit, size_t first, size
         vec most = {0}, raising = splat(1);
         DBN_EACH_SEGMENT(other, &layer->visible)
             DBN_EACH(r, other->range)
-                most += reach(dbn_row(layer->weights, r) + first, count, other->type, shrink, &raising);
+                most +=
+                    reach(dbn_row(layer->weights, r) + first, count, other->type, shrink, &raising);
         shrink = vec_max(splat(0), bias + most - limit) / (pass ? splat(1) : raising);
         bias -= shrink;
     }
@@ -44,7 +46,8 @@ static void limit_visible(const dbn_layer *layer, float limit, size_t row) {
             for (size_t c = other->range.begin; c < other->range.end; c += LANES)
                 most += reach(dbn_row(layer->weights, row) + c, other->range.end - c, other->type,
                               splat(shrink), &raising);
-        shrink = (float)(fmax(0, *bias + vec_sum(most) - limit) / (pass ? 1 : 1 + vec_sum(raising)));
+        shrink =
+            (float)(fmax(0, *bias + vec_sum(most) - limit) / (pass ? 1 : 1 + vec_sum(raising)));
         *bias -= shrink;
     }
 }
@@ -57,12 +60,16 @@ static void keep_side_valid(dbn_context *context, const dbn_layer *layer, const 
         changed |= limit || segment->type->has_precision;
         if (segment->type->has_precision)
             DBN_EACH(i, own) {
-                if (side->log_precision[i] < LEAST_LOG_PRECISION) side->log_precision[i] = LEAST_LOG_PRECISION;
-                if (side->log_precision[i] > MOST_LOG_PRECISION) side->log_precision[i] = MOST_LOG_PRECISION;
+                if (side->log_precision[i] < LEAST_LOG_PRECISION)
+                    side->log_precision[i] = LEAST_LOG_PRECISION;
+                if (side->log_precision[i] > MOST_LOG_PRECISION)
+                    side->log_precision[i] = MOST_LOG_PRECISION;
             }
-        if (limit && side == &layer->visible) DBN_EACH(row, own) limit_visible(layer, limit, row);
+        if (limit && side == &layer->visible)
+            DBN_EACH(row, own) limit_visible(layer, limit, row);
         else if (limit)
-            for (size_t c = own.begin; c < own.end; c += LANES) limit_hidden(layer, limit, c, own.end - c);
+            for (size_t c = own.begin; c < own.end; c += LANES)
+                limit_hidden(layer, limit, c, own.end - c);
     }
     if (changed) dbn_barrier(context->team);
 }

@@ -42,7 +42,8 @@ void dbn_diagonalise(vec *matrix, size_t size, vec *vectors) {
     for (int sweep = 0; sweep < MOST_SWEEPS && !is_diagonal(matrix, size); sweep++) {
         for (size_t p = 0; p < size; p++) {
             for (size_t q = p + 1; q < size; q++) {
-                vec off = 2 * matrix[p * size + q], gap = matrix[q * size + q] - matrix[p * size + p];
+                vec off = 2 * matrix[p * size + q],
+                    gap = matrix[q * size + q] - matrix[p * size + p];
                 vec reach = vec_abs(gap) + vec_sqrt(gap * gap + off * off) + 1e-18f;
                 vec tangent = choose(gap < 0, -off, off) / reach;
                 vec cosine = 1 / vec_sqrt(1 + tangent * tangent), sine = tangent * cosine;
@@ -65,7 +66,8 @@ void dbn_keep_largest(vec *matrix, size_t size, vec *vectors, size_t count) {
         for (size_t j = i + 1; j < size; j++) {
             ivec larger = matrix[j * size + j] > matrix[i * size + i];
             exchange(larger, &matrix[i * size + i], &matrix[j * size + j]);
-            for (size_t k = 0; k < size; k++) exchange(larger, &vectors[i * size + k], &vectors[j * size + k]);
+            for (size_t k = 0; k < size; k++)
+                exchange(larger, &vectors[i * size + k], &vectors[j * size + k]);
         }
     }
 }

@@ -4,14 +4,15 @@
 
 typedef struct {
     const dbn_gradient *gradients; /* one a layer */
-    float rate;
+    float rate, weight_decay;
     uint64_t count; /* steps taken before this one */
 } dbn_step;
 
 typedef struct {
     const char *name;
-    /* Reads "weight_decay", "momentum" and whatever is its own from the settings. */
-    void *(*create)(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings, size_t threads);
+    /* Reads "momentum" and whatever is its own from the settings. */
+    void *(*create)(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
+                    size_t threads);
     /* Changes the layers in place. The caller supplies the barrier that follows. */
     void (*step)(void *self, dbn_context *context, dbn_step step);
 } dbn_optimizer;

@@ -4,27 +4,28 @@
 typedef struct {
     const dbn_stage *stage;
     dbn_tiler tiler;
-    float momentum, weight_decay;
+    float momentum;
     float **velocity; /* NULL without momentum */
 } sgd;
 
 typedef struct {
     const sgd *self;
     float *parameters, *velocity;
-    float rate;
+    float rate, weight_decay;
 } update;
 
-static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings, size_t threads) {
+static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
+                    size_t threads) {
     sgd *self = DBN_NEW(arena, sgd, 1);
-    *self = (sgd){stage, dbn_tiler_new(arena, stage, threads), dbn_real(settings, "momentum"),
-                  dbn_real(settings, "weight_decay"), NULL};
+    *self =
+        (sgd){stage, dbn_tiler_new(arena, stage, threads), dbn_real(settings, "momentum"), NULL};
     if (self->momentum) self->velocity = dbn_keep_per_parameter(arena, stage, "velocity");
     return self;
 }
 
 static void rule(const void *argument, dbn_run run) {
     const update u = *(const update *)argument;
-    float decay = run.decays ? u.self->weight_decay : 0, momentum = u.self->momentum;
+    float decay = run.decays ? u.weight_decay : 0, momentum = u.self->momentum;
     for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {
         vec weight = load(u.parameters + at), change = load(run.gradient + i) + decay * weight;
         if (u.velocity) {
@@ -42,7 +43,7 @@ static void step_in_place(const update *u, dbn_context *context, const dbn_layer
     dbn_product product = dbn_gradient_product(context, gradient, own);
     product.out = dbn_block(layer->weights, own.rows, own.cols);
     product.blend = true;
-    product.keep = 1 - u->rate * u->self->weight_decay;
+    product.keep = 1 - u->rate * u->weight_decay;
     product.scale = -u->rate;
     dbn_multiply(product);
 }
@@ -52,7 +53,8 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     for (size_t i = 0; i < self->stage->n_layers; i++) {
         const dbn_layer *layer = &self->stage->layers[i];
         const dbn_gradient *gradient = &step.gradients[i];
-        update u = {self, layer->weights.data, self->velocity ? self->velocity[i] : NULL, step.rate};
+        update u = {self, layer->weights.data, self->velocity ? self->velocity[i] : NULL, step.rate,
+                    step.weight_decay};
         if (u.velocity) dbn_visit_weights(&self->tiler, context, layer, gradient, rule, &u);
         else step_in_place(&u, context, layer, gradient);
         dbn_visit_bias(&self->tiler, context, layer, gradient, rule, &u);

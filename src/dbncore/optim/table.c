@@ -1,8 +1,8 @@
 #include "optim/optimizer.h"
 
 #define OPTIMIZERS(ROW) \
-    ROW(sgd)            \
-    ROW(adam)           \
+    ROW(sgd) \
+    ROW(adam) \
     ROW(tonga)
 
 #define DECLARE(optimizer) extern const dbn_optimizer dbn_##optimizer;

@@ -4,9 +4,11 @@ enum { TILE_ROWS = 48, TILE_COLS = 1024 };
 
 dbn_tiler dbn_tiler_new(dbn_arena *arena, const dbn_stage *stage, size_t threads) {
     size_t widest = 0;
-    for (size_t i = 0; i < stage->n_layers; i++) widest = dbn_max(widest, stage->layers[i].hidden.size);
+    for (size_t i = 0; i < stage->n_layers; i++)
+        widest = dbn_max(widest, stage->layers[i].hidden.size);
     size_t size = dbn_max(TILE_ROWS * dbn_stride(dbn_min(widest, TILE_COLS)), dbn_padded(widest));
-    dbn_tiler tiler = {DBN_NEW(arena, float, threads * size), DBN_NEW(arena, float, arena->most_rows), size};
+    dbn_tiler tiler = {DBN_NEW(arena, float, threads *size),
+                       DBN_NEW(arena, float, arena->most_rows), size};
     for (size_t r = 0; r < arena->most_rows; r++) tiler.ones[r] = 1;
     return tiler;
 }
@@ -14,10 +16,12 @@ dbn_tiler dbn_tiler_new(dbn_arena *arena, const dbn_stage *stage, size_t threads
 dbn_region dbn_own_weights(const dbn_context *context, const dbn_layer *layer) {
     if (dbn_shares_columns(context, &layer->hidden))
         return dbn_own_region(context, &layer->hidden, layer->visible.size);
-    return (dbn_region){dbn_share(context->team, layer->visible.size, DBN_PAD), dbn_upto(layer->hidden.size)};
+    return (dbn_region){dbn_share(context->team, layer->visible.size, DBN_PAD),
+                        dbn_upto(layer->hidden.size)};
 }
 
-dbn_product dbn_gradient_product(dbn_context *context, const dbn_gradient *gradient, dbn_region region) {
+dbn_product dbn_gradient_product(dbn_context *context, const dbn_gradient *gradient,
+                                 dbn_region region) {
     dbn_range batch = dbn_upto(gradient->inputs.rows);
     dbn_matrix inputs = dbn_block(gradient->inputs, batch, region.rows);
     return (dbn_product){.left = dbn_operand_of(&dbn_own(context)->products, inputs, true),
@@ -46,12 +50,13 @@ void dbn_visit_weights(const dbn_tiler *tiler, dbn_context *context, const dbn_l
         product.right = dbn_block(gradient->deltas, dbn_upto(gradient->deltas.rows), cols);
         for (size_t row = own.rows.begin; row < own.rows.end; row += TILE_ROWS) {
             product.first_row = row - own.rows.begin;
-            product.out = (dbn_matrix){own_tile(tiler, context), dbn_min(TILE_ROWS, own.rows.end - row),
-                                       width, dbn_stride(width)};
+            product.out =
+                (dbn_matrix){own_tile(tiler, context), dbn_min(TILE_ROWS, own.rows.end - row),
+                             width, dbn_stride(width)};
             dbn_multiply(product);
             for (size_t r = 0; r < product.out.rows; r++)
-                rule(argument, (dbn_run){(row + r) * layer->weights.stride + col, whole_vectors(width),
-                                         dbn_row(product.out, r), true});
+                rule(argument, (dbn_run){(row + r) * layer->weights.stride + col,
+                                         whole_vectors(width), dbn_row(product.out, r), true});
         }
     }
 }

@@ -23,7 +23,8 @@ dbn_tiler dbn_tiler_new(dbn_arena *arena, const dbn_stage *stage, size_t threads
 dbn_region dbn_own_weights(const dbn_context *context, const dbn_layer *layer);
 
 /* The product that gives a region of the weights' gradient; the caller sets its output. */
-dbn_product dbn_gradient_product(dbn_context *context, const dbn_gradient *gradient, dbn_region region);
+dbn_product dbn_gradient_product(dbn_context *context, const dbn_gradient *gradient,
+                                 dbn_region region);
 
 void dbn_bias_gradient(const dbn_tiler *tiler, dbn_context *context, const dbn_gradient *gradient,
                        dbn_range cols, float *out);

@@ -26,9 +26,9 @@ enum { CHUNK = 8 }; /* columns of X read together */
  * array holds DBN_PAD floats an entry. */
 typedef struct {
     size_t layer, first, rows;
-    float *history; /* X: `slots` columns of `rows` entries */
-    float *gram;    /* G, unscaled: slots x slots */
-    float *power;   /* running mean of |g|^2 */
+    float *history;              /* X: `slots` columns of `rows` entries */
+    float *gram;                 /* G, unscaled: slots x slots */
+    float *power;                /* running mean of |g|^2 */
     float *products, *direction; /* this step's inner products and |v|^2; v, for shared blocks */
     size_t pool_begin, pool_end; /* the strips that share its block */
     float block_size;
@@ -38,7 +38,7 @@ typedef struct {
     const dbn_stage *stage;
     dbn_tiler tiler;
     size_t rank, period, slots, blocks, n_strips, work_size, small_size;
-    float forgetting, damping, momentum, weight_decay;
+    float forgetting, damping, momentum;
     bool rescale;
     strip *strips;
     float **velocity, **tail_power;
@@ -63,21 +63,30 @@ static void lay_strips(tonga *self, dbn_arena *arena) {
     for (size_t i = 0; i < self->stage->n_layers; i++) {
         const dbn_layer *layer = &self->stage->layers[i];
         size_t rows = layer->visible.size + 1, count = dbn_ceil_div(layer->hidden.size, DBN_PAD);
-        size_t size = (slots * rows + slots * slots + 1) * DBN_PAD, begin = (size_t)(next - self->strips);
+        size_t size = (slots * rows + slots * slots + 1) * DBN_PAD,
+               begin = (size_t)(next - self->strips);
         float *kept = dbn_keep(arena, "history", i, count * size);
         parameters += rows * layer->hidden.size;
         for (size_t s = 0; s < count; s++, kept += size) {
-            *next++ = (strip){i, s * DBN_PAD, rows, kept, kept + slots * rows * DBN_PAD,
-                              kept + size - DBN_PAD, DBN_NEW(arena, float, (slots + 1) * DBN_PAD),
-                              self->blocks ? DBN_NEW(arena, float, rows * DBN_PAD) : NULL, begin,
-                              begin + count, (float)(rows * (self->blocks ? layer->hidden.size : 1))};
+            *next++ = (strip){i,
+                              s * DBN_PAD,
+                              rows,
+                              kept,
+                              kept + slots * rows * DBN_PAD,
+                              kept + size - DBN_PAD,
+                              DBN_NEW(arena, float, (slots + 1) * DBN_PAD),
+                              self->blocks ? DBN_NEW(arena, float, rows *DBN_PAD) : NULL,
+                              begin,
+                              begin + count,
+                              (float)(rows * (self->blocks ? layer->hidden.size : 1))};
         }
     }
     for (strip *s = self->strips; self->blocks == BY_MODEL && s < next; s++)
         s->pool_begin = 0, s->pool_end = self->n_strips, s->block_size = (float)parameters;
 }
 
-static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings, size_t threads) {
+static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
+                    size_t threads) {
     tonga *self = DBN_NEW(arena, tonga, 1);
     *self = (tonga){.stage = stage,
                     .tiler = dbn_tiler_new(arena, stage, threads),
@@ -87,7 +96,6 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings setti
                     .forgetting = dbn_real(settings, "forgetting"),
                     .damping = dbn_real(settings, "damping"),
                     .momentum = dbn_real(settings, "momentum"),
-                    .weight_decay = dbn_real(settings, "weight_decay"),
                     .rescale = dbn_count(settings, "rescale"),
                     .velocity = dbn_keep_per_parameter(arena, stage, "velocity"),
                     .tail_power = DBN_NEW(arena, float *, stage->n_layers),
@@ -109,8 +117,12 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings setti
     return self;
 }
 
-static float *entry(const turn *t, float *array, size_t index) { return array + index * DBN_PAD + t->lane; }
-static float *column(const turn *t, size_t slot) { return entry(t, t->strip->history, slot * t->strip->rows); }
+static float *entry(const turn *t, float *array, size_t index) {
+    return array + index * DBN_PAD + t->lane;
+}
+static float *column(const turn *t, size_t slot) {
+    return entry(t, t->strip->history, slot * t->strip->rows);
+}
 static size_t first_neuron(const turn *t) { return t->strip->first + t->lane; }
 
 /* One of the strip's products, summed over its block. Padding neurons add zero. */
@@ -129,9 +141,10 @@ DBN_INLINE void multiply_columns(const turn *t, size_t first, size_t count) {
     vec sums[CHUNK] = {0};
     for (size_t i = 0; i < length; i += DBN_PAD) {
         vec g = load(newest + i);
-        DBN_UNROLL for (size_t k = 0; k < count; k++) sums[k] += g * load(older + k * length + i);
+        DBN_UNROLLED_FOR(size_t k = 0; k < count; k++) sums[k] += g * load(older + k * length + i);
     }
-    DBN_UNROLL for (size_t k = 0; k < count; k++) store(entry(t, t->strip->products, first + k), sums[k]);
+    DBN_UNROLLED_FOR(size_t k = 0; k < count; k++)
+        store(entry(t, t->strip->products, first + k), sums[k]);
 }
 
 /* Equation (1), and the inner products of (2). */
@@ -140,10 +153,11 @@ static void append(const turn *t) {
     float *newest = column(t, t->used - 1);
     for (size_t r = 0; r < t->strip->rows; r++) {
         vec g = load(dbn_row(gradient, r) + first_neuron(t));
-        store(newest + r * DBN_PAD, vec_min(splat(LARGEST_GRADIENT), vec_max(splat(-LARGEST_GRADIENT), g)));
+        store(newest + r * DBN_PAD,
+              vec_min(splat(LARGEST_GRADIENT), vec_max(splat(-LARGEST_GRADIENT), g)));
     }
     for (size_t first = 0; first < t->used; first += CHUNK)
-        DBN_UNROLL for (size_t count = CHUNK; count; count--)
+        DBN_UNROLLED_FOR(size_t count = CHUNK; count; count--)
             if (count == dbn_min(CHUNK, t->used - first)) multiply_columns(t, first, count);
 }
 
@@ -169,7 +183,8 @@ static void reduce(const turn *t) {
     for (size_t k = 0; k < rank; k++) {
         for (size_t j = 0; j < slots; j++) t->vectors[k * slots + j] *= t->ages[j];
         for (size_t j = 0; j < k; j++) store(entry(t, t->strip->gram, k * slots + j), splat(0));
-        store(entry(t, t->strip->gram, k * slots + k), vec_max(splat(0), t->matrix[k * slots + k]) * trace);
+        store(entry(t, t->strip->gram, k * slots + k),
+              vec_max(splat(0), t->matrix[k * slots + k]) * trace);
     }
     float *history = column(t, 0);
     for (size_t i = 0; i < length; i += DBN_PAD) {
@@ -189,15 +204,18 @@ static float *direction_at(const turn *t, size_t row) {
 /* Equations (2) and (3). When rescaling, v is left multiplied by lambda: no longer than g. */
 static void solve(const turn *t) {
     size_t used = t->used, slots = t->self->slots, length = t->strip->rows * DBN_PAD;
-    for (size_t j = 0; j < used; j++) store(entry(t, t->strip->gram, (used - 1) * slots + j), pooled(t, j));
+    for (size_t j = 0; j < used; j++)
+        store(entry(t, t->strip->gram, (used - 1) * slots + j), pooled(t, j));
     vec trace = scaled_gram(t), damping = splat(t->self->damping / t->strip->block_size);
     dbn_solve_for_last(t->matrix, used, damping, t->weights);
-    for (size_t j = 0; j < used; j++) t->weights[j] *= t->ages[j] * (t->self->rescale ? damping : 1 / trace);
+    for (size_t j = 0; j < used; j++)
+        t->weights[j] *= t->ages[j] * (t->self->rescale ? damping : 1 / trace);
     const float *history = column(t, 0);
     vec squared_length = {0};
     for (size_t r = 0; r < t->strip->rows; r++) {
         vec v = {0};
-        for (size_t j = 0; j < used; j++) v += t->weights[j] * load(history + j * length + r * DBN_PAD);
+        for (size_t j = 0; j < used; j++)
+            v += t->weights[j] * load(history + j * length + r * DBN_PAD);
         store(direction_at(t, r), v);
         squared_length += v * v;
     }
@@ -218,13 +236,15 @@ static void move(const turn *t, size_t layer, size_t offset, vec v, bool decays)
         v = self->momentum * load(self->velocity[layer] + offset) + (1 - self->momentum) * v;
         store(self->velocity[layer] + offset, v);
     }
-    store(parameter, load(parameter) - t->step.rate * (v + (decays ? self->weight_decay : 0) * load(parameter)));
+    store(parameter, load(parameter) - t->step.rate * (v + (decays ? t->step.weight_decay : 0) *
+                                                               load(parameter)));
 }
 
 /* Equation (5), the step itself, and (4) when it is due. */
 static void apply(const turn *t) {
     const strip *s = t->strip;
-    size_t newest = t->used - 1, slots = t->self->slots, stride = t->self->gradients[s->layer].stride;
+    size_t newest = t->used - 1, slots = t->self->slots,
+           stride = t->self->gradients[s->layer].stride;
     vec scale = splat(1);
     if (t->self->rescale) {
         vec squared = load(entry(t, s->gram, newest * slots + newest));
@@ -232,7 +252,8 @@ static void apply(const turn *t) {
                 sqrtf(s->block_size) / vec_sqrt(pooled(t, slots) + LEAST_TRACE);
     }
     for (size_t r = 0; r < s->rows; r++)
-        move(t, s->layer, r * stride + first_neuron(t), scale * load(direction_at(t, r)), r + 1 < s->rows);
+        move(t, s->layer, r * stride + first_neuron(t), scale * load(direction_at(t, r)),
+             r + 1 < s->rows);
     if (t->used == slots) reduce(t);
 }
 
@@ -242,7 +263,8 @@ static void tail_rule(const void *argument, dbn_run run) {
     for (size_t i = 0; i < run.count; i += LANES) {
         vec g = load(run.gradient + i);
         float *power = t->self->tail_power[layer] + run.offset - tail + i;
-        move(t, layer, run.offset + i, t->self->rescale ? g * inverse_scale(t, power, g * g) : g, false);
+        move(t, layer, run.offset + i, t->self->rescale ? g * inverse_scale(t, power, g * g) : g,
+             false);
     }
 }
 
@@ -262,7 +284,8 @@ static void form_gradients(const tonga *self, dbn_context *context, dbn_step ste
 
 /* Runs the phases on each of this thread's strips. Every layer is shared out separately, since
  * their strips differ in length. */
-static void each_strip(turn t, dbn_team team, void (*const *phases)(const turn *), size_t n_phases) {
+static void each_strip(turn t, dbn_team team, void (*const *phases)(const turn *),
+                       size_t n_phases) {
     for (size_t s = 0; s < t.self->n_strips; s++) {
         t.strip = &t.self->strips[s];
         dbn_range own = dbn_share(team, t.self->gradients[t.strip->layer].cols, DBN_PAD);
@@ -277,10 +300,15 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     const tonga *self = state;
     size_t slots = self->slots, fresh = step.count % self->period + 1;
     vec *work = self->work + context->team.rank * self->work_size;
-    turn t = {.self = self, .step = step, .used = self->rank + fresh,
+    turn t = {.self = self,
+              .step = step,
+              .used = self->rank + fresh,
               .correction = (float)(1 / (1 - pow(POWER_MEMORY, (double)step.count + 1))),
-              .matrix = work, .vectors = work + slots * slots, .weights = work + 2 * slots * slots,
-              .ages = work + 2 * slots * slots + slots, .direction = work + self->small_size};
+              .matrix = work,
+              .vectors = work + slots * slots,
+              .weights = work + 2 * slots * slots,
+              .ages = work + 2 * slots * slots + slots,
+              .direction = work + self->small_size};
     for (size_t j = 0; j < t.used; j++)
         t.ages[j] = splat(powf(self->forgetting, 0.5f * (float)dbn_min(fresh, t.used - 1 - j)));
 
@@ -288,7 +316,8 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     static void (*const phases[])(const turn *) = {append, solve, apply};
     /* Alone in its block, a strip does all three phases while its history is still in cache. */
     if (!self->blocks) each_strip(t, context->team, phases, 3);
-    for (size_t phase = 0; self->blocks && phase < 3; phase++) each_strip(t, context->team, phases + phase, 1);
+    for (size_t phase = 0; self->blocks && phase < 3; phase++)
+        each_strip(t, context->team, phases + phase, 1);
 
     for (t.strip = self->strips; t.strip < self->strips + self->n_strips; t.strip++)
         if (t.strip->first == 0)

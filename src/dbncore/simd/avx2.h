@@ -20,7 +20,7 @@ DBN_INLINE void store_few(float *to, vec x, size_t count) {
 
 DBN_INLINE void vec_transpose(vec rows[LANES]) {
     vec quads[LANES];
-    DBN_UNROLL for (int i = 0; i < LANES; i += 4) {
+    DBN_UNROLLED_FOR(int i = 0; i < LANES; i += 4) {
         vec a = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
         vec b = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
         vec c = _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]);
@@ -30,7 +30,7 @@ DBN_INLINE void vec_transpose(vec rows[LANES]) {
         quads[i + 2] = _mm256_shuffle_ps(b, d, 0x44);
         quads[i + 3] = _mm256_shuffle_ps(b, d, 0xEE);
     }
-    DBN_UNROLL for (int i = 0; i < 4; i++) {
+    DBN_UNROLLED_FOR(int i = 0; i < 4; i++) {
         rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
         rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
     }
@@ -39,7 +39,7 @@ DBN_INLINE void vec_transpose(vec rows[LANES]) {
 /* For each 8-bit mask, the positions of its set bits, one a byte. */
 #define LANE_OF(m, bit) \
     ((uint64_t)((m) >> (bit) & 1) * (bit) << 8 * __builtin_popcount((m) & ((1 << (bit)) - 1)))
-#define SET_1(m)                                                                     \
+#define SET_1(m) \
     LANE_OF(m, 1) | LANE_OF(m, 2) | LANE_OF(m, 3) | LANE_OF(m, 4) | LANE_OF(m, 5) | \
         LANE_OF(m, 6) | LANE_OF(m, 7)
 #define SET_4(m) SET_1(m), SET_1(m + 1), SET_1(m + 2), SET_1(m + 3)

@@ -21,13 +21,13 @@ DBN_INLINE void store_few(float *to, vec x, size_t count) {
 /* Four perfect shuffles of the rows' two halves make a transpose. */
 DBN_INLINE void vec_transpose(vec rows[LANES]) {
     ivec low = (lane_numbers() >> 1) + (lane_numbers() & 1) * LANES, high = low + LANES / 2;
-    DBN_UNROLL for (int pass = 0; pass < 4; pass++) {
+    DBN_UNROLLED_FOR(int pass = 0; pass < 4; pass++) {
         vec mixed[LANES];
-        DBN_UNROLL for (int i = 0; i < 8; i++) {
+        DBN_UNROLLED_FOR(int i = 0; i < 8; i++) {
             mixed[2 * i] = _mm512_permutex2var_ps(rows[i], (__m512i)low, rows[i + 8]);
             mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], (__m512i)high, rows[i + 8]);
         }
-        DBN_UNROLL for (int i = 0; i < LANES; i++) rows[i] = mixed[i];
+        DBN_UNROLLED_FOR(int i = 0; i < LANES; i++) rows[i] = mixed[i];
     }
 }
 

@@ -1,9 +1,7 @@
 #include "simd/operand.h"
 
 /* Above this share of non-zeros the dense kernel is faster. Both give the same bits. */
-#ifndef MOST_SPARSE_DENSITY
 #define MOST_SPARSE_DENSITY 0.55
-#endif
 
 enum { SAMPLED_ROWS = 8 };
 
@@ -23,13 +21,15 @@ void dbn_transpose(dbn_matrix from, float *to, size_t to_stride) {
             vec tile[LANES];
             const float *corner = from.data + r * from.stride + c;
             if (r + LANES <= from.rows) {
-                DBN_UNROLL for (size_t i = 0; i < LANES; i++) tile[i] = load(corner + i * from.stride);
+                DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+                    tile[i] = load(corner + i * from.stride);
             } else {
-                DBN_UNROLL for (size_t i = 0; i < LANES; i++)
+                DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
                     tile[i] = r + i < from.rows ? load(corner + i * from.stride) : splat(0);
             }
             vec_transpose(tile);
-            DBN_UNROLL for (size_t i = 0; i < LANES; i++) store(to + (c + i) * to_stride + r, tile[i]);
+            DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+                store(to + (c + i) * to_stride + r, tile[i]);
         }
     }
 }
@@ -61,8 +61,10 @@ dbn_operand dbn_operand_of(dbn_product_scratch *scratch, dbn_matrix matrix, bool
     if (!transposed) list_rows(scratch, matrix, starts);
     for (size_t c = 0; transposed && c < matrix.cols; c += LANES) {
         dbn_range strip = {c, dbn_min(c + LANES, matrix.cols)};
-        dbn_matrix columns = {scratch->columns, strip.end - c, matrix.rows, dbn_stride(matrix.rows)};
-        dbn_transpose(dbn_block(matrix, dbn_upto(matrix.rows), strip), columns.data, columns.stride);
+        dbn_matrix columns = {scratch->columns, strip.end - c, matrix.rows,
+                              dbn_stride(matrix.rows)};
+        dbn_transpose(dbn_block(matrix, dbn_upto(matrix.rows), strip), columns.data,
+                      columns.stride);
         starts = list_rows(scratch, columns, starts);
     }
     return operand;

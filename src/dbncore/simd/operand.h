@@ -4,9 +4,7 @@
 
 /* Rows of the right side that a sparse product works through at a time: one panel of them stays
  * in the first-level cache while every row of the batch visits it. */
-#ifndef SPARSE_DEPTH
 #define SPARSE_DEPTH 64
-#endif
 
 /* One thread's room for products. */
 typedef struct {
@@ -34,8 +32,8 @@ dbn_operand dbn_operand_of(dbn_product_scratch *scratch, dbn_matrix matrix, bool
 
 static inline dbn_operand dbn_dense_operand(dbn_product_scratch *scratch, dbn_matrix matrix,
                                             bool transposed) {
-    return (dbn_operand){matrix, transposed, transposed ? matrix.rows : matrix.cols, NULL, 0,
-                         scratch};
+    return (dbn_operand){matrix, transposed, transposed ? matrix.rows : matrix.cols,
+                         NULL,   0,          scratch};
 }
 
 /* Writes the transpose of `from`, with zeros up to a whole vector on both sides. */

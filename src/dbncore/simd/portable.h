@@ -16,7 +16,7 @@ DBN_INLINE vec vec_sqrt(vec x) { return vsqrtq_f32(x); }
 
 DBN_INLINE void vec_transpose(vec rows[LANES]) {
     float32x4x2_t even = vzipq_f32(rows[0], rows[2]), odd = vzipq_f32(rows[1], rows[3]);
-    DBN_UNROLL for (int half = 0; half < 2; half++) {
+    DBN_UNROLLED_FOR(int half = 0; half < 2; half++) {
         rows[2 * half] = vzip1q_f32(even.val[half], odd.val[half]);
         rows[2 * half + 1] = vzip2q_f32(even.val[half], odd.val[half]);
     }
@@ -45,7 +45,7 @@ DBN_INLINE void store_few(float *to, vec x, size_t count) {
 
 DBN_INLINE size_t vec_compress(vec x, uint32_t first, float *values, uint32_t *indices) {
     size_t count = 0;
-    DBN_UNROLL for (uint32_t lane = 0; lane < LANES; lane++) {
+    DBN_UNROLLED_FOR(uint32_t lane = 0; lane < LANES; lane++) {
         values[count] = x[lane];
         indices[count] = first + lane;
         count += x[lane] != 0;

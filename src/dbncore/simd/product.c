@@ -2,13 +2,8 @@
 
 #include "base/blas.h"
 
-#ifndef DENSE_DEPTH
-#define DENSE_DEPTH 128
-#endif
-#ifndef AHEAD
-#define AHEAD 3
-#endif
-enum { PANEL_STRIDE = ((SPARSE_VECTORS * LANES + DBN_PAD - 1) / DBN_PAD * DBN_PAD) };
+enum { DENSE_DEPTH = 128 }; /* as SPARSE_DEPTH, for the dense kernel's narrower panels */
+enum { PANEL_STRIDE = SPARSE_VECTORS * LANES };
 
 /* One block of the right side, applied to every row of the output. */
 typedef struct {
@@ -19,7 +14,6 @@ typedef struct {
     size_t start_stride;
     bool blend;
     float keep, scale;
-    dbn_matrix upcoming; /* the block after this one, to fetch meanwhile */
 } block;
 
 DBN_INLINE vec begin_sum(const block *b, size_t row, size_t vector) {
@@ -30,42 +24,30 @@ DBN_INLINE void end_sums(const block *b, size_t row, const vec *sums, size_t vec
     float *out = b->out.data + row * b->out.stride;
     if (b->blend) {
         vec keep = splat(b->keep), scale = splat(b->scale);
-        DBN_UNROLL for (size_t v = 0; v < vectors; v++)
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
             store(out + v * LANES, vec_fma(scale, sums[v], keep * load(out + v * LANES)));
     } else {
-        DBN_UNROLL for (size_t v = 0; v < vectors; v++) store(out + v * LANES, sums[v]);
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) store(out + v * LANES, sums[v]);
     }
-}
-
-DBN_INLINE void prefetch(const float *from, size_t count) {
-    for (size_t i = 0; i < count; i += DBN_PAD) __builtin_prefetch(from + i, 0, 2);
-}
-
-/* Weights usually exceed the second-level cache, and a panel's rows lie too far apart for the
- * hardware to see the next block coming. */
-DBN_INLINE void fetch_upcoming(const block *b, size_t *fetched, size_t rows) {
-    for (size_t end = dbn_min(*fetched + rows, b->upcoming.rows); *fetched < end; ++*fetched)
-        prefetch(b->upcoming.data + *fetched * b->upcoming.stride, b->upcoming.cols);
 }
 
 DBN_INLINE void sparse_panel(const dbn_product *p, const block b, size_t vectors) {
     const uint32_t *indices = p->left.scratch->indices;
     const float *values = p->left.scratch->values;
-    size_t blocks = p->left.blocks, fetched = 0, pace = dbn_ceil_div(b.upcoming.rows, b.out.rows);
+    size_t blocks = p->left.blocks;
     const size_t *starts = p->left.starts + p->first_row * blocks + b.first_depth / SPARSE_DEPTH;
     bool idle_rows_stay = b.blend ? b.keep == 1 : b.start == b.out.data;
     for (size_t row = 0; row < b.out.rows; row++, starts += blocks) {
-        fetch_upcoming(&b, &fetched, pace);
-        if (b.blend && row + AHEAD < b.out.rows && starts[AHEAD * blocks] != starts[AHEAD * blocks + 1])
-            prefetch(b.out.data + (row + AHEAD) * b.out.stride, vectors * LANES);
         size_t entry = starts[0], end = starts[1];
         if (entry == end && idle_rows_stay) continue;
         vec sums[SPARSE_VECTORS];
-        DBN_UNROLL for (size_t v = 0; v < vectors; v++) sums[v] = begin_sum(&b, row, v);
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) sums[v] = begin_sum(&b, row, v);
         for (; entry < end; entry++) {
             const float *right = b.right + indices[entry] * b.right_stride;
+            /* Keeps the address in one register: indexed loads decode more slowly. */
+            __asm__("" : "+r"(right));
             vec value = splat(values[entry]);
-            DBN_UNROLL for (size_t v = 0; v < vectors; v++)
+            DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
                 sums[v] = vec_fma(value, load(right + v * LANES), sums[v]);
         }
         end_sums(&b, row, sums, vectors);
@@ -79,32 +61,28 @@ DBN_INLINE void dense_tile(const dbn_product *p, const block *b, size_t first, s
     const float *left =
         p->left.matrix.data + (p->first_row + first) * row_step + b->first_depth * depth_step;
     vec sums[DENSE_ROWS][DENSE_VECTORS];
-    DBN_UNROLL for (size_t r = 0; r < rows; r++) {
-        if (b->blend) prefetch(b->out.data + (first + r) * b->out.stride, vectors * LANES);
-        DBN_UNROLL for (size_t v = 0; v < vectors; v++) sums[r][v] = begin_sum(b, first + r, v);
-    }
+    DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++)
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) sums[r][v] = begin_sum(b, first + r, v);
     const float *right = b->right;
     for (size_t k = 0; k < b->depth; k++, left += depth_step, right += b->right_stride) {
         vec weights[DENSE_VECTORS];
-        DBN_UNROLL for (size_t v = 0; v < vectors; v++) weights[v] = load(right + v * LANES);
-        DBN_UNROLL for (size_t r = 0; r < rows; r++) {
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) weights[v] = load(right + v * LANES);
+        DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++) {
             vec value = splat(left[r * row_step]);
-            DBN_UNROLL for (size_t v = 0; v < vectors; v++)
+            DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
                 sums[r][v] = vec_fma(value, weights[v], sums[r][v]);
         }
     }
-    DBN_UNROLL for (size_t r = 0; r < rows; r++) end_sums(b, first + r, sums[r], vectors);
+    DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++) end_sums(b, first + r, sums[r], vectors);
 }
 
 DBN_INLINE void dense_panel(const dbn_product *p, const block b, size_t vectors) {
-    size_t tiles = dbn_ceil_div(b.out.rows, DENSE_ROWS), fetched = 0;
-    size_t pace = dbn_ceil_div(b.upcoming.rows, tiles);
+    size_t tiles = dbn_ceil_div(b.out.rows, DENSE_ROWS);
     /* Even tiles: a last one of a row or two would leave the multipliers waiting on each other. */
     size_t least = b.out.rows / tiles, taller = b.out.rows % tiles;
     for (size_t tile = 0, first = 0; tile < tiles; tile++) {
         size_t rows = least + (tile < taller);
-        fetch_upcoming(&b, &fetched, pace);
-        DBN_UNROLL for (size_t height = DENSE_ROWS; height; height--)
+        DBN_UNROLLED_FOR(size_t height = DENSE_ROWS; height; height--)
             if (rows == height) dense_tile(p, &b, first, height, vectors);
         first += rows;
     }
@@ -113,13 +91,13 @@ DBN_INLINE void dense_panel(const dbn_product *p, const block b, size_t vectors)
 /* The unrolled loops give each panel width its own code, with the sums in registers. */
 static __attribute__((noinline)) void sparse_block(const dbn_product *p, const block *b) {
     size_t vectors = dbn_ceil_div(b->out.cols, LANES);
-    DBN_UNROLL for (size_t width = SPARSE_VECTORS; width; width--)
+    DBN_UNROLLED_FOR(size_t width = SPARSE_VECTORS; width; width--)
         if (vectors == width) sparse_panel(p, *b, width);
 }
 
 static __attribute__((noinline)) void dense_block(const dbn_product *p, const block *b) {
     size_t vectors = dbn_ceil_div(b->out.cols, LANES);
-    DBN_UNROLL for (size_t width = DENSE_VECTORS; width; width--)
+    DBN_UNROLLED_FOR(size_t width = DENSE_VECTORS; width; width--)
         if (vectors == width) dense_panel(p, *b, width);
 }
 
@@ -135,7 +113,6 @@ static void multiply_by_blas(const dbn_product *p) {
 
 static dbn_matrix right_block(const dbn_product *p, size_t first_depth, size_t depth_step,
                               size_t first_col, size_t width) {
-    if (first_col >= p->out.cols) return DBN_NO_MATRIX;
     dbn_range depth = {first_depth, dbn_min(first_depth + depth_step, p->left.depth)};
     dbn_range cols = {first_col, dbn_min(first_col + width, p->out.cols)};
     return p->transpose_right ? dbn_block(p->right, cols, depth) : dbn_block(p->right, depth, cols);
@@ -146,27 +123,31 @@ void dbn_multiply(dbn_product product) {
     size_t depth = p->left.depth;
     bool sparse = p->left.starts;
     if (!p->out.rows || !p->out.cols) return;
-    if (!sparse && p->left.scratch->may_use_blas && dbn_blas_serves(p->out.rows, p->out.cols, depth)) {
+    if (!sparse && p->left.scratch->may_use_blas &&
+        dbn_blas_serves(p->out.rows, p->out.cols, depth)) {
         multiply_by_blas(p);
         return;
     }
     size_t vectors = dbn_ceil_div(p->out.cols, LANES);
     size_t panels = dbn_ceil_div(vectors, sparse ? SPARSE_VECTORS : DENSE_VECTORS);
     size_t width = dbn_ceil_div(vectors, panels) * LANES;
-    size_t step = sparse ? SPARSE_DEPTH : dbn_ceil_div(depth, dbn_ceil_div(depth, DENSE_DEPTH) * LANES) * LANES;
+    size_t step = sparse ? SPARSE_DEPTH
+                         : dbn_ceil_div(depth, dbn_ceil_div(depth, DENSE_DEPTH) * LANES) * LANES;
     for (size_t col = 0; col < p->out.cols; col += width) {
         dbn_range cols = {col, dbn_min(col + width, p->out.cols)};
         dbn_matrix out = dbn_block(p->out, dbn_upto(p->out.rows), cols);
         for (size_t first = 0; first < depth; first += step) {
             dbn_matrix right = right_block(p, first, step, col, width);
-            block b = {.right = right.data, .right_stride = right.stride, .first_depth = first,
-                       .depth = dbn_min(step, depth - first), .out = out, .blend = p->blend,
-                       .keep = first ? 1 : p->keep, .scale = p->scale};
+            block b = {.right = right.data,
+                       .right_stride = right.stride,
+                       .first_depth = first,
+                       .depth = dbn_min(step, depth - first),
+                       .out = out,
+                       .blend = p->blend,
+                       .keep = first ? 1 : p->keep,
+                       .scale = p->scale};
             if (first && !p->blend) b.start = out.data, b.start_stride = out.stride;
             else if (p->bias) b.start = p->bias + col;
-            if (!p->left.transposed)
-                b.upcoming = first + step < depth ? right_block(p, first + step, step, col, width)
-                                                  : right_block(p, 0, step, col + width, width);
             if (p->transpose_right) {
                 dbn_transpose(right, p->left.scratch->panel, width);
                 b.right = p->left.scratch->panel, b.right_stride = width;
@@ -180,7 +161,8 @@ void dbn_weighted_row_sum(dbn_product_scratch *scratch, const float *weights, db
                           dbn_range cols, float *out) {
     dbn_matrix right = dbn_block(matrix, dbn_upto(matrix.rows), cols);
     dbn_matrix column = {(float *)weights, matrix.rows, 1, 1};
-    dbn_multiply((dbn_product){.left = dbn_dense_operand(scratch, column, true), .right = right,
+    dbn_multiply((dbn_product){.left = dbn_dense_operand(scratch, column, true),
+                               .right = right,
                                .out = {out, 1, right.cols, right.cols}});
 }
 
@@ -190,7 +172,7 @@ dbn_product_scratch dbn_product_scratch_new(dbn_arena *arena, size_t rows, size_
         .indices = DBN_NEW(arena, uint32_t, cells + LANES),
         .values = DBN_NEW(arena, float, cells + LANES),
         .starts = DBN_NEW(arena, size_t, cells / SPARSE_DEPTH + rows + cols + 1),
-        .columns = DBN_NEW(arena, float, LANES * dbn_stride(rows)),
+        .columns = DBN_NEW(arena, float, LANES *dbn_stride(rows)),
         .panel = DBN_NEW(arena, float, dbn_max(DENSE_DEPTH, SPARSE_DEPTH) * PANEL_STRIDE),
     };
 }

@@ -16,7 +16,7 @@
 #endif
 
 #define DBN_INLINE static inline __attribute__((always_inline))
-#define DBN_UNROLL _Pragma("GCC unroll 32")
+#define DBN_UNROLLED_FOR _Pragma("GCC unroll 32") for
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
@@ -33,7 +33,7 @@ DBN_INLINE vec vec_abs(vec x) { return (vec)((ivec)x & INT32_MAX); }
 
 DBN_INLINE ivec lane_numbers(void) {
     ivec lanes = {0};
-    DBN_UNROLL for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
+    DBN_UNROLLED_FOR(int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
     return lanes;
 }
 
@@ -89,7 +89,7 @@ DBN_INLINE void total_add(vec_total *total, vec x) {
 
 DBN_INLINE double total_of(vec_total *total) {
     total_flush(total);
-    DBN_UNROLL for (int half = LANES / 2; half; half /= 2)
+    DBN_UNROLLED_FOR(int half = LANES / 2; half; half /= 2)
         for (int lane = 0; lane < half; lane++) total->lanes[lane] += total->lanes[lane + half];
     return total->lanes[0];
 }

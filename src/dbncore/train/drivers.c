@@ -33,7 +33,8 @@ static void write_back(const dbn_shared *shared, size_t worker, dbn_range range,
 /* Each slice has a token of its own and they go round together, so that many workers can be
  * writing at once. Every parameter still sees the same writes in the same order. */
 static void write_in_turn(dbn_trainer *trainer, size_t worker, size_t turn) {
-    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared; shared++) {
+    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
+         shared++) {
         for (size_t slice = 0; slice < shared->n_slices; slice++) {
             dbn_team slicer = {slice, shared->n_slices, NULL};
             dbn_wait_until(&shared->tokens[slice], turn);
@@ -47,7 +48,8 @@ static void write_in_turn(dbn_trainer *trainer, size_t worker, size_t turn) {
 static void run_token(void *argument, dbn_team team) {
     dbn_trainer *trainer = argument;
     size_t workers = trainer->parallel.workers, length = workers * trainer->parallel.period;
-    for (size_t round = 0, begin = trainer->batches.begin; begin < trainer->batches.end; round++, begin += length) {
+    for (size_t round = 0, begin = trainer->batches.begin; begin < trainer->batches.end;
+         round++, begin += length) {
         EACH_WORKER(worker, trainer, team) {
             train_own_batches(trainer, worker, begin, begin + length);
             write_in_turn(trainer, worker, round * workers + worker);
@@ -56,8 +58,10 @@ static void run_token(void *argument, dbn_team team) {
 }
 
 static void write_all(dbn_trainer *trainer, size_t worker) {
-    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared; shared++)
-        write_back(shared, worker, dbn_upto(dbn_layer_size(&shared->layer)), trainer->parallel.scale);
+    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
+         shared++)
+        write_back(shared, worker, dbn_upto(dbn_layer_size(&shared->layer)),
+                   trainer->parallel.scale);
 }
 
 /* The slides' own form: nobody waits, and a worker that finds the token writes what it has. Only
@@ -84,7 +88,8 @@ static void run_summed(void *argument, dbn_team team) {
     size_t workers = trainer->parallel.workers, length = workers * trainer->parallel.period;
     const dbn_shared *end = trainer->shared + trainer->n_shared;
     for (size_t begin = trainer->batches.begin; begin < trainer->batches.end; begin += length) {
-        EACH_WORKER(worker, trainer, team) train_own_batches(trainer, worker, begin, begin + length);
+        EACH_WORKER(worker, trainer, team)
+            train_own_batches(trainer, worker, begin, begin + length);
         dbn_barrier(team);
         for (const dbn_shared *shared = trainer->shared; shared < end; shared++) {
             float *parameters = shared->layer.weights.data, scale = trainer->parallel.scale;
@@ -93,21 +98,21 @@ static void run_summed(void *argument, dbn_team team) {
                 DBN_EACH(i, dbn_share(team, dbn_layer_size(&shared->layer), DBN_PAD))
                     parameters[i] += scale * (local[i] - start[i]);
             }
-            dbn_copy(shared->snapshot[0], parameters, dbn_share(team, dbn_layer_size(&shared->layer), DBN_PAD));
+            dbn_copy(shared->snapshot[0], parameters,
+                     dbn_share(team, dbn_layer_size(&shared->layer), DBN_PAD));
         }
         dbn_barrier(team);
         EACH_WORKER(worker, trainer, team)
             for (const dbn_shared *shared = trainer->shared; shared < end; shared++)
-                dbn_copy(shared->local[worker], shared->layer.weights.data, dbn_upto(dbn_layer_size(&shared->layer)));
+                dbn_copy(shared->local[worker], shared->layer.weights.data,
+                         dbn_upto(dbn_layer_size(&shared->layer)));
     }
 }
 
 const dbn_driver *dbn_find_driver(const char *name) {
     static const dbn_driver drivers[] = {
-        {"sync", false, false, run_sync},
-        {"hogwild", true, false, run_hogwild},
-        {"token", true, true, run_token},
-        {"token-async", true, true, run_token_async},
+        {"sync", false, false, run_sync},   {"hogwild", true, false, run_hogwild},
+        {"token", true, true, run_token},   {"token-async", true, true, run_token_async},
         {"summed", true, true, run_summed},
     };
     for (size_t i = 0; i < sizeof drivers / sizeof *drivers; i++)

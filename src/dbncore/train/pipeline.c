@@ -35,19 +35,23 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
     if (job->data.target_size) self->targets = dbn_matrix_new(arena, rows, job->data.target_size);
     for (size_t i = 0, learners = 0; i < job->n_stages; i++) {
         const dbn_stage *stage = &stages[i];
-        if (stage->learns) snprintf(arena->scope, sizeof arena->scope, "worker%zu.stage%zu", replica, learners++);
+        if (stage->learns)
+            snprintf(arena->scope, sizeof arena->scope, "worker%zu.stage%zu", replica, learners++);
         link *link = &self->links[i];
         link->stage = stage;
         link->objective = stage->objective->create(arena, stage, rows);
         link->gradients = DBN_NEW(arena, dbn_gradient, stage->n_layers);
         link->norm_limits = dbn_array(stage->settings, "norm_limits");
-        if (stage->learns) link->optimizer = job->optimizer->create(arena, stage, job->optimizer_settings, threads);
+        if (stage->learns)
+            link->optimizer =
+                job->optimizer->create(arena, stage, job->optimizer_settings, threads);
     }
     for (size_t rank = 0; rank < threads; rank++) {
         size_t partial_rows = threads > 1 ? arena->most_rows : 1;
-        self->scratch[rank] = (dbn_scratch){
-            dbn_product_scratch_new(arena, arena->most_rows, arena->most_cols),
-            DBN_NEW(arena, float, partial_rows * dbn_stride(arena->most_cols)), DBN_NEW(arena, double, rows)};
+        self->scratch[rank] =
+            (dbn_scratch){dbn_product_scratch_new(arena, arena->most_rows, arena->most_cols),
+                          DBN_NEW(arena, float, partial_rows *dbn_stride(arena->most_cols)),
+                          DBN_NEW(arena, double, rows)};
         /* sgemm rounds by the shape it is given, and a prediction may not depend on its batch. */
         self->scratch[rank].products.may_use_blas = job->optimizer != NULL;
         self->cells[rank] = DBN_NEW(arena, double, job->data.labelled.cols);
@@ -96,7 +100,9 @@ static void gather(dbn_pipeline *self, const dbn_context *context, dbn_task task
 }
 
 static void learn(const dbn_pipeline *self, const link *link, dbn_context *context, dbn_task task) {
-    self->job->optimizer->step(link->optimizer, context, (dbn_step){link->gradients, task.rate, task.count});
+    self->job->optimizer->step(
+        link->optimizer, context,
+        (dbn_step){link->gradients, task.rate, task.weight_decay, task.count});
     dbn_barrier(context->team);
     for (size_t i = 0; i < link->stage->n_layers; i++) {
         const dbn_layer *layer = &link->stage->layers[i];
@@ -111,14 +117,19 @@ dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task ta
     gather(self, &context, task);
     /* Past that barrier, nobody is still reading the last batch's scores. */
     memset(dbn_own(&context)->scores, 0, task.size * sizeof(double));
-    dbn_batch batch = {dbn_top(self->targets, task.size), self->shares, self->target_shares,
-                       task.count, task.index, false};
+    dbn_batch batch = {dbn_top(self->targets, task.size),
+                       self->shares,
+                       self->target_shares,
+                       task.count,
+                       task.index,
+                       false};
     dbn_matrix values = dbn_top(self->input, task.size);
     dbn_key key = context.key;
     for (size_t i = 0; i < self->job->n_stages; i++) {
         const link *link = &self->links[i];
         context.key = dbn_subkey(key, i), context.draws = 0;
-        values = link->stage->objective->run(link->objective, &context, &batch, values, link->gradients);
+        values =
+            link->stage->objective->run(link->objective, &context, &batch, values, link->gradients);
         if (link->stage->learns) learn(self, link, &context, task);
     }
     return (dbn_result){values, !batch.unscored};

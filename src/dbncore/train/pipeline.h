@@ -6,7 +6,8 @@
 typedef struct {
     dbn_source labelled, unlabelled; /* numbered as one table, the labelled rows first */
     dbn_encoding encoding;
-    /* For the labelled rows: class numbers or rows of real targets, and weights. Any may be NULL. */
+    /* For the labelled rows: class numbers or rows of real targets, and weights. Any may be NULL.
+     */
     const int32_t *labels;
     const float *targets, *weights;
     size_t target_size;
@@ -26,7 +27,7 @@ typedef struct {
     const int64_t *rows; /* row numbers; NULL for the `size` rows from context.first_row on */
     size_t size, index;
     uint64_t count;
-    float rate;
+    float rate, weight_decay;
     float norm_growth; /* multiplies a stage's "norm_limits"; infinite for no limit */
 } dbn_task;
 

@@ -17,7 +17,8 @@ static void find_shared(dbn_arena *arena, dbn_trainer *trainer) {
             size_t size = dbn_layer_size(&stage->layers[i]);
             size_t slices = dbn_min(MOST_SLICES, dbn_ceil_div(size, LEAST_SLICE));
             dbn_shared shared = {stage->layers[i], DBN_NEW(arena, float *, workers),
-                                 DBN_NEW(arena, float *, workers), DBN_NEW(arena, dbn_counter, slices), slices};
+                                 DBN_NEW(arena, float *, workers),
+                                 DBN_NEW(arena, dbn_counter, slices), slices};
             for (size_t worker = 0; worker < workers; worker++) {
                 shared.local[worker] = DBN_NEW(arena, float, size);
                 shared.snapshot[worker] = DBN_NEW(arena, float, size);
@@ -46,7 +47,9 @@ static dbn_stage *private_stages(dbn_arena *arena, const dbn_trainer *trainer, s
 
 static dbn_trainer *build(dbn_arena *arena, dbn_job job, dbn_parallel parallel) {
     dbn_trainer *trainer = DBN_NEW(arena, dbn_trainer, 1);
-    *trainer = (dbn_trainer){.job = job, .parallel = parallel, .turn = DBN_NEW(arena, dbn_counter, 1),
+    *trainer = (dbn_trainer){.job = job,
+                             .parallel = parallel,
+                             .turn = DBN_NEW(arena, dbn_counter, 1),
                              .pipelines = DBN_NEW(arena, dbn_pipeline *, parallel.workers)};
     if (parallel.driver->private_layers) find_shared(arena, trainer);
     for (size_t worker = 0; worker < replicas(trainer); worker++)
@@ -56,7 +59,8 @@ static dbn_trainer *build(dbn_arena *arena, dbn_job job, dbn_parallel parallel) 
     return trainer;
 }
 
-dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel, dbn_trainer **trainer) {
+dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel,
+                           dbn_trainer **trainer) {
     switch (setjmp(arena->failed)) {
     case DBN_OK: *trainer = build(arena, job, parallel); return DBN_OK;
     case DBN_BAD_STATE: return DBN_BAD_STATE;
@@ -68,7 +72,8 @@ void dbn_trainer_run(dbn_trainer *trainer, dbn_epoch epoch, dbn_range batches, b
     trainer->epoch = epoch;
     trainer->batches = batches;
     trainer->turn->value = 0;
-    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared; shared++) {
+    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
+         shared++) {
         dbn_range all = dbn_upto(dbn_layer_size(&shared->layer));
         for (size_t slice = 0; slice < shared->n_slices; slice++) shared->tokens[slice].value = 0;
         for (size_t worker = 0; refresh && worker < trainer->parallel.workers; worker++) {
@@ -90,6 +95,7 @@ void dbn_train_batch(dbn_trainer *trainer, dbn_team team, size_t batch) {
                      .index = batch,
                      .count = epoch->first_count + batch / replicas(trainer),
                      .rate = epoch->rates[batch],
+                     .weight_decay = epoch->weight_decay,
                      .norm_growth = epoch->norm_growths[batch]};
     dbn_context context = {.team = team, .key = dbn_subkey(epoch->key, batch)};
     if (!dbn_pipeline_run(pipeline, context, task).scored || team.rank != 0) return;

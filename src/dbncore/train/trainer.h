@@ -25,6 +25,7 @@ typedef struct {
     const int64_t *order;
     size_t n_rows, n_batches;          /* batches differ in size by at most one row */
     const float *rates, *norm_growths; /* one a batch */
+    float weight_decay;
     dbn_key key;
     uint64_t first_count; /* batches that each worker has trained on in earlier epochs */
     double *losses;       /* written: each batch's weighted loss, then its weight */
@@ -50,10 +51,12 @@ struct dbn_trainer {
     dbn_counter *turn; /* for the token that is not sliced */
 };
 
-dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel, dbn_trainer **trainer);
+dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel,
+                           dbn_trainer **trainer);
 
 /* Trains on some of an epoch's batches, beginning at a multiple of workers x period. Workers
- * reload the shared parameters first if `refresh` is set, as it must be after any outside change. */
+ * reload the shared parameters first if `refresh` is set, as it must be after any outside change.
+ */
 void dbn_trainer_run(dbn_trainer *trainer, dbn_epoch epoch, dbn_range batches, bool refresh);
 
 /* Sums of valid updates need not be valid: restores the limits on the shared parameters. */

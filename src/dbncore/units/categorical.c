@@ -1,4 +1,5 @@
-/* A one-hot group (a Potts variable), whose mean is the softmax. It is also a classifier's output. */
+/* A one-hot group (a Potts variable), whose mean is the softmax. It is also a classifier's output.
+ */
 #include <math.h>
 
 #include "units/unit.h"
@@ -49,6 +50,10 @@ static void backward(dbn_span span, const float *mean, float *delta) {
         delta[i] = mean[i] * (delta[i] - expected);
 }
 
-const dbn_unit dbn_categorical = {.name = "categorical", .low = 0, .high = 1, .one_hot = true,
-                                  .activate = activate, .log_normaliser = log_normaliser,
+const dbn_unit dbn_categorical = {.name = "categorical",
+                                  .low = 0,
+                                  .high = 1,
+                                  .one_hot = true,
+                                  .activate = activate,
+                                  .log_normaliser = log_normaliser,
                                   .backward = backward};

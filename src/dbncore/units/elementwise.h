@@ -22,8 +22,8 @@ DBN_INLINE units units_at(dbn_span span, dbn_key key, size_t first, size_t count
                    vec_exp(load_upto(span.log_precision + first, count)), key, first};
 }
 
-DBN_INLINE void activate_vector(dbn_span span, dbn_key key, size_t first, size_t count,
-                                float *mean, float *sample) {
+DBN_INLINE void activate_vector(dbn_span span, dbn_key key, size_t first, size_t count, float *mean,
+                                float *sample) {
     units u = units_at(span, key, first, count);
     vec expected = mean_of(u);
     if (mean) store_upto(mean + first, expected, count);

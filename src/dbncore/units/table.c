@@ -1,11 +1,11 @@
 #include "units/unit.h"
 
-#define UNITS(ROW)             \
-    ROW(bernoulli)             \
-    ROW(spin)                  \
-    ROW(categorical)           \
-    ROW(gaussian)              \
-    ROW(exponential)           \
+#define UNITS(ROW) \
+    ROW(bernoulli) \
+    ROW(spin) \
+    ROW(categorical) \
+    ROW(gaussian) \
+    ROW(exponential) \
     ROW(truncated_exponential) \
     ROW(relu)
 
