@@ -4,6 +4,7 @@ import gzip
 import math
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,16 @@ TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">
 CHUNK = 2**22
 
 
+def open_input(path: Path, mode: str, **options: Any) -> Any:
+    """Open a file to read, through gzip if its name says so."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, mode, **options)
+
+
 def read_idx(path: Path) -> np.ndarray:
-    """Read an IDX file, gzipped if its name says so."""
+    """Read an IDX file."""
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        with open_input(path, "rb") as file:
             magic = file.read(4)
             if (
                 len(magic) < 4

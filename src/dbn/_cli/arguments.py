@@ -1,0 +1,143 @@
+"""The commands and their flags."""
+
+import argparse
+import ast
+from pathlib import Path
+from typing import Any, NoReturn
+
+from dbn._config import VERSION
+
+MODELS = ("classifier", "regressor", "rbm", "dbn", "autoencoder")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)  # a new flag would break an abbreviation
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"dbn: error: {message}. See {self.prog} --help.\n")
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, found, value = text.partition("=")
+    if not found:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name.strip(), value
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, value = _assignment(text)
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+
+
+def _sizes(text: str) -> tuple[int, ...]:
+    if not all(part.strip().isdecimal() for part in text.split(",")):
+        raise argparse.ArgumentTypeError(f"expected sizes such as 500,500, not {text!r}")
+    return tuple(map(int, text.split(",")))
+
+
+def _separator(text: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise argparse.ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
+    return separator
+
+
+def _add_data(command: argparse.ArgumentParser) -> None:
+    command.add_argument("data", type=Path, help="CSV, TSV, Parquet, .npy, .npz or IDX; may be .gz")
+    add = command.add_argument_group("text files").add_argument
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add("--separator", type=_separator, help="between cells (default: found from the file)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", default="utf-8-sig", help="of the text (default: UTF-8)")
+
+
+def _add_target(command: argparse.ArgumentParser) -> None:
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--target", metavar="COLUMN", help="the column to predict: a name, or a number from 0")
+    add("--labels", type=Path, metavar="FILE", help="a file of targets, one for each row")
+
+
+def _add_training(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the file to write")
+    add("--model", choices=MODELS, help="default: chosen from the target; rbm if there is none")
+    add("--drop", action="append", default=[], metavar="COLUMN", help="leave a column out")
+    add("--text", action="append", default=[], metavar="COLUMN", help="read it as categories")
+    add(
+        "--holdout", type=float, default=0.1, metavar="SHARE", help="of rows kept for scoring (0.1)"
+    )
+    add("--layers", type=_sizes, metavar="N,N", help="units in each hidden layer")
+    add("--epochs", type=int, metavar="N", help="passes over the data")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any argument of the estimator, such as optimizer=tonga",
+    )
+    add("--checkpoint", type=Path, metavar="FILE", help="save progress there after each epoch")
+    add("--resume", action="store_true", help="go on from the checkpoint, if there is one")
+    add("--distributed", action="store_true", help="share the rows among the ranks of mpiexec")
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    """Read the command line."""
+    parser = _Parser(prog="dbn", description="Restricted Boltzmann machines and deep belief nets.")
+    parser.add_argument("--version", action="version", version=f"dbncore {VERSION}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    summaries = {
+        "demo": "train on handwritten digits and print the test error",
+        "train": "train a model on a table and save it",
+        "predict": "predict the target of each row",
+        "evaluate": "score a model on a table",
+        "transform": "write each row's top hidden layer",
+        "sample": "draw new rows from a model trained without a target",
+        "impute": "fill in a table's empty cells",
+        "info": "describe a model, or this installation",
+    }
+    commands = {
+        name: subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        for name, summary in summaries.items()
+    }
+    commands["demo"].add_argument(
+        "data_set", nargs="?", choices=["digits", "mnist"], default="digits"
+    )
+    commands["demo"].add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    commands["info"].add_argument("model_file", type=Path, nargs="?", metavar="model")
+    for name in ("predict", "evaluate", "transform", "sample", "impute"):
+        commands[name].add_argument("model_file", type=Path, metavar="model")
+    for name in ("train", "predict", "evaluate", "transform", "impute"):
+        _add_data(commands[name])
+    for name in ("train", "evaluate"):
+        _add_target(commands[name])
+    _add_training(commands["train"])
+    for name in ("predict", "transform", "sample", "impute"):
+        commands[name].add_argument(
+            "-o",
+            "--output",
+            type=Path,
+            help=".csv, .tsv, .parquet or .npy (default: CSV on stdout)",
+        )
+    for name in ("predict", "transform"):
+        commands[name].add_argument(
+            "--keep", action="append", default=[], metavar="COLUMN", help="copy it to the output"
+        )
+    for name in ("sample", "impute"):
+        commands[name].add_argument("--seed", type=int, metavar="N", help="makes draws repeatable")
+    commands["predict"].add_argument("--probabilities", action="store_true", help="of each class")
+    commands["impute"].add_argument("--draw", action="store_true", help="draws instead of means")
+    add = commands["sample"].add_argument
+    add("-n", "--rows", type=int, default=10, metavar="N", help="default: 10")
+    add("--steps", type=int, default=1000, metavar="N", help="of each chain (default: 1000)")
+    add("--clamp", type=_assignment, action="append", default=[], metavar="COLUMN=VALUE")
+    for command in commands.values():
+        command.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    return parser.parse_args(arguments)

@@ -1,0 +1,40 @@
+"""Runs one command, and turns whatever goes wrong into one line and an exit status."""
+
+import importlib
+import io
+import os
+import sys
+import warnings
+from typing import Any
+
+from dbn._cli.arguments import parse
+
+MODULES = {"demo": "demo", "train": "train", "info": "info"}  # the rest are in apply.py
+
+
+def _say(kind: str, message: Any) -> None:
+    line = " ".join(str(message).replace("X's column", "column").split())
+    print(f"dbn: {kind}: {line}", file=sys.stderr)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run the ``dbn`` command."""
+    options = parse(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    module = importlib.import_module(f"dbn._cli.{MODULES.get(options.command, 'apply')}")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("note", message)
+            getattr(module, options.command)(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        _say("error", "interrupted")
+        return 130
+    except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
+        _say("error", error)
+        return 1
+    return 0

@@ -1,0 +1,192 @@
+"""dbn train."""
+
+import time
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import dbn
+from dbn._checks import real
+from dbn._cli.columns import Sheet, warn_of_letter_case
+from dbn._cli.output import check_output, progress, report
+from dbn._cli.scoring import scores_of
+from dbn._data.rows import hold_out
+from dbn._data.table import MOST_LEVELS
+from dbn._engine.job import seeded
+from dbn._estimators.base import seed_from
+from dbn._files import cells
+from dbn._files.tables import format_of
+from dbn._training.ranks import ranks_of
+
+ESTIMATORS: dict[str, Any] = {
+    "classifier": dbn.DBNClassifier,
+    "regressor": dbn.DBNRegressor,
+    "rbm": dbn.RBM,
+    "dbn": dbn.DBN,
+    "autoencoder": dbn.DeepAutoencoder,
+}
+MOST_NUMBERED_CLASSES = 20
+MOST_HELD_OUT = 50_000
+FREE_TO_CHANGE = ("verbose", "callbacks", "n_jobs")
+
+
+def _read_target(sheet: Sheet, column: pd.Series, kind: str | None, text: bool) -> tuple[str, Any]:
+    """Return the kind of model that the target calls for, and the target as it takes it."""
+    if kind not in (None, "classifier", "regressor"):
+        raise ValueError(f"--model {kind} takes no target. Leave the column out with --drop.")
+    numeric = kind == "regressor" or (not text and cells.holds_numbers(column, sheet.decimal))
+    y = cells.as_numbers(column, sheet.decimal) if numeric else cells.as_text(column)
+    values = np.asarray(y.dropna().unique().tolist())
+    if len(values) < 2:
+        raise ValueError(
+            f"The target {column.name!r} has {len(values)} different values; it needs two."
+        )
+    whole = numeric and bool((values % 1 == 0).all())
+    few = len(values) <= min(MOST_NUMBERED_CLASSES, max(2, y.count() / 3))
+    if kind == "regressor" or (kind is None and numeric and not (whole and few)):
+        return "regressor", y
+    if len(values) > MOST_LEVELS:
+        raise ValueError(
+            f"The target {column.name!r} has {len(values)} different values, and a classifier "
+            f"may have {MOST_LEVELS} classes. Is it the right column?"
+        )
+    if whole and np.abs(values).max() < 2**53:
+        return "classifier", y.astype("boolean" if values.dtype == bool else "Int64")
+    y = cells.as_text(column)
+    warn_of_letter_case(y)
+    return "classifier", y
+
+
+def _estimator(options: Namespace, kind: str, may_have_gaps: bool) -> Any:
+    settings: dict[str, Any] = {"random_state": options.seed, "n_jobs": options.jobs}
+    if may_have_gaps:
+        settings["missing"] = "marginalize"
+    if options.layers and kind != "rbm":
+        settings["hidden_layer_sizes"] = options.layers
+    elif options.layers:
+        settings["n_components"], *above = options.layers
+        if above:
+            raise ValueError("An RBM has one hidden layer. For more, pass --model dbn.")
+    if options.epochs is not None:
+        settings["pretrain_epochs" if kind == "dbn" else "n_epochs"] = options.epochs
+    model = ESTIMATORS[kind](**settings)
+    if unknown := [name for name, _ in options.set if name not in model.get_params()]:
+        raise ValueError(f"--set {unknown[0]}: {type(model).__name__} has no such argument.")
+    return model.set_params(**dict(options.set))
+
+
+def _resumed(model: Any, options: Namespace) -> Any:
+    """Return the checkpoint's model, if there is one to go on from."""
+    if options.resume and not options.checkpoint:
+        raise ValueError("--resume needs --checkpoint FILE.")
+    if not (options.resume and options.checkpoint.exists()):
+        return None
+    saved, wanted = dbn.load(options.checkpoint), model.get_params()
+    saved.set_params(**{name: wanted[name] for name in FREE_TO_CHANGE})
+    if type(saved) is not type(model) or saved.get_params() != wanted:
+        raise ValueError(f"{options.checkpoint} was made with other settings. Repeat the command.")
+    return saved
+
+
+def _held_out(options: Namespace, y: Any, kind: str, n_rows: int) -> np.ndarray:
+    rows = np.arange(n_rows) if y is None else np.flatnonzero(y.notna())
+    share = min(real("--holdout", options.holdout, 0, 1), MOST_HELD_OUT / len(rows))
+    classes = y.factorize(sort=True)[0] if kind == "classifier" else None
+    rng = seeded(seed_from(options.seed), "holdout")
+    return np.sort(hold_out(rows, classes, share, rng)[1]) if share else rows[:0]
+
+
+def _communicator(options: Namespace) -> Any:
+    if not options.distributed:
+        return None
+    try:
+        from mpi4py import MPI
+    except ImportError as error:
+        raise ImportError("--distributed needs mpi4py and MPI: pip install mpi4py mpich") from error
+    return MPI.COMM_WORLD
+
+
+def _read(options: Namespace) -> tuple[str, pd.DataFrame, Any, dict[str, Any]]:
+    """Return the kind of model, its columns, its target, and notes for the other commands."""
+    sheet = Sheet(options)
+    target = None if options.target is None else sheet.find(options.target)
+    if format_of(options.data) == "npz" and "y" in sheet.labels and not options.labels:
+        target = "y" if target is None and "y" not in options.drop else target
+    kind, y, text = options.model or "rbm", None, list(map(sheet.find, options.text))
+    if target is not None or options.labels:
+        column = sheet.labels_file() if options.labels else sheet.frame[target]
+        kind, y = _read_target(sheet, column, options.model, target in text)
+    elif kind in ("classifier", "regressor"):
+        raise ValueError(f"--model {kind} needs --target COLUMN or --labels FILE.")
+    labels, levels = sheet.usable([target, *map(sheet.find, options.drop)], text)
+    X = sheet.features(labels, levels)
+    position = {label: index for index, label in enumerate(sheet.labels)}
+    notes = {
+        "target": target if isinstance(target, str) else None,
+        "target_position": position.get(target),
+        "positions": [position[label] for label in labels],
+        "n_columns": len(sheet.labels),
+    }
+    named = all(isinstance(label, str) for label in labels)
+    return kind, X if named else X.set_axis(range(len(labels)), axis=1), y, notes
+
+
+def train(options: Namespace) -> None:
+    """Choose a model for a table, train it, score it on held-out rows and save it."""
+    comm = _communicator(options)
+    ranks = ranks_of(comm)
+    options.quiet |= ranks.rank > 0
+    with ranks.together():
+        check_output(options, options.output)
+        check_output(options, options.checkpoint)
+        kind, X, y, notes = _read(options)
+        # A spreadsheet's next version may have gaps even if this one has none.
+        gaps = format_of(options.data) in ("text", "parquet") or any(
+            c.hasnans for _, c in X.items()
+        )
+        model = _estimator(options, kind, gaps).set_params(verbose=int(not options.quiet))
+        if options.checkpoint:
+            model.set_params(callbacks=dbn.Checkpoint(options.checkpoint))
+        saved, held = _resumed(model, options), _held_out(options, y, kind, len(X))
+        # Weights choose the rows, so that nothing is copied and every category has its unit.
+        labelled = np.ones(len(X), bool) if y is None else np.asarray(y.notna())
+        weights = labelled.astype(float)
+        weights[held] = 0
+        n_rows = int(weights.sum())
+        if n_rows < ranks.size:
+            raise ValueError(f"{n_rows} rows are too few for {ranks.size} ranks.")
+        weights *= np.cumsum(weights) % ranks.size == ranks.rank
+        arguments: dict[str, Any] = {"sample_weight": weights, "comm": comm}
+        if y is not None:
+            arguments["y"] = np.asarray(y.ffill().bfill().tolist())
+            if not labelled.all():
+                arguments["X_unlabeled"] = X[~labelled]
+    progress(options, _announcement(kind, y, n_rows, X.shape[1], int((~labelled).sum())))
+    started = time.perf_counter()
+    model = saved.resume(X, **arguments) if saved else model.fit(X, **arguments)
+    seconds = time.perf_counter() - started
+    if ranks.rank > 0:
+        return
+    model._state.notes = notes
+    dbn.save(model.set_params(verbose=0, n_jobs=None), options.output)
+    result = {"model": kind, "file": str(options.output), "training rows": n_rows}
+    if len(held):
+        model.set_params(n_jobs=options.jobs)
+        scores = scores_of(model, X.iloc[held], None if y is None else y.iloc[held])
+        result |= {f"held out {name}": value for name, value in scores.items()}
+    progress(options, f"Trained in {seconds:.1f} s.")
+    report(options, result)
+
+
+def _announcement(kind: str, y: Any, n_rows: int, n_columns: int, n_unlabelled: int) -> str:
+    if y is None:
+        reason = "there is no target"
+    else:
+        reason = f"the target, column {y.name!r}, has {y.nunique()} different values"
+    extra = f" {n_unlabelled} rows with no target join the pretraining." * bool(n_unlabelled)
+    return (
+        f"Training {ESTIMATORS[kind].__name__} on {n_rows} rows of {n_columns} columns: "
+        f"{reason} (--model chooses another).{extra}"
+    )
