@@ -36,10 +36,10 @@ class Tonga:
         plain solve, whose length grows as the gradients shrink.
     """
 
-    rank: int = 5
-    period: int = 10
+    rank: int = 3
+    period: int = 3
     forgetting: float = 0.995
-    damping: float = 1.0
+    damping: float = 10.0
     blocks: str = "neuron"
     rescale: bool = True
 

@@ -64,6 +64,13 @@ class Encoding:
         low[list(self._groups)], high[list(self._groups)] = -np.inf, np.inf
         return low, high
 
+    @functools.cached_property
+    def _largest(self) -> np.ndarray:
+        """The sizes past which a column's cells could overflow float32 on the way up."""
+        first = self._first_units
+        largest = np.abs(self.offset[first]) + 1e12 / self.scale[first]
+        return np.where(self.kind[first] == INDICATOR, np.inf, largest)
+
     def check(self, table: Table, allow_nan: bool) -> None:
         """Refuse values that these units cannot stand for."""
         least, most = scan(table, allow_nan)[:2]
@@ -80,6 +87,12 @@ class Encoding:
 
     def check_range(self, table: Table, least: np.ndarray, most: np.ndarray) -> None:
         """Refuse columns whose extremes lie outside their units' support."""
+        too_large = np.maximum(-least, most) > self._largest
+        if too_large.any():
+            raise ValueError(
+                f"X's {table.describe(int(too_large.argmax()))} holds a value too large for this "
+                "model: over 1e12 times the column's scale in training. Correct it."
+            )
         outside = (least < self._limits[0]) | (most > self._limits[1])
         if not outside.any():
             return

@@ -142,7 +142,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             lambda: task.sample,
             task.count_values,
             predicts=self._predicts,
-            bounded=isinstance(self.hidden, str) and self.hidden == "exponential",
+            bounded="exponential" in np.ravel(np.array(self.hidden, object))[:1].tolist(),
         )
         return State(task.ranks.gather(seed_from(self.random_state))[0], encoding)
 

@@ -9,10 +9,17 @@ from dbn._checks import flag, whole
 from dbn._engine import chains
 from dbn._engine.job import Stage, seeded
 from dbn._engine.layer import Layer, random_layer
-from dbn._engine.units import Segments, inputs_for_means
+from dbn._engine.units import UNITS, Segments, inputs_for_means, size_of
 from dbn._training.state import State
 
-STARTING_SPREAD = 0.01  # of an RBM's weights (Hinton 2010)
+
+def starting_spread(visible: Segments, hidden: Segments) -> float:
+    """Return the spread of an RBM's first weights: 0.01 (Hinton 2010), or more on a few bits.
+
+    With so few inputs, small weights would take many epochs to tell the hidden units apart.
+    """
+    shallow = all(UNITS[name].gain > 1 for name, _ in (*visible, *hidden))
+    return min(0.1, max(0.01, 8 / size_of(visible))) if shallow else 0.01
 
 
 def new_rbm(
@@ -22,7 +29,7 @@ def new_rbm(
     hidden: Segments,
     means: np.ndarray,
     n_rows: int,
-    spread: float | None = STARTING_SPREAD,
+    glorot: bool = False,
 ) -> Layer:
     """Return a layer that starts near the independent model of its input."""
     types = [{unit for unit, _ in side} for side in (visible, hidden)]
@@ -31,6 +38,7 @@ def new_rbm(
             "Exponential units cannot face Gaussian ones: no weights would keep their input "
             "negative. Use truncated_exponential for one side."
         )
+    spread = None if glorot else starting_spread(visible, hidden)
     layer = random_layer(visible, hidden, seeded(state.seed, name), spread, means)
     layer.base[:] = layer.visible_bias[:] = inputs_for_means(visible, means, n_rows)
     return layer

@@ -124,11 +124,9 @@ class Stack(Model):
         means: np.ndarray,
     ) -> Layer:
         how, n_rows = self._pretraining(), task.total(task.with_unlabelled(task.rows))
-        arguments = state, f"hidden{index}", visible, hidden, means, n_rows
         # Rectifiers tell inputs apart only by their weights' signs, and small ones start too alike.
-        if how and how.method == "rbm" and not (self._predicts and hidden[0][0] == "relu"):
-            return new_rbm(*arguments)
-        return new_rbm(*arguments, spread=None)
+        glorot = how is None or how.method != "rbm" or hidden[0][0] == "relu"
+        return new_rbm(state, f"hidden{index}", visible, hidden, means, n_rows, glorot)
 
     def _learning_stages(
         self, state: State, task: Task, index: int, how: Pretraining

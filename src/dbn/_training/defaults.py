@@ -38,7 +38,8 @@ def _rbm_rates(layer: Layer, sgd: float, adaptive: float) -> dict[str, float]:
 def for_density(layer: Layer, n_rows: int, batch_size: int | None) -> Defaults:
     """Train an RBM that is itself the model."""
     batch_size = batch_size or _within(n_rows / 16, 8, 32)
-    rates = _rbm_rates(layer, 0.1 * math.sqrt(batch_size / 32), 0.003)
+    narrow = min(3, max(1, math.sqrt(784 / layer.n_visible)))  # few inputs bear longer steps
+    rates = _rbm_rates(layer, 0.1 * narrow * math.sqrt(batch_size / 32), 0.003 * narrow)
     n_epochs = _epochs_for(10_000, n_rows, batch_size, 10, 100)
     optimizer = "sgd" if is_bounded(layer) else "adam"
     return Defaults(optimizer, batch_size, n_epochs, rates, dict.fromkeys(rates, 2 / n_rows))
@@ -64,7 +65,7 @@ def for_fine_tuning(layers: list[Layer], n_rows: int, batch_size: int | None) ->
     batch_size = batch_size or _within(n_rows / 16, 8, 128)
     widest = max(layer.n_visible for layer in layers)
     squared_error = layers[-1].hidden[0][0] == "gaussian"
-    sgd = min(0.5, 4 / widest) if squared_error else 0.5 if is_bounded(layers[0]) else 0.1
+    sgd = min(0.5, 4 / widest) if squared_error else 0.5
     pixels = _is_pixels(layers[0].visible)
     adaptive = 0.003 if pixels else 0.01
     # Sigmoids need large weights to bend at all, so only rectifiers are shrunk.

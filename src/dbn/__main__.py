@@ -1,0 +1,7 @@
+"""``python -m dbn``."""
+
+import sys
+
+from dbn._cli.main import run
+
+sys.exit(run())

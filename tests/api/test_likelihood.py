@@ -1,0 +1,198 @@
+"""Likelihoods and samplers against enumeration."""
+
+import numpy as np
+import oracles
+import pytest
+from harness import randomise
+from oracles import Twin, assert_distributed
+from scipy import integrate, special, stats
+
+import dbn
+from dbn._estimators import belief_network
+
+DISCRETE = ["bernoulli", "spin", "categorical"]
+PAIRS = [(v, h) for v in DISCRETE for h in DISCRETE] + [("bernoulli", "gaussian")]
+
+
+def all_rows(visible):
+    if visible == "categorical":
+        return np.array(list(np.ndindex(3, 2, 2)), float)
+    return oracles.states([(visible, 4)])
+
+
+def tiny(visible, hidden="bernoulli", spread=0.8):
+    rng = np.random.default_rng(1)
+    X = all_rows(visible) if visible in DISCRETE else rng.random((30, 2)) * [1, 0.9]
+    X = X * [50, 0.01] + [300, 0] if visible == "gaussian" else X
+    model = dbn.RBM(3, visible=visible, hidden=hidden, n_epochs=0, random_state=0).fit(X)
+    randomise(model._layer, rng, spread)
+    return model, X
+
+
+@pytest.mark.parametrize(("visible", "hidden"), PAIRS)
+def test_probabilities_sum_to_one_and_match_the_oracle(visible, hidden):
+    model, X = tiny(visible, hidden)
+    twin = Twin(model._layer)
+    assert np.exp(model.score_samples(X)).sum() == pytest.approx(1, abs=1e-5)
+    expected = np.sort(twin.log_weight(oracles.states(twin.visible))) - twin.log_z()
+    np.testing.assert_allclose(np.sort(model.score_samples(X)), expected, atol=1e-5)
+    assert model.log_partition() == dbn.LogPartition(pytest.approx(twin.log_z()), 0, "exact")
+
+
+def grid_over(model, X):
+    unit = model.visible_
+    ranges = {
+        "gaussian": zip(X.mean(0) - 12 * X.std(0), X.mean(0) + 12 * X.std(0), strict=True),
+        "exponential": [(0, 6), (0, 6)],
+        "truncated_exponential": [(0, 1), (0, 1)],
+    }[unit]
+    axes = [np.linspace(low, high, 401) for low, high in ranges]
+    cells = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
+    return axes, np.exp(model.score_samples(cells)).reshape(401, 401)
+
+
+@pytest.mark.parametrize("visible", ["gaussian", "exponential", "truncated_exponential"])
+@pytest.mark.parametrize("sampler", [None, dbn.Tempering(3)])
+def test_density_integrates_to_one_in_the_users_units_and_samples_follow_it(visible, sampler):
+    model, X = tiny(visible, spread=0.6)
+    (first, second), density = grid_over(model, X)
+    mass = integrate.cumulative_simpson(integrate.simpson(density, x=second), x=first, initial=0)
+    assert mass[-1] == pytest.approx(1, abs=1e-3)
+    draws = model.sample(3000, n_steps=60, sampler=sampler, random_state=0)
+    assert stats.kstest(draws[:, 0], lambda x: np.interp(x, first, mass)).pvalue > 1e-4
+    line = integrate.cumulative_simpson(density[:, 150], x=first, initial=0)
+    draws = model.sample(3000, clamp={1: second[150]}, n_steps=60, sampler=sampler, random_state=0)
+    assert stats.kstest(draws[:, 0], lambda x: np.interp(x, first, line / line[-1])).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(("visible", "hidden"), [*PAIRS, ("gaussian", "bernoulli")])
+def test_ais_lands_within_three_standard_errors(visible, hidden):
+    model, _ = tiny(visible, hidden)
+    exact = Twin(model._layer).log_z()
+    runs = [model.log_partition("ais", n_steps=60, random_state=seed) for seed in range(100)]
+    errors = np.array([(run.value - exact) / run.stderr for run in runs])
+    assert np.mean(np.abs(errors) < 3) >= 0.95
+    assert errors.std() > 0.6  # the error bar is not merely wide
+
+
+def test_reverse_ais_bounds_from_above_and_closes_in():
+    model, _ = tiny("bernoulli", spread=1.5)
+    draws, exact = model.sample(2000, n_steps=100, random_state=0), model.log_partition().value
+    short, long = (
+        model.log_partition("ais", n_runs=2000, n_steps=n, reverse_from=draws) for n in (5, 500)
+    )
+    assert short.reverse > exact + 3 * short.reverse_stderr
+    assert long.reverse == pytest.approx(exact, abs=0.02)
+
+
+def test_an_unreliable_estimate_warns(digits):
+    model = dbn.RBM(60, n_epochs=30, random_state=0).fit(digits[0])
+    with pytest.warns(dbn.UnreliableEstimateWarning, match="more n_steps"):
+        model.log_partition(n_steps=2)
+
+
+@pytest.mark.parametrize(("visible", "hidden"), PAIRS)
+@pytest.mark.parametrize("sampler", [None, dbn.Tempering(4)])
+def test_chains_match_the_exact_distribution(visible, hidden, sampler):
+    model, X = tiny(visible, hidden, spread=0.5)
+    chances, options = np.exp(model.score_samples(X)), {"sampler": sampler, "random_state": 0}
+    assert_distributed(model.sample(4000, n_steps=40, **options), X, chances)
+    agrees = X[:, 1] == 1
+    draws = model.sample(4000, clamp={1: 1}, n_steps=40, **options)
+    assert_distributed(draws, X[agrees], chances[agrees])
+
+
+def test_gibbs_reaches_the_exact_distribution(simd_path):
+    model, X = tiny("bernoulli")
+    draws = model.gibbs(np.zeros((8000, 4)), 30, random_state=0)
+    assert_distributed(draws, X, np.exp(model.score_samples(X)))
+
+
+def test_tempering_crosses_between_modes():
+    model, X = tiny("spin", "spin")
+    model.components_, model.intercept_hidden_ = np.full((3, 4), 3), np.zeros(3)
+    model.intercept_visible_ = np.array([0, 0.5, 0, 0])
+    draws = model.sample(1500, clamp=[np.nan] * 4, n_steps=400, sampler="pt", random_state=0)
+    assert_distributed(draws, X, np.exp(model.score_samples(X)))
+
+
+def test_imputed_means_and_draws_are_the_conditionals():
+    model, X = tiny("bernoulli")
+    agrees = (X[:, 0] == 1) & (X[:, 3] == 0)
+    chances, row = np.exp(model.score_samples(X[agrees])), [1, np.nan, np.nan, 0]
+    expected = np.average(X[agrees], axis=0, weights=chances)
+    np.testing.assert_allclose(model.impute([row], n_steps=20_000)[0], expected, atol=0.01)
+    assert_distributed(model.impute([row] * 3000, "sample", n_steps=30), X[agrees], chances)
+
+
+def test_parameters_mean_what_they_do_in_scikit_learn():
+    model, X = tiny("bernoulli")
+    inputs = X @ model.components_.T + model.intercept_hidden_
+    np.testing.assert_allclose(model.transform(X), special.expit(inputs), atol=1e-6)
+    energy = -X @ model.intercept_visible_ - np.logaddexp(0, inputs).sum(axis=1)
+    np.testing.assert_allclose(model.free_energy(X), energy, atol=1e-5)
+
+
+def test_editing_weights_refreshes_the_partition_function():
+    model, X = tiny("bernoulli")
+    model.score(X)
+    model.components_[0] += 1
+    assert np.exp(model.score_samples(X)).sum() == pytest.approx(1, abs=1e-5)
+
+
+def tiny_dbn(**settings):
+    X, rng = all_rows("bernoulli"), np.random.default_rng(2)
+    model = dbn.DBN((3, 2), pretrain_epochs=1, random_state=0, **settings)
+    model.fit(X, np.array(["a", "b"] * 8))
+    lower, top = (Twin(randomise(layer, rng, 0.8)) for layer in model._state.stack())
+    causes = oracles.states(top.visible)
+    x, h = np.repeat(X, len(causes), axis=0), np.tile(causes, (16, 1))
+    log_joint = top.log_weight(h) - top.log_z() + lower.log_p_visible(h[:, :3], x)
+    return model, X, log_joint.reshape(16, -1), lower.log_p_hidden(x, h[:, :3]).reshape(16, -1)
+
+
+def test_dbn_score_is_the_variational_bound(monkeypatch):
+    monkeypatch.setattr(belief_network, "BOUND_DRAWS", 8000)
+    model, X, log_joint, log_q = tiny_dbn()
+    bound = (np.exp(log_q) * (log_joint - log_q)).sum(axis=1)
+    found = model.score_samples(X)
+    np.testing.assert_allclose(found, bound, atol=0.06)
+    assert found.mean() < special.logsumexp(log_joint, axis=1).mean()
+
+
+def test_dbn_samples_match_the_exact_distribution():
+    model, X, log_joint, _ = tiny_dbn()
+    chances, agrees = np.exp(log_joint).sum(axis=1), X[:, 2] == 0
+    assert_distributed(model.sample(5000, n_steps=40, random_state=0), X, chances)
+    draws = model.sample(5000, clamp={2: 0}, n_steps=60, random_state=0)
+    assert_distributed(draws, X[agrees], chances[agrees])
+
+
+def test_class_conditional_samples_match_the_exact_distribution():
+    model, X, log_joint, _ = tiny_dbn(conditional=True)
+    chances, agrees = np.exp(log_joint[:, 1::2]).sum(axis=1), X[:, 0] == 1
+    assert_distributed(model.sample(5000, y="b", n_steps=40, random_state=0), X, chances)
+    draws = model.sample(5000, y="b", clamp={0: 1}, n_steps=60, random_state=0)
+    assert_distributed(draws, X[agrees], chances[agrees])
+    assert model.transform(X).shape == (16, 2)
+
+
+def test_a_new_top_layer_starts_from_the_same_distribution():
+    X = all_rows("bernoulli")[[0, 3, 3, 5, 12, 15] * 20]
+    model = dbn.DBN((3,), random_state=0, warm_start=True).fit(X)
+    before = model.score(X)
+    model.set_params(hidden_layer_sizes=(3, 4), pretrain_epochs=0).fit(X)
+    assert model.score(X) == pytest.approx(before, abs=1e-4)
+
+
+def test_up_down_raises_the_bound(digits):
+    X = (digits[0] > 7).astype(float)
+    model = dbn.DBN((30, 12), pretrain_epochs=5, random_state=0, warm_start=True).fit(X)
+    before = model.score(X)
+    assert model.set_params(n_epochs=30).fit(X).score(X) > before + 0.5
+
+
+def test_relu_has_no_likelihood():
+    model, X = tiny("bernoulli", "relu")
+    with pytest.raises(ValueError, match="no likelihood"):
+        model.score(X)

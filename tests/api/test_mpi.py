@@ -1,0 +1,94 @@
+"""Real ranks under mpiexec."""
+
+import ast
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import mixed_table, python, succeeds
+
+import dbn
+
+MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
+START = """
+import numpy as np, dbn
+from mpi4py import MPI
+from harness import KINDS, blobs, mixed_table, parameters, small
+comm = MPI.COMM_WORLD
+def identical(model):
+    return len(set(comm.allgather(parameters(model).tobytes()))) == 1
+"""
+
+
+def ranks(count):
+    return MPIEXEC, "-n", str(count)
+
+
+def test_four_unequal_shards_end_with_one_model():
+    code = """
+X, y = mixed_table(600)
+order = np.argsort(y) if comm.rank == 0 else np.arange(600)  # the first rank sees one class
+own = order[np.split(np.arange(600), [3, 100, 400])[comm.rank]]
+for overlap in (False, True):
+    cluster = dbn.Cluster(comm, period=2, overlap=overlap)
+    for kind in KINDS:
+        target = y if kind is dbn.DBNClassifier else X["length"].to_numpy()
+        assert identical(small(kind, random_state=None).fit(X.iloc[own], target[own], comm=cluster))
+    model = dbn.DBNClassifier(30, early_stopping=True, n_epochs=15, n_jobs=1, random_state=0)
+    assert identical(model.fit(X.iloc[own], y[own], comm=cluster)) and model.score(X, y) > 0.93
+"""
+    succeeds(START + code, *ranks(4))
+
+
+def test_bad_data_on_one_rank_is_an_error_on_all():
+    code = """
+X, y = blobs()
+X[0, 1] = np.nan if comm.rank else 0
+try:
+    small(dbn.DBNClassifier).fit(X, y, comm=comm)
+except (ValueError, RuntimeError) as error:
+    print(comm.gather(str(error)) or "", end="")
+"""
+    first, second = ast.literal_eval(succeeds(START + code, *ranks(2)))
+    assert first == f"Rank 1 failed: ValueError: {second}"
+    assert "NaN in column 1" in second
+
+
+@pytest.mark.parametrize("failure", ["raise OSError('disk on fire')", "os.kill(os.getpid(), 9)"])
+def test_a_failed_rank_ends_the_job_and_the_checkpoint_resumes(tmp_path, failure):
+    data = f"""{START}
+import os
+X, y = blobs(90 + 40 * comm.rank, comm.rank)
+model = small(dbn.DBNClassifier, sampler="pcd")
+"""
+    crash = f"""
+def fail(model, record):
+    if comm.rank == 1 and len(model.history_) == 4:
+        {failure}
+model.set_params(callbacks=[dbn.Checkpoint("saved"), fail]).fit(X, y, comm=comm)
+"""
+    result = python(data + crash, *ranks(2), cwd=tmp_path)
+    assert result.returncode != 0
+    assert "raise" not in failure or "Rank 1 failed: OSError: disk on fire" in result.stderr
+    assert len(dbn.load(tmp_path / "saved").history_) in (3, 4)
+    resume = """
+resumed = dbn.load("saved").resume(X, y, comm=comm)
+assert (parameters(resumed) == parameters(model.fit(X, y, comm=comm))).all()
+"""
+    succeeds(data + resume, *ranks(2), cwd=tmp_path)
+
+
+def test_the_command_line(tmp_path):
+    X, y = mixed_table()
+    X.assign(risk=y).to_csv(tmp_path / "rows.csv", index=False)
+    command = [*ranks(2), sys.executable, "-m", "dbn", "train", "rows.csv", "-o", "m", "--json"]
+    command += ["--distributed", "--epochs", "10", "--target"]
+    options = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 200}
+    result = subprocess.run([*command, "risk"], **options, check=True)
+    assert json.loads(result.stdout)["held_out_accuracy"] > 0.85
+    result = subprocess.run([*command, "rusk"], **options)
+    assert result.returncode != 0
+    assert "no column 'rusk'" in result.stderr

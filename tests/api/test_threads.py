@@ -1,0 +1,114 @@
+"""Threads, forks and signals, mostly in processes of their own."""
+
+import importlib.util
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from harness import blobs, parameters, small, succeeds
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+import dbn
+from dbn._engine.threads import available_threads, choose_parallel
+
+FIT = """
+import zlib, dbn
+from harness import blobs, parameters, small
+def fit(mode):
+    model = small(dbn.DBNClassifier, n_jobs=4, parallel=mode).fit(*blobs())
+    return zlib.crc32(parameters(model))
+"""
+
+
+def test_training_in_a_child_forked_after_threads_ran():
+    code = """
+import multiprocessing
+expected = [fit("sync"), fit("token")]
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(fit, ["sync", "token"]) == expected)
+"""
+    assert succeeds(FIT + code) == "True\n"
+
+
+@pytest.mark.parametrize("limit", ["OMP_THREAD_LIMIT=1", "OMP_THREAD_LIMIT=3", "OMP_DYNAMIC=true"])
+def test_fewer_threads_than_workers_give_the_same_token_model(limit):
+    code = FIT + "print([fit(mode) for mode in ('token', 'sync', 'token-async', 'hogwild')][0])"
+    here = {}
+    exec(FIT, here)
+    assert int(succeeds(code, env=os.environ | dict([limit.split("=")]))) == here["fit"]("token")
+
+
+def test_limits_from_threadpoolctl_and_joblib_are_respected():
+    with threadpool_limits(1):
+        assert available_threads() == 1
+    assert Parallel(-1)(delayed(available_threads)() for _ in range(2)) == [1, 1]
+    assert choose_parallel("auto", 8, 64 * 100, 32).workers == 1
+
+
+def test_importing_and_fitting_leave_other_libraries_alone():
+    code = f"""
+import os, numpy, scipy.linalg, sklearn.svm, threadpoolctl
+def pools():
+    return {{pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()}}
+before, environment = pools(), dict(os.environ)
+{FIT}
+fit("token")
+assert before.items() <= pools().items() and os.environ == environment
+assert numpy.float32(1e-38) * numpy.float32(0.01) > 0  # denormals are not flushed out here
+import ctypes
+assert not hasattr(ctypes.CDLL(None), "dbn_sgemm_")
+"""
+    succeeds(code)
+
+
+def test_import_is_light():
+    code = "import sys, dbn; print(*sys.modules)"
+    assert not {"matplotlib", "onnx", "safetensors", "mpi4py", "pooch"} & set(
+        succeeds(code).split()
+    )
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
+@pytest.mark.parametrize("order", ["torch, dbn", "dbn, torch"])
+def test_beside_torch(order):
+    code = "print(fit('token') == fit('token'), torch.ones(300, 300).mm(torch.ones(300, 300)).max().item())"
+    assert succeeds(f"import {order}\n{FIT}{code}") == "True 300.0\n"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "dbn.RBM(2000, n_epochs=10**6, gibbs_steps=20, n_jobs=2).fit(X)",
+        "model.sample(200, n_steps=10**7)",
+        "model.log_partition('ais', n_steps=10**7)",
+    ],
+)
+def test_ctrl_c_is_heard_inside_a_long_call(call):
+    # No call can finish, or even end an epoch, before the deadline that the harness sets.
+    code = f"""
+import os, signal, threading, numpy, dbn
+X = numpy.broadcast_to(numpy.arange(300) % 2, (10**6, 300))
+model = dbn.RBM(500, n_epochs=0).fit(X[:9])
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    {call}
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert succeeds(code) == "stopped\n"
+
+
+def test_python_threads_share_a_model_and_train_their_own(digits):
+    model = small(dbn.DBNClassifier, hidden_layer_sizes=200, n_jobs=2).fit(*digits)
+    parts = np.array_split(digits[0], 4) * 5
+
+    def fit(_):
+        return parameters(small(dbn.RBM, n_jobs=2, parallel="token").fit(blobs()[0]))
+
+    with ThreadPoolExecutor(4) as pool:
+        for found, part in zip(pool.map(model.predict_proba, parts), parts, strict=True):
+            np.testing.assert_array_equal(found, model.predict_proba(part))
+        np.testing.assert_array_equal(list(pool.map(fit, range(4))), [fit(0)] * 4)

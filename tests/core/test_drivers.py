@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from harness import blobs, parameters, random_layer, small, train, values_of
+from oracles import UNITS
+
+import dbn
+from dbn._engine.job import Data, Stage
+from dbn._engine.threads import Parallel
+from dbn._training import phase
+
+MODES = ["sync", "token", "token-async", "hogwild"]
+
+
+def linear(n_in, n_out, rng):
+    layer = random_layer((("gaussian", n_in),), (("gaussian", n_out),), rng)
+    layer.buffer[:] = 0
+    return layer
+
+
+@pytest.mark.parametrize("mode", ["token", "token-async", "summed"])
+@pytest.mark.parametrize(("workers", "period"), [(2, 1), (3, 4), (16, 2)])
+def test_written_deltas_add_up(rng, mode, workers, period):
+    # Each row moves one row of weights. Targets dwarf predictions, so its step is known exactly.
+    layer, targets = linear(203, 40, rng), rng.integers(1, 9, (203, 40)).astype("f4")
+    layer.hidden_log_precision[:] = 6
+    data = Data.of_units(np.eye(203))._replace(target_size=40, targets=targets)
+    stages = [Stage("backprop", [layer], learns=True)]
+    train(data, stages, [2.0**-20] * 203, parallel=Parallel(mode, workers, period, 1))
+    np.testing.assert_allclose(layer.weights * 2**20, targets, rtol=1e-4)
+    np.testing.assert_allclose(layer.hidden_bias * 2**20, targets.sum(axis=0), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("workers", "period", "scale"), [(2, 1, 1), (3, 2, 0.5), (16, 1, 0.25)])
+def test_token_mode_is_its_sequential_description(rng, workers, period, scale):
+    layer, X, Y = linear(30, 50, rng), rng.normal(size=(77, 30)), rng.normal(size=(77, 50))
+    data = Data.of_units(X)._replace(target_size=50, targets=Y.astype("f4"))
+    stages = [Stage("backprop", [layer], learns=True)]
+    train(data, stages, [0.01] * 77, parallel=Parallel("token", workers, period, scale))
+    X, shared = np.column_stack([X, np.ones(77)]), np.zeros((31, 50))
+    copies = [shared] * workers
+    for first in range(0, 77, workers * period):
+        for worker, start in enumerate(copies):
+            w = start
+            for row in range(first + worker, min(77, first + workers * period), workers):
+                w = w - 0.01 * np.outer(X[row], X[row] @ w - Y[row])
+            copies[worker] = shared = shared + scale * (w - start)
+    np.testing.assert_allclose(layer.weights, shared[:-1], atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["sync", "token"])
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "tonga"])
+def test_reproducible_modes_do_not_depend_on_where_slices_fall(
+    monkeypatch, digits, mode, optimizer
+):
+    def fit():
+        settings = {"pretrain": dbn.Pretraining(optimizer=optimizer), "optimizer": optimizer}
+        model = small(dbn.DBNClassifier, hidden_layer_sizes=(40, 20), sampler="pcd", **settings)
+        how = dbn.Token(period=2) if mode == "token" else mode
+        return parameters(
+            model.set_params(n_jobs=3, parallel=how).fit(digits[0][:400], digits[1][:400])
+        )
+
+    whole = fit()
+    monkeypatch.setattr(phase, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(phase, "FIRST_SLICE_WORK", 0)
+    np.testing.assert_array_equal(fit(), whole)
+
+
+@pytest.mark.parametrize("kind", [dbn.DBNClassifier, dbn.DeepAutoencoder])
+def test_sync_is_the_serial_algorithm(kind):
+    settings = {"pretrain": "autoencoder", "hidden_layer_sizes": (50, 33), "parallel": "sync"}
+    one, three = (small(kind, n_jobs=n, **settings).fit(*blobs()) for n in (1, 3))
+    np.testing.assert_allclose(parameters(three), parameters(one), atol=1e-4)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("unit", UNITS)
+def test_every_unit_learns_on_every_driver(rng, mode, unit):
+    patterns = values_of(((unit, 12),), 2, rng)
+    X = patterns[rng.integers(2, size=200)]
+    if unit == "categorical":
+        X = np.tile(rng.integers(3, size=(200, 1)), 4)
+    for settings in ({"visible": unit}, {"hidden": unit}):
+        model = dbn.RBM(20, n_epochs=15, n_jobs=2, parallel=mode, random_state=0, **settings).fit(X)
+        assert model.history_[-1]["loss"] < model.history_[0]["loss"]
+        assert np.isfinite(model.transform(X)).all()
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "tonga"])
+def test_sixteen_workers_learn(mode, optimizer):
+    X, y = blobs(600)
+    how = {"token": dbn.Token(1), "token-async": dbn.Token(1, wait=False)}.get(mode, mode)
+    model = small(dbn.DBNClassifier, hidden_layer_sizes=20, n_epochs=4, pretrain=None)
+    model.set_params(batch_size=100 if mode == "sync" else 4, learning_rate=0.1)
+    model.set_params(n_jobs=16, parallel=how, optimizer=optimizer)
+    assert model.fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_diverging_worker_ends_the_fit(mode):
+    model = small(dbn.DBNRegressor, optimizer="sgd", learning_rate=1e6, n_jobs=4, parallel=mode)
+    with pytest.raises(ValueError, match="learning_rate"):
+        model.fit(*blobs())

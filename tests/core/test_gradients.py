@@ -1,0 +1,201 @@
+"""One small step of plain SGD reveals an objective's gradient."""
+
+import numpy as np
+import oracles
+import pytest
+from harness import random_layer, train, values_of
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import PARTS, UNITS, Twin, finite_differences
+
+from dbn._engine.job import Data, Stage, outputs
+from dbn._engine.threads import Parallel
+
+pytestmark = pytest.mark.usefixtures("simd_path")
+RATE = 2.0**-5
+MIXED = (("gaussian", 2), ("categorical", 3), ("bernoulli", 1))
+
+
+def bits(count):
+    return (("bernoulli", count),)
+
+
+def gradients(data, objective, layers, threads=1, order=None, **settings):
+    """Return twins from before the step, each layer's gradient, and the reported loss."""
+    twins = [Twin(layer) for layer in layers]
+    stage = Stage(objective, layers, settings, learns=True)
+    loss = train(data, [stage], [RATE], order=order, parallel=Parallel("sync", threads))
+    found = [
+        {part: (getattr(twin, part) - getattr(layer, part)) / RATE for part in PARTS}
+        for twin, layer in zip(twins, layers, strict=True)
+    ]
+    return twins, found, loss
+
+
+def assert_gradient(twin, found, loss, parts=PARTS[:2], tolerance=1e-4):
+    for part in parts:
+        expected = finite_differences(loss, getattr(twin, part))
+        np.testing.assert_allclose(found[part], expected, atol=tolerance, rtol=1e-3, err_msg=part)
+
+
+@pytest.mark.parametrize("output", ["categorical", "gaussian"])
+@pytest.mark.parametrize("hidden", UNITS)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_backprop(rng, hidden, output, threads):
+    inputs = bits(4) if hidden == "exponential" else MIXED  # their input must stay negative
+    sides = [inputs, ((hidden, 18),), bits(3), ((output, 4),)]
+    layers = [random_layer(*sides[i : i + 2], rng, 0.3) for i in range(3)]
+    X, targets, weights = values_of(inputs, 7, rng), values_of(sides[-1], 7, rng), rng.random(7)
+    smoothing = 0.1 * (output == "categorical")
+    data = Data.of_units(X)._replace(
+        target_size=4, targets=targets.astype("f4"), weights=weights.astype("f4")
+    )
+    twins, found, reported = gradients(data, "backprop", layers, threads, label_smoothing=smoothing)
+
+    def losses(goal):
+        return -twins[2].log_p_hidden(twins[1].up(twins[0].up(X)), goal)
+
+    assert reported == pytest.approx(np.average(losses(targets), weights=weights), rel=1e-5)
+    smoothed = targets * (1 - smoothing) + smoothing / 4
+    for twin, gradient in zip(twins, found, strict=True):
+        assert_gradient(twin, gradient, lambda: np.mean(weights * losses(smoothed)))
+
+
+@given(shape=st.tuples(*[st.integers(1, 70)] * 4), threads=st.integers(1, 3), sparse=st.booleans())
+def test_backprop_at_any_shape(shape, threads, sparse):
+    (rows, n_in, n_hidden, n_out), rng = shape, np.random.default_rng(shape)
+    layers = [
+        random_layer(bits(n_in), bits(n_hidden), rng),
+        random_layer(bits(n_hidden), (("categorical", n_out),), rng),
+    ]
+    X = rng.random((rows, n_in)) * (rng.random((rows, n_in)) < (0.2 if sparse else 1))
+    labels = rng.integers(n_out, size=rows, dtype=np.int32)
+    data = Data.of_units(X)._replace(target_size=n_out, labels=labels)
+    (first, last), found, _ = gradients(data, "backprop", layers, threads)
+    h = first.up(X)
+    error = (last.up(h) - np.eye(n_out)[labels]) / rows
+    np.testing.assert_allclose(found[1]["weights"], h.T @ error, atol=3e-5)
+    back = error @ last.weights.T * h * (1 - h)
+    np.testing.assert_allclose(found[0]["weights"], X.T @ back, atol=3e-5)
+    np.testing.assert_allclose(found[0]["hidden_bias"], back.sum(axis=0), atol=3e-5)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("side", ["visible", "hidden"])
+def test_tied_autoencoder(rng, unit, side):
+    sides = [((unit, 5),), bits(4)][:: 1 if side == "visible" else -1]
+    X = values_of(sides[0], 6, rng)
+    layer = random_layer(*sides, rng, 0.3)
+    (twin,), (found,), _ = gradients(Data.of_units(X), "autoencoder", [layer])
+    assert_gradient(twin, found, lambda: -twin.log_p_visible(twin.up(X), X).mean(), PARTS[:3])
+
+
+def test_unrolled_autoencoder(rng):
+    layers = [random_layer(MIXED, bits(3), rng), random_layer(bits(3), MIXED, rng)]
+    X = values_of(MIXED, 6, rng)
+    twins, found, _ = gradients(Data.of_units(X), "backprop", layers, reconstruct=True)
+    for twin, gradient in zip(twins, found, strict=True):
+        assert_gradient(twin, gradient, lambda: -twins[1].log_p_hidden(twins[0].up(X), X).mean())
+
+
+def test_partial_supervision_adds_the_supervised_gradient(rng):
+    layers = [
+        random_layer(bits(5), bits(4), rng),
+        random_layer(bits(4), (("categorical", 3),), rng),
+    ]
+    X, labels = values_of(bits(5), 6, rng), np.arange(6, dtype=np.int32) % 3
+    data = Data.of_units(X)._replace(target_size=3, labels=labels)
+    (twin, head), found, _ = gradients(data, "autoencoder", layers, supervision=0.5)
+
+    def supervised():
+        return -head.log_p_hidden(twin.up(X), np.eye(3)[labels]).mean()
+
+    assert_gradient(head, found[1], supervised)
+    assert_gradient(
+        twin, found[0], lambda: supervised() / 2 - twin.log_p_visible(twin.up(X), X).mean()
+    )
+
+
+def long_chain(layer, X, **settings):
+    order = np.arange(20_000) % len(X)
+    settings = {"steps": 12, **layer.path(), **settings}
+    (twin,), (found,), _ = gradients(Data.of_units(X), "contrastive", [layer], 2, order, **settings)
+    return twin, found
+
+
+@pytest.mark.parametrize("unit", UNITS[:-1])
+@pytest.mark.parametrize("side", ["visible", "hidden"])
+def test_contrastive_divergence_with_a_long_chain_is_the_likelihood_gradient(rng, unit, side):
+    sides = [((unit, 3),), bits(2)][:: 1 if side == "visible" else -1]
+    X = values_of(sides[0], 5, rng)
+    twin, found = long_chain(random_layer(*sides, rng), X)
+    assert_gradient(twin, found, lambda: twin.log_z() - twin.log_weight(X).mean(), PARTS, 0.04)
+
+
+@pytest.mark.parametrize("betas", [{}, {"betas": np.array([1, 0.5, 0], "f4")}])
+def test_persistent_chains_give_the_likelihood_gradient(rng, betas):
+    X = values_of(bits(4), 5, rng)
+    twin, found = long_chain(random_layer(bits(4), bits(3), rng), X, persistent=True, **betas)
+    assert_gradient(twin, found, lambda: twin.log_z() - twin.log_weight(X).mean(), PARTS, 0.015)
+
+
+def test_centring_changes_the_gradient_as_derived(rng):
+    X, layer = values_of(bits(4), 5, rng), random_layer(bits(4), bits(3), rng)
+    twin, plain = long_chain(layer.copy(), X)
+    _, centred = long_chain(layer, X, centered=True)
+    mu, nu = X.mean(axis=0), twin.up(X).mean(axis=0)
+    dw = plain["weights"] - np.outer(mu, plain["hidden_bias"]) - np.outer(plain["visible_bias"], nu)
+    np.testing.assert_allclose(centred["weights"], dw, atol=2e-4)
+    np.testing.assert_allclose(centred["visible_bias"], plain["visible_bias"] - dw @ nu, atol=2e-4)
+    np.testing.assert_allclose(centred["hidden_bias"], plain["hidden_bias"] - mu @ dw, atol=2e-4)
+
+
+def test_missing_cells_give_the_gradient_of_the_observed_likelihood(rng):
+    layer, X = random_layer(bits(3), bits(2), rng), np.array([[1, np.nan, 0], [np.nan, np.nan, 1]])
+    twin, settings = Twin(layer), {"steps": 12, **layer.path()}
+    stages = [
+        Stage("gibbs", [layer], settings | {"clamp": True}),
+        Stage("contrastive", [layer], settings, learns=True),
+    ]
+    train(Data.of_units(X), stages, [RATE], order=np.arange(20_000) % 2)
+    v = oracles.states(bits(3))
+    agrees = ((v == X[:, None]) | np.isnan(X[:, None])).all(axis=2)
+    found = {"weights": (twin.weights - layer.weights) / RATE}
+
+    def loss():
+        return twin.log_z() - np.log(agrees @ np.exp(twin.log_weight(v))).mean()
+
+    assert_gradient(twin, found, loss, PARTS[:1], 0.015)
+
+
+def test_up_down(rng):
+    layers = [random_layer(bits(a), bits(b), rng) for a, b in [(3, 2), (2, 3), (2, 2)]]
+    X, order = values_of(bits(3), 4, rng), np.arange(40_000) % 4
+    twins, found, _ = gradients(
+        Data.of_units(X), "up_down", layers, 1, order, steps=12, **layers[2].path()
+    )
+    (up, down, top), codes, rows = twins, oracles.states(bits(2)), oracles.states(bits(3))
+    x, h = np.repeat(X, 4, axis=0), np.tile(codes, (4, 1))
+    awake = np.exp(up.log_p_hidden(x, h)) / 4
+    dream, cause = np.repeat(rows, 4, axis=0), np.tile(codes, (8, 1))
+    asleep = np.exp(top.log_weight(cause) - top.log_z() + down.log_p_hidden(cause, dream))
+    assert_gradient(up, found[0], lambda: -asleep @ up.log_p_hidden(dream, cause), tolerance=0.01)
+    assert_gradient(down, found[1], lambda: -awake @ down.log_p_hidden(h, x), tolerance=0.01)
+    assert_gradient(top, found[2], lambda: top.log_z() - awake @ top.log_weight(h), tolerance=0.01)
+
+
+@pytest.mark.parametrize("setting", ["input_dropout", "dropout"])
+def test_dropout_keeps_the_mean_and_drops_its_share(rng, setting):
+    real = (("gaussian", 1),)
+    layers = [random_layer(real, real, rng, 0) for _ in range(2)]
+    for layer in layers:
+        layer.weights[:], layer.hidden_log_precision[:] = 1, 0
+    zeros = np.zeros((20_000, 1), "f4")
+    data = Data.of_units(zeros + 1)._replace(target_size=1, targets=zeros)
+    if setting == "input_dropout":
+        passed = outputs(data, [Stage("backprop", layers, {setting: 0.25})], 1)
+        assert passed.mean() == pytest.approx(1, abs=0.02)
+    # The output is 0 or 4/3, so both weights' gradients are E[output^2] = 4/3.
+    _, found, _ = gradients(data, "backprop", layers, **{setting: 0.25})
+    for gradient in found:
+        assert gradient["weights"].item() == pytest.approx(4 / 3, abs=0.02)
