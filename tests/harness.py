@@ -15,6 +15,7 @@ from dbn._engine.layer import Layer
 from dbn._engine.threads import Parallel
 
 ROOT = Path(__file__).parents[1]
+OPTIMIZERS = ["sgd", "adam", "tonga", dbn.Tonga(blocks="kronecker")]
 KINDS = [dbn.RBM, dbn.DBN, dbn.DBNClassifier, dbn.DBNRegressor, dbn.DeepAutoencoder]
 
 
@@ -59,9 +60,9 @@ def train(data, stages, rates, *, order=None, optimizer="sgd", parallel=None, **
         first_count=0,
         losses=np.zeros((len(rates), 2)),
     )
-    batch_size = -(-len(order) // len(rates))
+    batch_size, memory = -(-len(order) // len(rates)), settings.pop("memory", {})
     trainer = dbncore.core.Trainer(
-        data, stages, batch_size, optimizer, settings, parallel or Parallel(), {}
+        data, stages, batch_size, optimizer, settings, parallel or Parallel(), memory
     )
     trainer.run(epoch, 0, len(rates), True)
     return epoch.losses[:, 0].sum() / epoch.losses[:, 1].sum()

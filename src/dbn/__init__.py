@@ -1,7 +1,7 @@
 """Restricted Boltzmann machines and deep belief networks as scikit-learn estimators."""
 
 from dbn import datasets, plot
-from dbn._config import VERSION as __version__  # noqa: N811
+from dbn._config import VERSION as __version__
 from dbn._config import show_config
 from dbn._estimators.autoencoder import DeepAutoencoder
 from dbn._estimators.belief_network import DBN

@@ -62,5 +62,6 @@ def fits_in_memory(what: str, n_bytes: float, remedy: str) -> None:
     """Refuse at once what the system would grant and then kill us for using."""
     if n_bytes > 2**26 and n_bytes > (free := psutil.virtual_memory().available):
         raise ValueError(
-            f"{what} needs {n_bytes / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free. {remedy}"
+            f"{what} needs {n_bytes / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free. "
+            f"{remedy}"
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from dbn._checks import choice, flag, real, whole
 
-TONGA_BLOCKS = ("neuron", "layer", "model")
+TONGA_BLOCKS = ("neuron", "layer", "model", "kronecker")
 
 
 @dataclass(frozen=True)
@@ -16,40 +16,45 @@ class Tonga:
     """The online low-rank natural gradient, for ``optimizer=``.
 
     Each block of parameters steps along ``(C + lambda I)^-1 g``, where C is a low-rank running
-    covariance of its gradients (Le Roux, Manzagol and Bengio, 2007). It keeps ``rank + period``
-    copies of the weights, and suits batches of a few hundred rows.
+    covariance of its gradients (Le Roux, Manzagol and Bengio, 2007). It suits batches of a few
+    hundred rows.
 
     Parameters
     ----------
-    rank : int
-        Directions kept at each reduction.
-    period : int
-        Steps between reductions.
+    rank : int, optional
+        Directions kept at each reduction: by default 3, or 24 for Kronecker blocks.
+    period : int, optional
+        Steps between reductions: by default 3, or 8 for Kronecker blocks.
     forgetting : float
         Factor by which the covariance fades at each step.
     damping : float
-        lambda, as a multiple of the covariance's mean eigenvalue.
-    blocks : {"neuron", "layer", "model"}
-        The parameters that share a covariance.
+        lambda, as a multiple of the covariance's mean eigenvalue; for Kronecker blocks, of the
+        least one kept.
+    blocks : {"neuron", "layer", "model", "kronecker"}
+        The parameters that share a covariance. The first three keep ``rank + period`` copies of
+        the weights. "kronecker" factors a layer's covariance into that of its inputs and that of
+        its errors, and scales the result as Adam does.
     rescale : bool
         Scale each block's step to about ``learning_rate`` a parameter. If False the step is the
         plain solve, whose length grows as the gradients shrink.
     """
 
-    rank: int = 3
-    period: int = 3
+    rank: int | None = None
+    period: int | None = None
     forgetting: float = 0.995
     damping: float = 10.0
     blocks: str = "neuron"
     rescale: bool = True
 
     def __post_init__(self) -> None:
-        whole("Tonga's rank", self.rank, most=256)
-        whole("Tonga's period", self.period, most=256)
+        for name, size in (("rank", self.rank), ("period", self.period)):
+            if size is not None:
+                whole(f"Tonga's {name}", size, most=256)
         real("Tonga's forgetting", self.forgetting, 0, 1, "(]")
         real("Tonga's damping", self.damping, 1e-3)  # float32 cannot carry less
         choice("Tonga's blocks", self.blocks, TONGA_BLOCKS)
-        flag("Tonga's rescale", self.rescale)
+        if not flag("Tonga's rescale", self.rescale) and self.blocks == "kronecker":
+            raise ValueError("Tonga's rescale must be True for Kronecker blocks.")
 
 
 @dataclass(frozen=True)

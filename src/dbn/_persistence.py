@@ -40,7 +40,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model written by `save` or a `Checkpoint`. No code in the file is ever run.
 
-    Raises ValueError if the file is truncated, altered, from a newer release or too large for memory.
+    Raises ValueError if it is truncated, altered, from a newer release or too large for memory.
     """
     return read_model(Path(path), ESTIMATORS)
 

@@ -20,8 +20,12 @@ _FOLDERS = {
     "density": "https://raw.githubusercontent.com/UCLA-StarAI/Density-Estimation-Datasets/master/datasets/nltcs",
 }
 _SHA256 = {
-    "train-images-idx3-ubyte.gz": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
-    "train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
+    "train-images-idx3-ubyte.gz": (
+        "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609"
+    ),
+    "train-labels-idx1-ubyte.gz": (
+        "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"
+    ),
     "t10k-images-idx3-ubyte.gz": "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
     "t10k-labels-idx1-ubyte.gz": "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
     "abalone.data": "de37cdcdcaaa50c309d514f248f7c2302a5f1f88c168905eba23fe2fbc78449f",
@@ -79,7 +83,7 @@ def load_letter() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
 
 
 def load_abalone() -> _Arrays:
-    """Return ``X, y`` for 4,177 abalone: sex as 0/1 columns F, I, M, then 7 measurements; and rings.
+    """Return ``X, y`` for 4,177 abalone: sex as 0/1 columns F, I, M and 7 sizes; and rings.
 
     By Warwick Nash, Tracy Sellers, Simon Talbot, Andrew Cawthorn and Wes Ford (CC BY 4.0).
     """
@@ -91,14 +95,14 @@ def load_abalone() -> _Arrays:
 def load_nltcs() -> tuple[np.ndarray, ...]:
     """Return ``X_train, X_valid, X_test``: 16 binary answers of the National Long Term Care Survey.
 
-    By Kenneth Manton and colleagues at Duke University; split by Daniel Lowd and Jesse Davis (2010).
+    By Kenneth Manton and colleagues at Duke University; split by Daniel Lowd and Jesse Davis.
     """
     paths = (_fetch("density", f"nltcs.{part}.data") for part in ("train", "valid", "test"))
     return tuple(np.loadtxt(path, np.uint8, delimiter=",") for path in paths)
 
 
 def make_rectangles(n_samples: int = 1200, *, random_state: Any = None) -> _Arrays:
-    """Return ``X, y``: 28x28 outlines of a rectangle as 784 0/1 pixels, and 1 if it is taller than wide.
+    """Return ``X, y``: a rectangle's outline in 28x28 0/1 pixels, and 1 if it is taller than wide.
 
     Sides run from 4 to 28 pixels and differ by at least 3, after Larochelle et al. (2007).
     """

@@ -96,7 +96,7 @@ def history(model: Any, *, ax: Any = None) -> Any:
 
 
 def embedding(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
-    """Scatter the codes of `X`, coloured by `y`. Longer codes are cut to two principal components."""
+    """Scatter the codes of `X`, coloured by `y`. Longer ones show two principal components."""
     from sklearn.decomposition import PCA
 
     codes, ax = np.asarray(model.transform(X)), _axes(ax)

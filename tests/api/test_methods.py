@@ -31,6 +31,7 @@ def split(digits):
         {"optimizer": "tonga"},
         {"optimizer": dbn.Tonga(blocks="layer")},
         {"optimizer": dbn.Tonga(blocks="model")},
+        {"optimizer": dbn.Tonga(blocks="kronecker")},
         {"continuation": "norm"},
         {"continuation": "curriculum"},
     ],

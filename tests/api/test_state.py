@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from harness import KINDS, blobs, parameters, small
+from harness import KINDS, OPTIMIZERS, blobs, parameters, small
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 
@@ -35,7 +35,7 @@ def test_warm_start_continues(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("optimizer", ["sgd", "adam", "tonga"])
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_partial_fit_is_the_same_after_pickling_or_saving(kind, optimizer, tmp_path):
     model = feed(small(kind, optimizer=optimizer, momentum=0.5, sampler="pt", batch_size=8))
     dbn.save(model, tmp_path / "model")

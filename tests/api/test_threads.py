@@ -73,7 +73,7 @@ def test_import_is_light():
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
 @pytest.mark.parametrize("order", ["torch, dbn", "dbn, torch"])
 def test_beside_torch(order):
-    code = "print(fit('token') == fit('token'), torch.ones(300, 300).mm(torch.ones(300, 300)).max().item())"
+    code = "print(fit('token') == fit('token'), torch.ones(300, 300).matrix_power(2).max().item())"
     assert succeeds(f"import {order}\n{FIT}{code}") == "True 300.0\n"
 
 

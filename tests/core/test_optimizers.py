@@ -6,6 +6,7 @@ from harness import random_layer, train
 from hypothesis import given
 from hypothesis import strategies as st
 
+import dbncore
 from dbn._engine.job import Data, Stage
 from dbn._engine.threads import Parallel
 
@@ -120,8 +121,40 @@ def test_tonga_is_the_dense_solve(shape, memory, forgetting, damping, blocks, re
     np.testing.assert_allclose(found, expected, atol=2e-3 * np.abs(expected - start).max() + 1e-6)
 
 
+@given(shape=shapes, rank=st.integers(1, 20), threads=st.integers(1, 3))
+def test_kronecker_blocks_solve_with_each_factor(shape, rank, threads):
+    rng, rows = np.random.default_rng(shape), 60
+    layer, X, Y = regression(*shape, rows // BATCH, rng)
+    X, start, memory = X * rng.uniform(0.3, 3, shape[0]), joined(layer), {}
+    deltas = (X @ start[:-1] + start[-1] - Y) / rows
+    data = Data.of_units(X)._replace(target_size=shape[1], targets=Y)
+    settings = {"rank": rank, "period": 1, "forgetting": 0.01, "damping": 2, "momentum": 0}
+    # With the weights held still, the directions settle and Adam's mean is the last solve.
+    train(
+        data,
+        [Stage("backprop", [layer], learns=True)],
+        [0] * 300,
+        order=np.tile(np.arange(rows), 300),
+        optimizer="kronecker",
+        parallel=Parallel("sync", threads),
+        memory=memory,
+        **settings,
+    )
+    solvers = []
+    for index, Z in enumerate([X, deltas]):
+        size, e = Z.shape[1], memory[f"worker0.stage0.variances{index}"].astype(float)
+        U = memory[f"worker0.stage0.basis{index}"].reshape(len(e), -1)[:, :size].astype(float)
+        np.testing.assert_allclose(U @ U.T, np.eye(len(e)), atol=1e-4)
+        np.testing.assert_allclose(0.99 * e, np.linalg.eigvalsh(Z.T @ Z)[::-1][: len(e)], rtol=0.03)
+        solvers.append(np.linalg.inv(U.T * e @ U / (2 * e.min()) + np.eye(size)))
+    expected = solvers[0] @ X.T @ deltas @ solvers[1]
+    found = memory["worker0.stage0.mean0"][: shape[0] * dbncore.core.stride(shape[1])]
+    found = found.reshape(shape[0], -1)[:, : shape[1]]
+    np.testing.assert_allclose(found, expected, atol=2e-3 * np.abs(expected).max())
+
+
 @pytest.mark.parametrize("case", ["zero", "repeated", "huge", "tiny", "dead"])
-@pytest.mark.parametrize("blocks", range(3))
+@pytest.mark.parametrize("blocks", range(4))
 @pytest.mark.parametrize("rescale", [False, True])
 def test_tonga_stays_finite(rng, case, blocks, rescale):
     layer, X, Y = regression(4, 5, 40, rng)
@@ -131,7 +164,8 @@ def test_tonga_stays_finite(rng, case, blocks, rescale):
         X[:], Y[:] = X[0], Y[0]
     settings = {"rank": 3, "period": 4, "forgetting": 1, "damping": 1e-3, "blocks": blocks}
     rate = 1e-12 if case == "repeated" else 1e-3
-    assert np.isfinite(run(layer, X, Y, rate, optimizer="tonga", rescale=rescale, **settings)).all()
+    name = "kronecker" if blocks == 3 else "tonga"
+    assert np.isfinite(run(layer, X, Y, rate, optimizer=name, rescale=rescale, **settings)).all()
 
 
 def test_norm_limit_shrinks_only_the_neurons_past_it(rng):

@@ -145,8 +145,19 @@ def choose_encoding(
     automatic_reals = [c for c, name in enumerate(types) if name == "gaussian" and not chosen[c]]
     if predicts and automatic_reals:
         builder.add_compressed(automatic_reals, sample(), spread)
-    units = [np.array(field) for field in zip(*builder.units, strict=True)]
-    encoding = Encoding(types, tuple(builder.segments), *units, table.levels, table.names, chosen)  # type: ignore[call-arg]
+    sources, kinds, offsets, scales, means = map(np.array, zip(*builder.units, strict=True))
+    encoding = Encoding(
+        types,
+        tuple(builder.segments),
+        sources,
+        kinds,
+        offsets,
+        scales,
+        means,
+        table.levels,
+        table.names,
+        chosen,
+    )
     encoding.check_range(table, summary.least, summary.most)
     return encoding
 
@@ -169,7 +180,8 @@ class _Builder:
         values = range(len(table.levels[column])) if column in table.levels else sorted(counts)
         if len(values) > MOST_LEVELS:
             raise ValueError(
-                f"X's {table.describe(column)} has {len(values)} different values, and a categorical "
+                f"X's {table.describe(column)} has {len(values)} different values, "
+                "and a categorical "
                 f"column may have {MOST_LEVELS}. Give it another unit type."
             )
         self.segments.append(("categorical", 0))

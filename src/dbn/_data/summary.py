@@ -45,12 +45,14 @@ def scan(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> np.nd
     too_large = np.maximum(-totals[0], totals[1]) > 1e150  # its square would overflow
     if too_large.any():
         raise ValueError(
-            f"X contains infinity or a value too large, in {table.describe(int(too_large.argmax()))}. "
+            "X contains infinity or a value too large, "
+            f"in {table.describe(int(too_large.argmax()))}. "
             "Remove or replace it."
         )
     if not allow_nan and totals[5].min() < n_rows:
         raise ValueError(
-            f"X contains NaN in {table.describe(int(totals[5].argmin()))}. Fill it in, or train with "
+            f"X contains NaN in {table.describe(int(totals[5].argmin()))}. Fill it in, "
+            "or train with "
             "missing='marginalize' to treat it as unobserved."
         )
     return totals

@@ -39,7 +39,7 @@ def read_table(X: Any, known: Levels | None = None) -> Table:
     if hasattr(X, "columns"):
         return _read_frame(X, known)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object if np.asarray(X).dtype.kind == "U" else None)
     values = check_array(

@@ -54,7 +54,8 @@ def fix_classes(
         declared = np.unique(declared)
         if known is not None and not np.array_equal(known, declared):
             raise ValueError(
-                f"classes={declared.tolist()} is not the same as on the first call, {known.tolist()}."
+                f"classes={declared.tolist()} is not the same as on the first call, "
+                f"{known.tolist()}."
             )
         return declared
     if known is not None:

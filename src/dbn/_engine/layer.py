@@ -12,7 +12,7 @@ PARTS = ("weights", "hidden_bias", "visible_bias", "visible_log_precision", "hid
 class Layer:
     """Two sides of units and the weights between them, all zero at first.
 
-    `base` holds the visible inputs of the independent model that tempering and annealing start from.
+    `base` holds the visible inputs of the independent model that annealing starts from.
     """
 
     def __init__(self, visible: Segments, hidden: Segments) -> None:

@@ -4,9 +4,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from dbn._engine.job import Stage, outputs, scores
+from dbn._engine.job import Stage, scores
 from dbn._engine.layer import Layer
 from dbn._estimators.decoding import Decoder
 from dbn._estimators.parameters import documented
@@ -24,6 +22,7 @@ class DeepAutoencoder(Decoder, Stack):
     """A pretrained stack, unrolled into an encoder and a decoder and fine-tuned to reconstruct.
 
     The last of `hidden_layer_sizes` is the code, which is linear unless `hidden` lists every layer.
+    ``hidden="bernoulli", pretrain="rbm"`` is the original recipe, which learns more slowly.
     """
 
     def __init__(
@@ -31,8 +30,8 @@ class DeepAutoencoder(Decoder, Stack):
         hidden_layer_sizes: Any = (256, 64, 8),
         *,
         visible: Any = "auto",
-        hidden: Any = "bernoulli",
-        pretrain: Any = "rbm",
+        hidden: Any = "relu",
+        pretrain: Any = "autoencoder",
         pretrain_epochs: int | str = "auto",
         pretrain_learning_rate: float | str = "auto",
         schedule: str = "greedy",
@@ -91,7 +90,7 @@ class DeepAutoencoder(Decoder, Stack):
         yield Phase("fine-tune", stages, task.rows, method)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean of ``log P(x | code(x))`` over the scaled columns. It is no likelihood."""
+        """Return the mean of ``log P(x | code(x))`` over the scaled columns: no likelihood."""
         data, state = self._data(X, self._allows_nan), self._state
         reconstruct = Stage("backprop", self._network(state), {"reconstruct": True})
         return float(-scores(data, [*self._fill_stages(state), reconstruct], self.n_jobs).mean())

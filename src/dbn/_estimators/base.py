@@ -58,7 +58,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments untouched, as scikit-learn requires."""
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -78,8 +78,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
         # Arguments added since the pickle was made take their defaults.
-        vars(self).update(vars(type(self)()) | kept)
-        vars(self).pop("_sklearn_version", None)
+        self.__dict__.update(vars(type(self)()) | kept)
+        self.__dict__.pop("_sklearn_version", None)
         if "_state" in kept:
             self._commit(decode_state(*kept["_state"]))
 
@@ -216,7 +216,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             if not callbacks:
                 return False
             current = object.__new__(type(self))
-            vars(current).update(vars(self))
+            current.__dict__.update(vars(self))
             current._commit(state)
             called = [c for c in callbacks if task.ranks.rank == 0 or not isinstance(c, Checkpoint)]
             answers = [callback(current, record) for callback in called]
@@ -237,7 +237,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
 
     def _commit(self, state: State) -> None:
         for name in FITTED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._state, types = state, state.encoding.types
         self.n_features_in_ = len(types)
         self.visible_ = types[0] if len(set(types)) == 1 else list(types)
@@ -287,8 +287,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
         encoding.check(table, allow_nan)
         return table
 
-    @staticmethod
-    def _filler(state: State) -> Layer | None:
+    def _filler(self, state: State) -> Layer | None:
         """Return the RBM that models the columns, if there is one."""
         return state.layers.get("filler")
 

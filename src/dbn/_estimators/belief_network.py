@@ -102,7 +102,7 @@ class DBN(Generative, Stack):
                 "conditional=True needs at least two hidden layers, and cannot add more later."
             )
         if self.conditional and index == len(sides) - 1:
-            n_classes = np.size(state.classes)
+            n_classes = state.n_classes
             means = np.append(
                 self._input_means(state, task, index), np.full(n_classes, 1 / n_classes)
             )
@@ -156,7 +156,7 @@ class DBN(Generative, Stack):
         )
         yield Phase("up-down", [*self._fill_stages(state), up_down], task.rows, method)
 
-    def _filler(self, state: State) -> Layer | None:  # type: ignore[override]
+    def _filler(self, state: State) -> Layer | None:
         how = self._pretraining()
         is_rbm = how is not None and how.method == "rbm"
         return state.layers.get("filler", state.layers["hidden0"] if is_rbm else None)
@@ -172,7 +172,7 @@ class DBN(Generative, Stack):
         return [state.stack()[-1].mirrored(), *self._generation(state)[::-1]]
 
     def _with_each_label(self, data: Data) -> list[Data]:
-        n_classes, n_rows = np.size(self._state.classes), data.table.shape[0]
+        n_classes, n_rows = self._state.n_classes, data.table.shape[0]
         return [
             data._replace(labels=np.full(n_rows, k, np.int32), target_size=n_classes)
             for k in range(n_classes)
@@ -189,7 +189,7 @@ class DBN(Generative, Stack):
         weights = [
             scores(data, [*join, Stage("free_energy", [top])], self.n_jobs) for data in labelled
         ]
-        codes = sum(
+        codes: Any = sum(
             chance[:, None].astype(np.float32)
             * outputs(data, join + forward([top]), top.n_hidden, self.n_jobs)
             for data, chance in zip(labelled, softmax(weights, axis=0), strict=True)
@@ -203,7 +203,7 @@ class DBN(Generative, Stack):
         *recognition, top = state.stack()
         key, width = (
             key_from(seeded(state.seed, "reverse")),
-            top.n_visible - np.size(state.classes) * bool(self.conditional),
+            top.n_visible - state.n_classes,
         )
         start = np.full((np.shape(X)[0], top.n_visible), np.nan, np.float32)
         start[:, :width] = outputs(
@@ -275,7 +275,8 @@ class DBN(Generative, Stack):
         if y is not None:
             if np.size(y) not in (1, n_samples):
                 raise ValueError(
-                    f"y has {np.size(y)} labels; it needs one, or one for each of {n_samples} samples."
+                    f"y has {np.size(y)} labels; it needs one, "
+                    f"or one for each of {n_samples} samples."
                 )
             labels = np.resize(class_numbers(np.ravel(y), self.classes_), n_samples)
         encoding, key = state.encoding, self._key(random_state)

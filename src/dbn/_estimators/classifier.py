@@ -27,9 +27,7 @@ def supervise_by_class(state: State, task: Task, labels: np.ndarray, declared: A
 
 def _class_totals(state: State, task: Task, weights: np.ndarray | None) -> np.ndarray:
     numbers = task.supervision["labels"][task.rows]
-    own = np.bincount(
-        numbers, None if weights is None else weights[task.rows], np.size(state.classes)
-    )
+    own = np.bincount(numbers, None if weights is None else weights[task.rows], state.n_classes)
     return np.sum(task.ranks.gather(own), axis=0)
 
 
@@ -107,7 +105,7 @@ class DBNClassifier(ClassifierMixin, Supervised):
         task.supervision["weights"] = weights * by_class[numbers]
 
     def _output_side(self, state: State) -> Segments:
-        return (("categorical", np.size(state.classes)),)
+        return (("categorical", state.n_classes),)
 
     def _noise(self, state: State) -> dict[str, Any]:
         return super()._noise(state) | {

@@ -35,7 +35,8 @@ PARAMETERS = {
     "n_iter_no_change": "Epochs without improvement after which `early_stopping` stops.",
     "continuation": '"norm" or a `NormContinuation`, "curriculum" or a `Curriculum`, or None.',
     "n_epochs": "Passes over the data; in a stack, of fine-tuning.",
-    "batch_size": "Most rows in a batch. An epoch is cut into batches of equal size, within one row.",
+    "batch_size": "Most rows in a batch. An epoch is cut into batches of equal size, "
+    "within one row.",
     "learning_rate": "Step size at the start; in a stack, of fine-tuning.",
     "learning_rate_schedule": """"linear" (to zero, and what "auto" means), "cosine", "constant", or
         a function from an array of the fraction of training done to factors on the rate.""",
@@ -48,9 +49,11 @@ PARAMETERS = {
     "missing": '"error" refuses NaN; "marginalize" treats it as unobserved.',
     "n_jobs": "Threads. None uses the cores available, or fewer if the model is small.",
     "parallel": '"auto", "sync", "token" or a `Token`, "token-async", or "hogwild".',
-    "random_state": "Seed. With the same `n_jobs` and SIMD path it gives the same model, bit for bit.",
+    "random_state": "Seed. With the same `n_jobs` and SIMD path it gives the same model, "
+    "bit for bit.",
     "verbose": "Show progress bars on standard error.",
-    "warm_start": "Let `fit` go on from the current weights. A stack can gain layers on top this way.",
+    "warm_start": "Let `fit` go on from the current weights. "
+    "A stack can gain layers on top this way.",
     "callbacks": """Functions ``f(model, record)`` called after each epoch, such as a `Checkpoint`.
         Returning True ends that stage of training.""",
 }

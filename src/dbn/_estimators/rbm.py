@@ -83,8 +83,7 @@ class RBM(Generative):
     def _layer(self) -> Layer:
         return self._fitted().layers["hidden0"]
 
-    @staticmethod
-    def _filler(state: State) -> Layer:
+    def _filler(self, state: State) -> Layer:
         return state.layers["hidden0"]
 
     def _downward(self, state: State) -> list[Layer]:

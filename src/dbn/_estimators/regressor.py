@@ -82,7 +82,7 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, Supervised):
         }
 
     def _output_side(self, state: State) -> Segments:
-        return (("gaussian", np.size(state.target_scaling) // 2),)
+        return (("gaussian", state.n_targets),)
 
     def _loss_range(self, state: State, task: Task) -> tuple[float, float]:
         count = task.supervision["target_size"]

@@ -202,7 +202,7 @@ class Stack(Model):
     def _pretrain(
         self, state: State, task: Task, labelled: np.ndarray, again: bool = False
     ) -> Iterator[Phase]:
-        """Build the hidden layers, and yield the phases that pretrain the new ones (or all, `again`)."""
+        """Build the hidden layers, and yield phases to pretrain the new ones, or all `again`."""
         sides, how = self._hidden_sides(state, task), self._pretraining()
         everything = task.with_unlabelled(labelled)
         rows = labelled if how and how.method == "supervised" else everything

@@ -69,7 +69,8 @@ def check_version(version: Any) -> None:
     """Refuse a format that this release does not know."""
     if version != FORMAT_VERSION:
         raise ValueError(
-            f"it has format version {version}, and this dbncore reads up to {FORMAT_VERSION}. Upgrade dbncore"
+            f"it has format version {version}, and this dbncore reads up to {FORMAT_VERSION}. "
+            "Upgrade dbncore"
         )
 
 
@@ -131,10 +132,9 @@ def _decode_encoding(description: dict[str, Any], arrays: Arrays) -> Encoding:
 
 
 def _check_wiring(state: State) -> None:
-    """The core trusts that each layer's input is what the one below gives."""
+    """Check that each layer's input is what the one below gives, since the core trusts that."""
     layers, stack = state.layers, state.stack()
-    n_classes = 0 if state.classes is None else len(state.classes)
-    n_targets = n_classes or np.size(state.target_scaling) // 2
+    n_classes, n_targets = state.n_classes, state.n_classes or state.n_targets
     below = [state.encoding.segments, *(layer.hidden for layer in stack)]
     expected: dict[str, tuple[Segments, Any]] = {
         "filler": (below[0], None),

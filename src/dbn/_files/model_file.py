@@ -82,7 +82,7 @@ def write_model(model: Any, path: Path) -> None:
     settings = model.get_params(deep=False) | {"callbacks": None}
     if not isinstance(settings["random_state"], int | np.integer | None):
         settings["random_state"] = model._state.seed
-    ours = next(kind for kind in type(model).__mro__ if kind.__module__ == "dbn")
+    ours: Any = next(kind for kind in type(model).__mro__ if kind.__module__ == "dbn")
     description["estimator"] = ours.__name__
     description["settings"] = {
         name: _encode_setting(settings[name]) for name in ours._get_param_names()

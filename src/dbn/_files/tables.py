@@ -39,7 +39,7 @@ def _array_frame(array: np.ndarray) -> pd.DataFrame:
 
 
 def _npz_frame(file: Any) -> pd.DataFrame:
-    """Number the columns of the one matrix, and name each vector's column after it."""
+    """Join the one matrix, whose columns are numbered, and the vectors, which keep their names."""
     with np.load(file) as archive:
         size = sum(member.file_size for member in archive.zip.infolist())
         fits_in_memory("Unpacked, it", 2 * size, "Save the rows as .npy, which is read in place")

@@ -35,6 +35,12 @@ def _rbm_rates(layer: Layer, sgd: float, adaptive: float) -> dict[str, float]:
     return {"sgd": sgd, "adam": adaptive, "tonga": adaptive}
 
 
+def _rectifier_rate(layers: list[Layer]) -> float:
+    # Adam moves every weight alike, so a wide layer's output moves further.
+    widest = max(max(layer.n_visible, layer.n_hidden) for layer in layers)
+    return min(0.003, 1 / widest)
+
+
 def for_density(layer: Layer, n_rows: int, batch_size: int | None) -> Defaults:
     """Train an RBM that is itself the model."""
     batch_size = batch_size or _within(n_rows / 16, 8, 32)
@@ -51,11 +57,14 @@ def for_pretraining(layer: Layer, method: str, n_rows: int, batch_size: int | No
     # Rectifiers start well at random, and much pretraining makes them forget rare directions.
     gentle = method == "rbm" and layer.hidden[0][0] == "relu"
     steps, least, most = (100, 1, 5) if gentle else (2000, 4, 50)
+    adaptive = 0.0003 if gentle else 0.003
+    if method != "rbm" and not is_bounded(layer):
+        steps, least, adaptive = 1000, 2, _rectifier_rate([layer])
     return Defaults(
         "sgd" if is_bounded(layer) and method == "rbm" else "adam",
         batch_size,
         _epochs_for(steps, n_rows, batch_size, least, most),
-        _rbm_rates(layer, min(1, batch_size / 100), 0.0003 if gentle else 0.003),
+        _rbm_rates(layer, min(1, batch_size / 100), adaptive),
         {"sgd": 2e-4, "adam": 0, "tonga": 0},
     )
 
@@ -84,8 +93,9 @@ def for_fine_tuning(layers: list[Layer], n_rows: int, batch_size: int | None) ->
 def for_unrolled(layers: list[Layer], n_rows: int, batch_size: int | None) -> Defaults:
     """Fine-tune a deep auto-encoder, whose loss is summed over its columns."""
     batch_size = batch_size or _within(n_rows / 16, 8, 128)
-    rates = {"sgd": min(0.05, 4 / layers[0].n_visible), "adam": 0.002, "tonga": 0.002}
-    n_epochs = _epochs_for(10_000, n_rows, batch_size, 10, 200)
+    rates = dict.fromkeys(("adam", "tonga"), _rectifier_rate(layers))
+    rates["sgd"] = min(0.05, 4 / layers[0].n_visible)
+    n_epochs = _epochs_for(7000, n_rows, batch_size, 10, 200)
     return Defaults("adam", batch_size, n_epochs, rates, dict.fromkeys(rates, 0))
 
 

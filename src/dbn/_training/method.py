@@ -14,7 +14,6 @@ SCHEDULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + np.cos(np.pi * done)) / 2,
 }
-COPIES_KEPT = {"sgd": 1, "adam": 2, "tonga": 3}  # of the weights, besides TONGA's history
 LEAST_BATCH_FOR_MOMENTUM = 64  # below it the velocity would cost as much as the gradient
 
 
@@ -54,8 +53,25 @@ class Method(NamedTuple):
     @property
     def copies_kept(self) -> int:
         """How many arrays the size of the weights the optimiser keeps."""
-        history = self.settings.get("rank", 0) + self.settings.get("period", 0)
-        return int(COPIES_KEPT[self.optimizer] + history)
+        if self.optimizer == "tonga":
+            return int(3 + self.settings["rank"] + self.settings["period"])
+        return 1 if self.optimizer == "sgd" else 2
+
+
+def _for_core(optimizer: Any) -> tuple[str, dict[str, Any]]:
+    """Return the core's name for an optimiser, and the settings that are its own."""
+    if not isinstance(optimizer, Tonga):
+        if choice("optimizer", optimizer, ("sgd", "adam", "tonga")) != "tonga":
+            return optimizer, {}
+        optimizer = Tonga()
+    name, rank, period = (
+        ("kronecker", 24, 8) if optimizer.blocks == "kronecker" else ("tonga", 3, 3)
+    )
+    return name, asdict(optimizer) | {
+        "rank": optimizer.rank or rank,
+        "period": optimizer.period or period,
+        "blocks": TONGA_BLOCKS.index(optimizer.blocks),
+    }
 
 
 def resolve_method(
@@ -70,10 +86,8 @@ def resolve_method(
         None if batch_size is None and given["batch_size"] else whole("batch_size", batch_size)
     )
     optimizer = or_auto(given["optimizer"], auto.optimizer)
-    settings: dict[str, Any] = {}
-    if isinstance(optimizer, Tonga) or choice("optimizer", optimizer, COPIES_KEPT) == "tonga":
-        tonga = optimizer if isinstance(optimizer, Tonga) else Tonga()
-        optimizer, settings = "tonga", asdict(tonga) | {"blocks": TONGA_BLOCKS.index(tonga.blocks)}
+    core_name, settings = _for_core(optimizer)
+    optimizer = "tonga" if settings else core_name
     plain = optimizer == "sgd" and auto.batch_size < LEAST_BATCH_FOR_MOMENTUM
     momentum = real("momentum", or_auto(given["momentum"], 0 if plain else 0.9), 0, 1)
     decay = real("weight_decay", or_auto(given["weight_decay"], auto.weight_decays[optimizer]), 0)
@@ -89,6 +103,6 @@ def resolve_method(
         else SCHEDULES[choice("learning_rate_schedule", schedule, SCHEDULES)],
         decay,
         auto.decay_follows_noise and is_auto(given["weight_decay"]),
-        optimizer,
+        core_name,
         settings | {"momentum": momentum},
     )

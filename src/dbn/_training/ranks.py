@@ -50,7 +50,7 @@ class MpiRanks(Ranks):
         self.overlap = several_hosts if cluster.overlap is None else cluster.overlap
         self.in_flight: list[tuple[Any, np.ndarray, np.ndarray]] = []
 
-    def gather(self, value: Any) -> list[Any]:  # noqa: D102
+    def gather(self, value: Any) -> list[Any]:
         reports = self.comm.allgather((None, value))
         for rank, (failure, _) in enumerate(reports):
             if failure:
@@ -58,7 +58,7 @@ class MpiRanks(Ranks):
         return [value for _, value in reports]
 
     @contextlib.contextmanager
-    def together(self) -> Iterator[None]:  # noqa: D102
+    def together(self) -> Iterator[None]:
         try:
             yield
             self.gather(None)
@@ -78,7 +78,7 @@ class MpiRanks(Ranks):
                 layers[index].buffer += mean - sent
         self.in_flight = []
 
-    def average(self, layers: Sequence[Layer], share: float, last: bool) -> None:  # noqa: D102
+    def average(self, layers: Sequence[Layer], share: float, last: bool) -> None:
         self.gather(None)
         self._land(layers)
         for layer in layers:
@@ -91,7 +91,7 @@ class MpiRanks(Ranks):
                 layer.buffer *= np.float32(share)
                 self.comm.Allreduce(self.in_place, layer.buffer)
 
-    def adopt(self, arrays: Sequence[np.ndarray]) -> None:  # noqa: D102
+    def adopt(self, arrays: Sequence[np.ndarray]) -> None:
         if len({tuple(sizes) for sizes in self.gather([array.size for array in arrays])}) > 1:
             raise ValueError(
                 "The ranks differ in their settings or in n_jobs; give them all the same."

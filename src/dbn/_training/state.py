@@ -58,6 +58,16 @@ class State:
             cache={},
         )
 
+    @property
+    def n_classes(self) -> int:
+        """How many classes the model knows, if any."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def n_targets(self) -> int:
+        """How many real targets it predicts, if any."""
+        return 0 if self.target_scaling is None else self.target_scaling.size // 2
+
     def stack(self, prefix: str = "hidden") -> list[Layer]:
         """Return the layers named prefix0, prefix1, ... in order."""
         layers: list[Layer] = []

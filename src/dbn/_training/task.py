@@ -29,7 +29,7 @@ def spread_over(rows: np.ndarray, count: int = SAMPLE_ROWS) -> np.ndarray:
 
 @dataclass
 class Task:
-    """This rank's rows. Properties that describe the data describe all ranks' together."""
+    """One rank's rows. Properties that describe the data describe all ranks' together."""
 
     table: Table
     unlabelled: Table | None

@@ -107,6 +107,8 @@ size_t dbn_max_threads(void) { return 1; }
 size_t dbn_thread_limit(void) { return 1; }
 #endif
 
+void dbn_yield(void) { sched_yield(); }
+
 void dbn_wait_until(dbn_counter *counter, size_t value) {
     for (size_t spins = 0; atomic_load_explicit(&counter->value, memory_order_acquire) < value;) {
         if (spins++ < SPINS_BEFORE_YIELD) relax();

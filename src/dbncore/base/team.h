@@ -32,3 +32,6 @@ static inline dbn_range dbn_share(dbn_team team, size_t count, size_t grain) {
     return (dbn_range){dbn_min(count, grains * team.rank / team.size * grain),
                        dbn_min(count, grains * (team.rank + 1) / team.size * grain)};
 }
+
+/* Offers this core to another thread, if one wants it. */
+void dbn_yield(void);

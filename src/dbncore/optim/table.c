@@ -3,7 +3,8 @@
 #define OPTIMIZERS(ROW) \
     ROW(sgd) \
     ROW(adam) \
-    ROW(tonga)
+    ROW(tonga) \
+    ROW(kronecker)
 
 #define DECLARE(optimizer) extern const dbn_optimizer dbn_##optimizer;
 #define MATCH(optimizer) \

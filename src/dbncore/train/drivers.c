@@ -73,7 +73,10 @@ static void run_token_async(void *argument, dbn_team team) {
         EACH_WORKER(worker, trainer, team) {
             train_own_batches(trainer, worker, begin, begin + length);
             size_t turn = atomic_load_explicit(&trainer->turn->value, memory_order_acquire);
-            if (turn % trainer->parallel.workers != worker) continue;
+            if (turn % trainer->parallel.workers != worker) {
+                dbn_yield(); /* the holder may be waiting for this very core */
+                continue;
+            }
             write_all(trainer, worker);
             atomic_store_explicit(&trainer->turn->value, turn + 1, memory_order_release);
         }

@@ -1,0 +1,79 @@
+"""The whole MNIST job, on threads, on MPI ranks and in PyTorch."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from common import CORES, mean, median, report, run_parts
+
+import dbn
+from dbn._cli.demo import MNIST_RECIPE
+
+SEEDS = range(3)
+X, y, X_test, y_test = dbn.datasets.load_mnist()
+
+
+def _result(started: float, predict: Any) -> tuple[float, float]:
+    return time.perf_counter() - started, 100 * float(np.mean(predict(X_test) != y_test))
+
+
+def _ours(seed: int, comm: Any = None, **settings: Any) -> tuple[float, float]:
+    own = slice(None) if comm is None else slice(comm.rank, None, comm.size)
+    started, model = time.perf_counter(), dbn.DBNClassifier(random_state=seed, **settings)
+    return _result(started, model.fit(X[own], y[own], comm=comm).predict)
+
+
+def _on_two_ranks(seed: int) -> tuple[float, float]:
+    launcher = Path(sys.executable).with_name("mpiexec")
+    return json.loads(
+        subprocess.check_output([launcher, "-n", "2", sys.executable, __file__, "rank", str(seed)])
+    )
+
+
+def _one_rank(seed: int) -> None:
+    from mpi4py import MPI
+
+    result = _ours(seed, MPI.COMM_WORLD, n_jobs=1, **MNIST_RECIPE)
+    if MPI.COMM_WORLD.rank == 0:
+        print(json.dumps(result))
+
+
+def _pytorch(seed: int) -> tuple[float, float]:
+    import torch_peer
+
+    started = time.perf_counter()
+    return _result(started, torch_peer.train_dbn(X, y, MNIST_RECIPE, seed))
+
+
+def job() -> None:
+    """Run every contender on each seed in turn."""
+    contenders = {
+        "recipe, one thread": lambda seed: _ours(seed, n_jobs=1, **MNIST_RECIPE),
+        f"recipe, {CORES} threads": lambda seed: _ours(seed, **MNIST_RECIPE),
+        "recipe, two MPI ranks of one thread": _on_two_ranks,
+        f"recipe in PyTorch, {CORES} threads": _pytorch,
+        f"`DBNClassifier()`, {CORES} threads": _ours,
+    }
+    results = np.array([[run(seed) for run in contenders.values()] for seed in SEEDS])
+    times, errors = results.T
+    rows = [
+        {
+            "run": name,
+            "test error, %": mean(errors[index]),
+            "seconds": median(times[index], 0),
+            "time / one thread": median(times[index] / times[0], 2),
+            "time / PyTorch": median(times[index] / times[3], 2),
+        }
+        for index, name in enumerate(contenders)
+    ]
+    report("mnist", rows, results)
+
+
+if __name__ == "__main__" and sys.argv[1:2] == ["rank"]:
+    _one_rank(int(sys.argv[2]))
+elif __name__ == "__main__":
+    run_parts(job)

@@ -1,0 +1,237 @@
+"""The slides' experiment: time to 3% test error on Letter, 16-750-26, by plain SGD."""
+
+import ctypes
+import functools
+import multiprocessing
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from common import (
+    CORES,
+    Row,
+    best_setting,
+    interleave,
+    median,
+    remembered,
+    report,
+    run_parts,
+    words,
+)
+from throughput import inputs, ours
+
+import dbn
+import dbncore
+from dbn._engine.threads import Parallel
+
+X, y, X_test, y_test = dbn.datasets.load_letter()
+TEST = (X, y, X_test, y_test, 0.03)
+VALIDATION = (X[:14000], y[:14000], X[14000:], y[14000:], 0.035)  # fewer rows, so a looser target
+MOST_PASSES = 80
+SLICES = 36  # tokens that the core gives this network: one for each 1,024 parameters or so
+CHOICES = {
+    "learning_rate": [0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2],
+    "batch_size": [4, 8, 16, 32, 64, 128],
+}
+TOKEN_CHOICES = {"period": [1, 2, 4, 8, 16, 32, 64], "scale": [0.125, 0.25, 0.35, 0.5, 0.7, 1]}
+
+
+def _network(mode: str, workers: int, settings: Row) -> Any:
+    own = {name: settings[name] for name in CHOICES}
+    model = dbn.DBNClassifier(
+        750, visible="gaussian", hidden="relu", pretrain=None, dropout=0, **own
+    )
+    how = Parallel(mode, workers, settings.get("period", 1), settings.get("scale", 1))
+    model.set_params(optimizer="sgd", momentum=0, learning_rate_schedule="constant", n_jobs=1)
+    return model.set_params(parallel=Parallel() if mode == "BLAS" else how)
+
+
+def _to_target(
+    mode: str, workers: int, settings: Row, split: Any, seed: int, most_passes: int = MOST_PASSES
+) -> tuple[float, float]:
+    """Return the passes and the training seconds until the target, which is checked every pass."""
+    rows, labels, held, answers, target = split
+
+    def reached(model: Any, record: Row) -> bool:
+        return bool(np.mean(model.predict(held) != answers) <= target)
+
+    model = _network(mode, workers, settings)
+    model.set_params(n_epochs=most_passes, random_state=seed, callbacks=reached)
+    blas_threads = dbncore.blas.open_bundled().dbn_openblas_set_num_threads
+    if mode == "BLAS":
+        blas_threads(ctypes.c_int(workers))
+        dbncore.core.use_blas(dbncore.blas.library().sgemm, 2)
+    try:
+        if not reached(model.fit(rows, labels), {}):
+            return np.inf, np.inf
+    except ValueError:  # it diverged
+        return np.inf, np.inf
+    finally:
+        blas_threads(ctypes.c_int(1))
+        dbncore.use_path(dbncore.PATH)
+    return model.n_iter_, sum(record["seconds"] for record in model.history_)
+
+
+def _pass_seconds(mode: str, workers: int, settings: Row) -> float:
+    model = _network(mode, workers, settings | {"learning_rate": 0.1}).set_params(n_epochs=8)
+    return float(np.median([record["seconds"] for record in model.fit(X, y).history_]))
+
+
+@remembered
+def _costs() -> tuple[dict[int, float], float]:
+    """Return the seconds of one batch of each size, and of one hand-over between two cores."""
+    sizes = CHOICES["batch_size"]
+    trials = {b: functools.partial(_pass_seconds, "sync", 1, {"batch_size": b}) for b in sizes}
+    for period in (1, 500):
+        trials[period] = functools.partial(
+            _pass_seconds, "token", 2, {"batch_size": 16, "period": period}
+        )
+    times = interleave(trials)
+    hand_over = float(np.median(times[1] - times[500])) / 499
+    return {b: float(np.median(times[b])) * b / len(X) for b in sizes}, hand_over
+
+
+def _projected(workers: int, settings: Row, tokens: int = SLICES) -> float:
+    """Project a pass's seconds: a round lasts a worker's turn, or as long as a token is busy."""
+    (batch_seconds, hand_over), batch = _costs(), settings["batch_size"]
+    period = settings.get("period", 1)
+    turn = period * batch_seconds[batch] + hand_over * (workers > 1)
+    return (
+        len(X)
+        / (workers * period * batch)
+        * max(turn, (workers > 1) * workers * hand_over / tokens)
+    )
+
+
+@remembered
+def _tune(mode: str, workers: int, goal: str) -> Row:
+    def cost(settings: Row, lowest: float) -> float:
+        each = 1 if goal == "passes" else _projected(workers if mode == "token" else 1, settings)
+        budget = (
+            int(min(MOST_PASSES, 1.3 * lowest / each + 1)) if goal != "seconds" else MOST_PASSES
+        )
+        passes, took = np.median(
+            [
+                _to_target(mode, workers, settings, VALIDATION, seed, budget)
+                for seed in (90, 91, 92)
+            ],
+            axis=0,
+        )
+        return took if goal == "seconds" else passes * each
+
+    start, choices = {"batch_size": 16, "learning_rate": 0.5}, CHOICES
+    if mode in ("token", "token-async", "summed"):
+        start |= {
+            "period": max(1, 32 // workers if goal != "passes" else 1),
+            "scale": 0.7 if workers < 8 else 0.5,
+        }
+        choices = choices | TOKEN_CHOICES
+    if mode == "summed":  # the straw man exchanges after every batch
+        start, choices = (
+            start | {"period": 1},
+            {name: choices[name] for name in choices if name != "period"},
+        )
+    return best_setting(cost, start, choices)
+
+
+def letter() -> None:
+    """Compare the modes on as many cores as there are."""
+    counts = [2**k for k in range(1, CORES.bit_length())]
+    modes = ("token", "token-async", "summed", "hogwild", "sync", "BLAS")
+    keys = [("sync", 1)] + [(mode, n) for n in counts for mode in modes]
+    tuned = {key: _tune(*key, "seconds") for key in keys}
+    results = np.array(
+        [[_to_target(*key, tuned[key], TEST, seed) for key in keys] for seed in range(5)]
+    )
+    (passes, took), rows = results.T, []
+    for index, (mode, workers) in enumerate(keys):
+        name = (
+            {"summed": "straw man", "BLAS": "threaded BLAS"}.get(mode, mode) if index else "serial"
+        )
+        rates = passes[index] * len(X) / np.where(took[index] < np.inf, took[index], np.nan) / 1000
+        rows.append({"mode": name, "workers": workers, "tuned": words(tuned[mode, workers])})
+        rows[-1] |= {
+            "thousand examples/s": f"{np.nanmedian(rates):.0f}",
+            "passes": median(passes[index], 0),
+        }
+        rows[-1] |= {"seconds": median(took[index], 2)}
+        rows[-1]["speed-up"] = f"{np.median(took[0]) / np.median(took[index]):.2f}"
+    report("letter", rows, results)
+
+
+def projection() -> None:
+    """Count the passes that many token workers need, exactly, and project their time."""
+    keys = [("sync", 1, "passes"), ("sync", 1, "projection")]
+    keys += [("token", n, "projection") for n in (2, 4, 8, 16)] + [("token", 16, "passes")]
+    tuned = {key: _tune(*key) for key in keys}
+    passes = {
+        key: [_to_target(*key[:2], tuned[key], TEST, seed)[0] for seed in range(5)] for key in keys
+    }
+    serial = min(np.median(passes[key]) * _projected(1, tuned[key]) for key in keys[:2])
+    fewest, rows = min(np.median(passes[key]) for key in keys[:2]), []
+    for key in keys:
+        (_, workers, goal), needed = key, np.median(passes[key])
+        rows.append({"workers": workers, "tuned for": "passes" if goal == "passes" else "time"})
+        rows[-1] |= {"settings": words(tuned[key]), "passes": median(passes[key], 0)}
+        rows[-1]["examples / one worker's"] = f"{needed / fewest:.2f}"
+        for title, tokens in (("projected speed-up", SLICES), ("with a single token", 1)):
+            rows[-1][title] = f"{serial / (needed * _projected(workers, tuned[key], tokens)):.1f}"
+    report("projection", rows, passes)
+    batch_seconds, hand_over = _costs()
+    cost = {
+        "hand-over, µs": f"{hand_over * 1e6:.1f}",
+        "batch of 16, µs": f"{batch_seconds[16] * 1e6:.1f}",
+    }
+    for title, tokens in (("one token", 1), (f"{SLICES} tokens", SLICES)):
+        cost[f"workers that saturate {title}, period 1"] = (
+            f"{tokens * (1 + batch_seconds[16] / hand_over):.0f}"
+        )
+    report("hand-over", [cost])
+
+
+@functools.cache
+def _job(task: str) -> tuple[Callable[[], Any], tuple[np.ndarray, np.ndarray]]:
+    if task == "Letter":
+        model = _network("sync", 1, {"batch_size": 16, "learning_rate": 0.3})
+        return lambda: model.set_params(n_epochs=12), (X, y)
+    data, labels = inputs()
+    return lambda: ours(task, 32, n_epochs=3), (data["MNIST"], labels)
+
+
+def _rate(task: str, mode: str, workers: int, barrier: Any = None) -> float:
+    make, data = _job(task)
+    model = make().set_params(parallel=mode, n_jobs=workers)
+    if barrier:
+        barrier.wait()
+    history = model.fit(*data).history_
+    return len(history) * len(data[0]) / sum(record["seconds"] for record in history)
+
+
+def efficiency() -> None:
+    """Compare threads that train one model with processes that share nothing."""
+    context, rows = multiprocessing.get_context("spawn"), []
+    with context.Manager() as manager, context.Pool(CORES) as pool:
+        barrier = manager.Barrier(CORES)
+        for task in ("RBM", "supervised", "Letter"):
+            trials = {
+                mode: functools.partial(_rate, task, mode, CORES)
+                for mode in ("token", "token-async", "sync", "hogwild")
+            }
+            apart = [(task, "sync", 1, barrier)] * CORES
+            rates = interleave(
+                {"apart": lambda apart=apart: sum(pool.starmap(_rate, apart, 1))} | trials, 9
+            )
+            rows.append(
+                {
+                    "task": task,
+                    f"{CORES} processes, thousand examples/s": median(rates["apart"] / 1000, 0),
+                }
+            )
+            rows[-1] |= {
+                f"{mode}, %": median(100 * rates[mode] / rates["apart"], 0) for mode in trials
+            }
+    report("efficiency", rows)
+
+
+if __name__ == "__main__":
+    run_parts(efficiency, letter, projection)

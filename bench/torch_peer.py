@@ -1,0 +1,135 @@
+"""The same work in PyTorch: gradients by hand, buffers reused, updates in place."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+
+def _draw(chances: torch.Tensor, noise: torch.Tensor) -> torch.Tensor:
+    return noise.uniform_().lt_(chances)  # several times as fast as torch.bernoulli
+
+
+@torch.inference_mode()
+def train_rbm(
+    X: torch.Tensor,
+    n_hidden: int,
+    batch: int,
+    rate: float,
+    epochs: int = 1,
+    momentum: float = 0,
+    decay: float = 0,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Run CD-1 at a rate that falls linearly, and return the weights and hidden biases."""
+    n_rows, n_visible = X.shape
+    means = X[:5000].mean(0).clamp(1e-4, 1 - 1e-4)
+    W, b = torch.randn(n_visible, n_hidden) * 0.01, means.logit()
+    c = -means @ W
+    velocities = [torch.zeros_like(part) for part in (W, b, c)]
+    v, h = torch.empty(2 * batch, n_visible), torch.empty(2 * batch, n_hidden)
+    (v0, v1), (h0, h1) = v.split(batch), h.split(batch)
+    sample, chances = torch.empty_like(h0), torch.empty_like(v0)
+    signs = torch.cat([torch.ones(batch), -torch.ones(batch)]) / batch
+    batches = [rows for _ in range(epochs) for rows in torch.randperm(n_rows).view(-1, batch)]
+    for count, rows in enumerate(batches):
+        step = rate * (1 - count / len(batches))
+        torch.index_select(X, 0, rows, out=v0)
+        _draw(torch.addmm(c, v0, W, out=h0).sigmoid_(), sample)
+        _draw(torch.addmm(b, sample, W.T, out=chances).sigmoid_(), v1)
+        torch.addmm(c, v1, W, out=h1).sigmoid_().neg_()
+        if not momentum:
+            W.addmm_(v.T, h, alpha=step / batch)
+            b.addmv_(v.T, signs, alpha=step)
+            c.add_(h.sum(0), alpha=step / batch)
+            continue
+        velocities[0].addmm_(v.T, h, beta=momentum, alpha=1 / batch).add_(W, alpha=-decay)
+        velocities[1].addmv_(v.T, signs, beta=momentum)
+        velocities[2].mul_(momentum).add_(h.sum(0), alpha=1 / batch)
+        torch._foreach_add_([W, b, c], velocities, alpha=step)
+    return W, c
+
+
+@torch.inference_mode()
+def train_mlp(X: torch.Tensor, y: torch.Tensor, n_hidden: int, batch: int, rate: float) -> None:
+    """Run one epoch of SGD on a sigmoid network with ten classes."""
+    W, U = torch.randn(X.shape[1], n_hidden) * 0.05, torch.randn(n_hidden, 10) * 0.02
+    c, d, targets = torch.zeros(n_hidden), torch.zeros(10), functional.one_hot(y, 10).float()
+    x, h, ones = torch.empty(batch, X.shape[1]), torch.empty(batch, n_hidden), torch.ones(batch)
+    for rows in torch.randperm(len(X)).view(-1, batch):
+        torch.addmm(c, torch.index_select(X, 0, rows, out=x), W, out=h).sigmoid_()
+        error = torch.addmm(d, h, U).softmax(1).sub_(targets.index_select(0, rows))
+        back = torch.ops.aten.sigmoid_backward(error.mm(U.T), h)
+        U.addmm_(h.T, error, alpha=-rate / batch)
+        d.addmv_(error.T, ones, alpha=-rate / batch)
+        W.addmm_(x.T, back, alpha=-rate / batch)
+        c.addmv_(back.T, ones, alpha=-rate / batch)
+
+
+def train_dbn(pixels: np.ndarray, labels: np.ndarray, recipe: dict[str, Any], seed: int) -> Any:
+    """Follow the MNIST recipe, keeping each layer's codes. Return a function that predicts."""
+    torch.manual_seed(seed)
+    X, y = torch.from_numpy(pixels).float().div_(255), torch.from_numpy(labels).long()
+    codes, layers = X, []
+    for size in recipe["hidden_layer_sizes"]:
+        codes = torch.addmm(layers[-1][1], codes, layers[-1][0]).sigmoid_() if layers else X
+        batch, epochs = recipe["pretrain"].batch_size, recipe["pretrain_epochs"]
+        layers.append([p.clone() for p in train_rbm(codes, size, batch, 0.1, epochs, 0.9, 2e-4)])
+    layers.append([torch.randn(size, 10) * 0.5 / size**0.5, torch.zeros(10)])
+    parameters = [part.requires_grad_() for layer in layers for part in layer]
+
+    def logits(x: torch.Tensor) -> torch.Tensor:
+        for W, c in layers[:-1]:
+            x = torch.addmm(c, x, W).sigmoid_()
+        return torch.addmm(layers[-1][1], x, layers[-1][0])
+
+    adam, dropout = torch.optim.Adam(parameters, fused=True), recipe["input_dropout"]
+    orders = [torch.randperm(len(X)) for _ in range(recipe["n_epochs"])]
+    batches = torch.cat(orders).view(-1, recipe["batch_size"])
+    noise = torch.empty(batches.shape[1], X.shape[1])
+    for count, rows in enumerate(batches):
+        adam.param_groups[0]["lr"] = recipe["learning_rate"] * (1 - count / len(batches))
+        x = X.index_select(0, rows).mul_(noise.uniform_().gt_(dropout)).div_(1 - dropout)
+        adam.zero_grad()
+        smoothing = recipe["label_smoothing"]
+        functional.cross_entropy(logits(x), y[rows], label_smoothing=smoothing).backward()
+        adam.step()
+    return lambda rows: logits(torch.from_numpy(rows).float() / 255).argmax(1).numpy()
+
+
+@torch.inference_mode()
+def gibbs(rbm: Any, start: np.ndarray, n_steps: int) -> None:
+    """Run chains on a fitted RBM's weights."""
+    W, b, c, down = _parameters(rbm)
+    v, h = torch.tensor(start, dtype=torch.float32), torch.empty(len(start), len(c))
+    up, back = torch.empty_like(h), torch.empty_like(v)
+    for _ in range(n_steps):
+        _draw(torch.addmm(c, v, W, out=up).sigmoid_(), h)
+        _draw(torch.addmm(b, h, down, out=back).sigmoid_(), v)
+
+
+@torch.inference_mode()
+def ais(rbm: Any, n_runs: int, n_steps: int) -> float:
+    """Estimate log Z along the path that dbn takes."""
+    (W, b, c, down), base = _parameters(rbm), torch.tensor(rbm._layer.base)
+    v, h = torch.empty(n_runs, len(b)), torch.empty(n_runs, len(c))
+    up, back, gap = torch.empty_like(h), torch.empty_like(v), b - base
+    log_weights = torch.zeros(n_runs, dtype=torch.float64)
+    betas = (1 - np.linspace(1, 0, n_steps + 1) ** 1.5).tolist()
+    _draw(base.sigmoid().expand_as(v), v)
+    for before, beta in itertools.pairwise(betas):
+        earlier = functional.softplus(
+            torch.addmm(c, v, W, out=up), beta=1 if before == 0 else before
+        )
+        change = functional.softplus(up.mul_(beta)).sub_(earlier, alpha=before).sum(1)
+        log_weights += change.addmv_(v, gap, alpha=beta - before)
+        _draw(up.sigmoid_(), h)
+        _draw(torch.addmm(base + beta * gap, h, down, alpha=beta, out=back).sigmoid_(), v)
+    # The first step subtracted nothing, which stands for the base model's hidden units.
+    return float(log_weights.logsumexp(0) - np.log(n_runs) + functional.softplus(base).sum())
+
+
+def _parameters(rbm: Any) -> list[torch.Tensor]:
+    parts = rbm.components_.T, rbm.intercept_visible_, rbm.intercept_hidden_, rbm.components_
+    return [torch.from_numpy(np.ascontiguousarray(part)) for part in parts]
