@@ -213,6 +213,12 @@ def test_missing_cells_need_the_opt_in(kind, rng):
     assert np.isfinite(model.transform(X)).all()
 
 
+def test_a_text_column_may_be_empty_in_the_unlabelled_rows():
+    X, y = mixed_table()
+    model = small(dbn.DBNClassifier, missing="marginalize")
+    assert model.fit(X, y, X_unlabeled=X.assign(town=None)).visible_[3] == "categorical"
+
+
 def test_a_missing_cell_is_inferred_not_zeroed():
     X, y = mixed_table(600)
     model = dbn.DBNClassifier(missing="marginalize", random_state=0).fit(X, y)

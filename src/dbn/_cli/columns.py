@@ -99,7 +99,7 @@ class Sheet:
                 continue
             if not is_number:
                 levels[len(labels)] = []
-                warn_of_letter_case(values)
+                warn_of_near_twins(values)
             labels.append(label)
         if not labels:
             raise ValueError(f"{self.path} has no column left to train on.")
@@ -116,11 +116,11 @@ def _useless(label: Any, values: pd.Series, wanted: bool) -> str | None:
     return None
 
 
-def warn_of_letter_case(values: pd.Series) -> None:
+def warn_of_near_twins(values: pd.Series) -> None:
     """Point out categories that may be one."""
     seen: dict[str, str] = {}
     for value in values.dropna().unique():
-        if (twin := seen.setdefault(value.casefold(), value)) != value:
+        if (twin := seen.setdefault(cells.folded(value), value)) != value:
             message = f"Column {values.name!r} has both {twin!r} and {value!r}; they stay apart."
             warnings.warn(message, stacklevel=2)
             return

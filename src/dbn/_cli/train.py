@@ -9,7 +9,7 @@ import pandas as pd
 
 import dbn
 from dbn._checks import real
-from dbn._cli.columns import Sheet, warn_of_letter_case
+from dbn._cli.columns import Sheet, warn_of_near_twins
 from dbn._cli.output import check_output, progress, report
 from dbn._cli.scoring import scores_of
 from dbn._data.rows import hold_out
@@ -55,7 +55,7 @@ def _read_target(sheet: Sheet, column: pd.Series, kind: str | None, text: bool) 
     if whole and np.abs(values).max() < 2**53:
         return "classifier", y.astype("boolean" if values.dtype == bool else "Int64")
     y = cells.as_text(column)
-    warn_of_letter_case(y)
+    warn_of_near_twins(y)
     return "classifier", y
 
 

@@ -140,11 +140,8 @@ def unseen_category(name: str, value: Any, levels: list[Any]) -> ValueError:
 
 def merge_levels(shards: list[Levels]) -> Levels:
     """Unite the levels that several tables found in the same columns."""
-    if any(shard.keys() != shards[0].keys() for shard in shards):
-        raise ValueError(
-            "The same column holds text in one part of the data and numbers in another."
-        )
+    # A part in which a column is wholly empty finds no levels for it.
     return {
-        column: list(dict.fromkeys(level for shard in shards for level in shard[column]))
-        for column in shards[0]
+        column: list(dict.fromkeys(level for shard in shards for level in shard.get(column, ())))
+        for column in sorted(set().union(*shards))
     }

@@ -35,9 +35,14 @@ def tidy(text: str) -> str:
     return text[1:] if text.startswith("'") and guarded(text[1:]) == text else text
 
 
+def folded(text: str) -> str:
+    """Drop the differences that people overlook: letter case and width, spacing, a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split()).removesuffix(".")
+
+
 def matching(text: str, known: Sequence[Any]) -> Any:
     """Return the known value that `text` spells, in any letter case if only one does."""
-    for fold in (str, tidy, lambda value: " ".join(tidy(value).casefold().split())):
+    for fold in (str, tidy, folded):
         found = [value for value in known if fold(str(value)) == fold(text)]
         if len(found) == 1:
             return found[0]
