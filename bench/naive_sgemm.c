@@ -7,7 +7,8 @@ void sgemm_(const char *transpose_a, const char *transpose_b, const int *m, cons
     for (int j = 0; j < *n; j++) {
         for (int i = 0; i < *m; i++) {
             float sum = 0, *out = &c[i + j * *ldc];
-            for (int l = 0; l < *k; l++) sum += a[i * a_row + l * a_depth] * b[l * b_depth + j * b_col];
+            for (int l = 0; l < *k; l++)
+                sum += a[i * a_row + l * a_depth] * b[l * b_depth + j * b_col];
             *out = *alpha * sum + (*beta ? *beta * *out : 0);
         }
     }

@@ -127,11 +127,11 @@ static dbn_matrix rows_of(dbn_matrix m, dbn_range rows) {
 static void project(dbn_context *context, const subspace *space, float damping, dbn_matrix z,
                     dbn_range own, dbn_matrix copy) {
     size_t rank = space->basis.rows;
-    dbn_multiply((dbn_product){
-        .left = dbn_operand_of(&dbn_own(context)->products, rows_of(z, own), false),
-        .right = space->basis,
-        .transpose_right = true,
-        .out = rows_of(space->along, own)});
+    dbn_multiply(
+        (dbn_product){.left = dbn_operand_of(&dbn_own(context)->products, rows_of(z, own), false),
+                      .right = space->basis,
+                      .transpose_right = true,
+                      .out = rows_of(space->along, own)});
     const float *e = space->variances;
     float least = INFINITY;
     for (size_t k = 0; k < rank; k++) least = fminf(least, e[k]);
@@ -206,7 +206,8 @@ static void step(void *state, dbn_context *context, dbn_step step) {
         if (context->team.rank == 0) self->gradients[i] = longer;
     }
     dbn_barrier(context->team);
-    if (tracks) DBN_EACH(i, own) track(subspace_at(self, i), self->forgetting);
+    if (tracks)
+        DBN_EACH(i, own) track(subspace_at(self, i), self->forgetting);
     step.gradients = self->gradients;
     dbn_adam.step(self->adam, context, step);
 }

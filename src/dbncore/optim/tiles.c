@@ -7,7 +7,7 @@ dbn_tiler dbn_tiler_new(dbn_arena *arena, const dbn_stage *stage, size_t threads
     for (size_t i = 0; i < stage->n_layers; i++)
         widest = dbn_max(widest, stage->layers[i].hidden.size);
     size_t size = dbn_max(TILE_ROWS * dbn_stride(dbn_min(widest, TILE_COLS)), dbn_padded(widest));
-    dbn_tiler tiler = {DBN_NEW(arena, float, size * threads),
+    dbn_tiler tiler = {DBN_NEW(arena, float, size *threads),
                        DBN_NEW(arena, float, arena->most_rows), size};
     for (size_t r = 0; r < arena->most_rows; r++) tiler.ones[r] = 1;
     return tiler;
