@@ -20,12 +20,12 @@ import dbn
 import dbncore
 
 KERNELS = {
-    "sparse product": "sparse_block",
-    "dense product": "dense_block",
+    "sparse product": r"sparse_\w+",
+    "dense product": r"dense_\w+",
     "transposing": "dbn_transpose",
     "listing non-zeros": "list_rows|dbn_operand_of",
     "units and noise": "activate|backward|log_normaliser|dbn_log_weight",
-    "reading rows": "dbn_read_row|dbn_encode_row|dbn_summarise",
+    "reading rows": r"read_\w+|scale_\w+|dbn_(encode|prefetch)_row|dbn_summarise",
 }
 
 

@@ -37,7 +37,7 @@ def scan(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> np.nd
     """Return the core's raw summary (model/source.h), whose first two rows are the extremes."""
     n_rows, n_columns = table.values.shape
     n_rows = n_rows if rows is None else len(rows)
-    totals = np.zeros((8, n_columns))
+    totals = dbncore.core.zeros(16 * n_columns).view(np.float64).reshape(8, -1)  # aligned
     totals[0], totals[1] = np.inf, -np.inf
     step = max(1, CELLS_IN_A_CALL // n_columns)
     for begin in range(0, n_rows, step):
@@ -52,8 +52,7 @@ def scan(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> np.nd
     if not allow_nan and totals[5].min() < n_rows:
         raise ValueError(
             f"X contains NaN in {table.describe(int(totals[5].argmin()))}. Fill it in, "
-            "or train with "
-            "missing='marginalize' to treat it as unobserved."
+            "or train with missing='marginalize' to treat it as unobserved."
         )
     return totals
 

@@ -69,12 +69,13 @@ def random_layer(
     the average row.
     """
     layer = Layer(visible, hidden)
-    rng.random(out=layer.buffer, dtype=np.float32)
-    noise = layer.weights - np.float32(0.5)
-    layer.buffer[:] = 0
+    # Four weights from each 64-bit draw: on a short fit, drawing floats would show.
+    draws = rng.bit_generator.random_raw(layer.weights.size // 4 + 1).view(np.int16)
+    noise = draws[: layer.weights.size].reshape(layer.weights.shape)
     for name, span in spans(hidden):
         glorot = UNITS[name].gain * np.sqrt(2 / (layer.n_visible + layer.n_hidden))
-        layer.weights[:, span] = noise[:, span] * np.float32(np.sqrt(12) * (spread or glorot))
+        step = np.float32(np.sqrt(12) * (spread or glorot) / 2**16)
+        np.multiply(noise[:, span], step, out=layer.weights[:, span])
     layer.hidden_bias[:] = resting_inputs(hidden)
     if input_means is not None:
         layer.hidden_bias -= np.einsum("v,vh->h", input_means.astype(np.float32), layer.weights)

@@ -88,7 +88,7 @@ cdef c.dbn_source as_source(table) except *:
 
 def summarise(table, order, size_t begin, size_t end, summary):
     cdef c.dbn_source source = as_source(table)
-    scratch = np.empty(source.cols)
+    scratch = zeros(2 * c.DBN_SUMMARY_ROWS * source.cols)
     cdef double *cells = <double *>address(scratch)
     cdef double *totals = <double *>checked(summary, np.float64, 8 * source.cols)
     cdef int64_t *rows = NULL if order is None else <int64_t *>checked(order, np.int64, len(order))

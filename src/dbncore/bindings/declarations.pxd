@@ -82,6 +82,7 @@ cdef extern from "model/source.h" nogil:
         const int64_t *kind
         const double *offset
         const double *scale
+    enum: DBN_SUMMARY_ROWS
     void dbn_summarise(const dbn_source *, const int64_t *, dbn_range, double *, double *)
 
 cdef extern from "optim/optimizer.h" nogil:

@@ -10,6 +10,12 @@ static size_t index_at(const dbn_source *source, const void *indices, size_t i) 
                                          : ((const int32_t *)indices)[i]);
 }
 
+static inline float bounded(double z) {
+    float unit = (float)z, limit = (float)LARGEST_UNIT;
+    unit = unit > limit ? limit : unit;
+    return unit < -limit ? -limit : unit;
+}
+
 /* memcpy, because NumPy arrays need not be aligned. */
 #define READER(type) \
     static double type##_at(const char *cell) { \
@@ -32,15 +38,24 @@ static size_t index_at(const dbn_source *source, const void *indices, size_t i) 
             for (size_t i = 0; i < cols; i++) \
                 cells[i] = type##_at(first + (ptrdiff_t)i * source->col_step); \
         } \
+    } \
+    static void scale_##type(const char *first, const dbn_encoding *to, float *restrict units) { \
+        const double *offset = to->offset, *scale = to->scale; \
+        for (size_t i = 0; i < to->size; i++) \
+            units[i] = bounded((type##_at(first + i * sizeof(type)) - offset[i]) * scale[i]); \
     }
-#define READER_NAME(type) read_##type,
+#define READER_ROW(type) {sizeof(type), read_##type, scale_##type},
 
 DBN_CELL_TYPES(READER)
 
-void dbn_read_row(const dbn_source *source, size_t row, double *cells) {
-    static void (*const readers[])(const dbn_source *, size_t,
-                                   double *) = {DBN_CELL_TYPES(READER_NAME)};
-    readers[source->cell_type](source, row, cells);
+static const struct {
+    ptrdiff_t size;
+    void (*read)(const dbn_source *, size_t, double *);
+    void (*scale)(const char *, const dbn_encoding *, float *);
+} readers[] = {DBN_CELL_TYPES(READER_ROW)};
+
+static void read_row(const dbn_source *source, size_t row, double *cells) {
+    readers[source->cell_type].read(source, row, cells);
 }
 
 void dbn_prefetch_row(const dbn_source *source, size_t row) {
@@ -50,17 +65,18 @@ void dbn_prefetch_row(const dbn_source *source, size_t row) {
         __builtin_prefetch(first + byte, 0, 2);
 }
 
-static inline float bounded(double z) {
-    float unit = (float)z, limit = (float)LARGEST_UNIT;
-    unit = unit > limit ? limit : unit;
-    return unit < -limit ? -limit : unit;
-}
-
-void dbn_encode_row(const dbn_encoding *encoding, const double *cells, float *restrict units) {
+void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *encoding,
+                    double *cells, float *restrict units) {
     const double *offset = encoding->offset, *scale = encoding->scale;
+    bool contiguous = !source->row_starts && source->col_step == readers[source->cell_type].size;
+    if (!encoding->column && contiguous) {
+        const char *first = source->cells + (ptrdiff_t)row * source->row_step;
+        readers[source->cell_type].scale(first, encoding, units);
+        return;
+    }
+    read_row(source, row, cells);
     if (!encoding->column) {
-        for (size_t i = 0; i < encoding->size; i++)
-            units[i] = bounded((cells[i] - offset[i]) * scale[i]);
+        scale_double((const char *)cells, encoding, units);
         return;
     }
     for (size_t i = 0; i < encoding->size; i++) {
@@ -71,40 +87,58 @@ void dbn_encode_row(const dbn_encoding *encoding, const double *cells, float *re
     }
 }
 
-static void summarise_row(size_t cols, const double *restrict cells, double *restrict least,
-                          double *restrict most, const double *restrict shift, double *restrict sum,
-                          double *restrict squares, double *restrict present,
-                          double *restrict zeros, double *restrict ones) {
+/* Takes several rows at once, since updating the totals costs more than reading a cell. */
+static void summarise_rows(size_t cols, const double *restrict cells, double *restrict least,
+                           double *restrict most, const double *restrict shift,
+                           double *restrict sum, double *restrict squares, double *restrict present,
+                           double *restrict zeros, double *restrict ones) {
     for (size_t i = 0; i < cols; i++) {
-        double x = cells[i], gap = x - shift[i];
-        gap = x == x ? gap : 0;
-        least[i] = x < least[i] ? x : least[i];
-        most[i] = x > most[i] ? x : most[i];
-        sum[i] += gap;
-        squares[i] += gap * gap;
-        present[i] += x == x ? 1.0 : 0.0;
-        zeros[i] += x == 0 ? 1.0 : 0.0;
-        ones[i] += fabs(x) == 1 ? 1.0 : 0.0;
+        double low = least[i], high = most[i], total = sum[i], square_total = squares[i];
+        double n_present = present[i], n_zeros = zeros[i], n_ones = ones[i];
+#pragma GCC unroll 8
+        for (size_t r = 0; r < DBN_SUMMARY_ROWS; r++) {
+            double x = cells[r * cols + i], gap = x - shift[i];
+            gap = x == x ? gap : 0;
+            low = x < low ? x : low;
+            high = x > high ? x : high;
+            total += gap;
+            square_total += gap * gap;
+            n_present += x == x ? 1.0 : 0.0;
+            n_zeros += x == 0 ? 1.0 : 0.0;
+            n_ones += fabs(x) == 1 ? 1.0 : 0.0;
+        }
+        least[i] = low, most[i] = high, sum[i] = total, squares[i] = square_total;
+        present[i] = n_present, zeros[i] = n_zeros, ones[i] = n_ones;
     }
+}
+
+/* A column's first value becomes its shift. Returns how many columns still have none. */
+static size_t find_shifts(size_t cols, const double *cells, const double *present, double *shift) {
+    size_t unshifted = 0;
+    for (size_t i = 0; i < cols; i++) {
+        if (present[i]) continue;
+        size_t r = 0;
+        while (r < DBN_SUMMARY_ROWS && isnan(cells[r * cols + i])) r++;
+        if (r < DBN_SUMMARY_ROWS) shift[i] = cells[r * cols + i];
+        else unshifted++;
+    }
+    return unshifted;
 }
 
 void dbn_summarise(const dbn_source *source, const int64_t *order, dbn_range range, double *cells,
                    double *summary) {
     size_t cols = source->cols, unshifted = cols;
     double *shift = summary + DBN_SHIFT * cols, *present = summary + DBN_PRESENT * cols;
-    for (size_t r = range.begin; r < range.end; r++) {
-        dbn_read_row(source, order ? (size_t)order[r] : r, cells);
-        if (r + 1 < range.end) dbn_prefetch_row(source, order ? (size_t)order[r + 1] : r + 1);
-        if (unshifted) { /* a column's first value becomes its shift */
-            unshifted = 0;
-            for (size_t i = 0; i < cols; i++) {
-                if (present[i]) continue;
-                if (isnan(cells[i])) unshifted++;
-                else shift[i] = cells[i];
-            }
+    for (size_t first = range.begin; first < range.end; first += DBN_SUMMARY_ROWS) {
+        for (size_t r = first; r < first + DBN_SUMMARY_ROWS; r++) {
+            double *row = cells + (r - first) * cols;
+            if (r < range.end) read_row(source, order ? (size_t)order[r] : r, row);
+            for (size_t i = 0; r >= range.end && i < cols; i++) row[i] = NAN;
+            if (order && r + 1 < range.end) dbn_prefetch_row(source, (size_t)order[r + 1]);
         }
-        summarise_row(cols, cells, summary + DBN_LEAST * cols, summary + DBN_MOST * cols, shift,
-                      summary + DBN_SUM * cols, summary + DBN_SQUARES * cols, present,
-                      summary + DBN_ZEROS * cols, summary + DBN_ONES * cols);
+        if (unshifted) unshifted = find_shifts(cols, cells, present, shift);
+        summarise_rows(cols, cells, summary + DBN_LEAST * cols, summary + DBN_MOST * cols, shift,
+                       summary + DBN_SUM * cols, summary + DBN_SQUARES * cols, present,
+                       summary + DBN_ZEROS * cols, summary + DBN_ONES * cols);
     }
 }

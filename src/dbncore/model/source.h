@@ -28,13 +28,17 @@ typedef struct {
     const double *offset, *scale;
 } dbn_encoding;
 
-void dbn_read_row(const dbn_source *source, size_t row, double *cells);
 void dbn_prefetch_row(const dbn_source *source, size_t row);
-void dbn_encode_row(const dbn_encoding *encoding, const double *cells, float *units);
+/* `cells` is room for one row. */
+void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *encoding,
+                    double *cells, float *units);
 
 /* Rows of the summary, each with one entry a column. Sums are of x - shift, for accuracy. */
 enum { DBN_LEAST, DBN_MOST, DBN_SHIFT, DBN_SUM, DBN_SQUARES, DBN_PRESENT, DBN_ZEROS, DBN_ONES };
 
-/* Adds rows begin..end (of `order`, if given) to the summary, skipping NaN. ONES counts |x| = 1. */
+enum { DBN_SUMMARY_ROWS = 4 };
+
+/* Adds rows begin..end (of `order`, if given) to the summary, skipping NaN. ONES counts |x| = 1.
+ * `cells` is room for DBN_SUMMARY_ROWS rows. */
 void dbn_summarise(const dbn_source *source, const int64_t *order, dbn_range range, double *cells,
                    double *summary);

@@ -3,6 +3,7 @@
 
 #define DENSE_ROWS 6
 #define DENSE_VECTORS 2
+#define SPARSE_ROWS 1
 #define SPARSE_VECTORS 12
 
 DBN_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
@@ -46,11 +47,10 @@ DBN_INLINE void vec_transpose(vec rows[LANES]) {
 #define SET_16(m) SET_4(m), SET_4(m + 4), SET_4(m + 8), SET_4(m + 12)
 #define SET_64(m) SET_16(m), SET_16(m + 16), SET_16(m + 32), SET_16(m + 48)
 
-DBN_INLINE size_t vec_compress(vec x, uint32_t first, float *values, uint32_t *indices) {
+DBN_INLINE size_t vec_compress(vec x, vec where, void *to) {
     static const uint64_t set_bits[256] = {SET_64(0), SET_64(64), SET_64(128), SET_64(192)};
-    unsigned used = (unsigned)_mm256_movemask_ps((vec)(x != 0));
+    unsigned used = (unsigned)_mm256_movemask_ps((vec)(where != 0));
     __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)&set_bits[used]));
-    store(values, _mm256_permutevar8x32_ps(x, lanes));
-    _mm256_storeu_si256((__m256i *)indices, (__m256i)((uvec)lanes + first));
+    store(to, _mm256_permutevar8x32_ps(x, lanes));
     return (size_t)__builtin_popcount(used);
 }

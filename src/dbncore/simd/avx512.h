@@ -3,7 +3,8 @@
 
 #define DENSE_ROWS 6
 #define DENSE_VECTORS 4
-#define SPARSE_VECTORS 8
+#define SPARSE_ROWS 2 /* loads of whole cache lines are scarcer than multipliers */
+#define SPARSE_VECTORS 11
 
 DBN_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 DBN_INLINE vec vec_min(vec limit, vec x) { return _mm512_min_ps(limit, x); }
@@ -32,10 +33,8 @@ DBN_INLINE void vec_transpose(vec rows[LANES]) {
 }
 
 /* Compressing in a register and then storing is far quicker on Zen than compressing to memory. */
-DBN_INLINE size_t vec_compress(vec x, uint32_t first, float *values, uint32_t *indices) {
-    __mmask16 used = _mm512_cmp_ps_mask(x, splat(0), _CMP_NEQ_UQ);
-    __m512i index = (__m512i)((uvec)lane_numbers() + first);
-    store(values, _mm512_mask_compress_ps(x, used, x));
-    _mm512_storeu_si512(indices, _mm512_mask_compress_epi32(index, used, index));
+DBN_INLINE size_t vec_compress(vec x, vec where, void *to) {
+    __mmask16 used = _mm512_cmp_ps_mask(where, splat(0), _CMP_NEQ_UQ);
+    store(to, _mm512_mask_compress_ps(x, used, x));
     return (size_t)__builtin_popcount(used);
 }

@@ -9,10 +9,10 @@
 /* One thread's room for products. */
 typedef struct {
     uint32_t *indices;
-    float *values;
+    float *values[SPARSE_ROWS];
     size_t *starts;
-    float *columns; /* a few columns of an operand, transposed */
-    float *panel;   /* a block of a transposed right side */
+    float *transpose; /* of an operand, or of a few of its columns */
+    float *panel;     /* a block of a transposed right side */
     bool may_use_blas;
 } dbn_product_scratch;
 
@@ -20,7 +20,8 @@ typedef struct {
     dbn_matrix matrix;
     bool transposed;
     size_t depth;
-    /* Non-zeros of row r in depth block b: starts[r * blocks + b] up to the next start. Indices
+    /* Rows are listed in groups of SPARSE_ROWS, at each place where any of them is not zero. Group
+     * g in depth block b runs from starts[g * blocks + b] up to the next start, with indices that
      * count from the block's beginning. `starts` is NULL for a dense operand. */
     const size_t *starts;
     size_t blocks;

@@ -7,6 +7,7 @@
 
 #define DENSE_ROWS 5 /* 20 sums, 4 weights and 5 inputs in 32 registers */
 #define DENSE_VECTORS 4
+#define SPARSE_ROWS 1
 #define SPARSE_VECTORS 16
 
 DBN_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
@@ -24,6 +25,7 @@ DBN_INLINE void vec_transpose(vec rows[LANES]) {
 #else
 #define DENSE_ROWS 2
 #define DENSE_VECTORS 4
+#define SPARSE_ROWS 1
 #define SPARSE_VECTORS 8
 
 DBN_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
@@ -43,12 +45,11 @@ DBN_INLINE void store_few(float *to, vec x, size_t count) {
     for (size_t lane = 0; lane < count; lane++) to[lane] = x[lane];
 }
 
-DBN_INLINE size_t vec_compress(vec x, uint32_t first, float *values, uint32_t *indices) {
+DBN_INLINE size_t vec_compress(vec x, vec where, void *to) {
     size_t count = 0;
-    DBN_UNROLLED_FOR(uint32_t lane = 0; lane < LANES; lane++) {
-        values[count] = x[lane];
-        indices[count] = first + lane;
-        count += x[lane] != 0;
+    DBN_UNROLLED_FOR(int lane = 0; lane < LANES; lane++) {
+        memcpy((float *)to + count, &(int32_t){((ivec)x)[lane]}, sizeof(float));
+        count += where[lane] != 0;
     }
     return count;
 }

@@ -2,7 +2,9 @@
 
 #include "base/blas.h"
 
-enum { DENSE_DEPTH = 128 }; /* as SPARSE_DEPTH, for the dense kernel's narrower panels */
+/* Rows of the right side that the dense kernel works through at a time. A block that must first be
+ * transposed is smaller, so that it is still in the first-level cache when it is used. */
+enum { DENSE_DEPTH = 400, TRANSPOSED_DEPTH = 128 };
 enum { PANEL_STRIDE = SPARSE_VECTORS * LANES };
 
 /* One block of the right side, applied to every row of the output. */
@@ -16,8 +18,16 @@ typedef struct {
     float keep, scale;
 } block;
 
-DBN_INLINE vec begin_sum(const block *b, size_t row, size_t vector) {
-    return b->start ? load(b->start + row * b->start_stride + vector * LANES) : splat(0);
+DBN_INLINE void begin_sums(const block *b, size_t row, vec *sums, size_t vectors) {
+    if (b->start) {
+        const float *start = b->start + row * b->start_stride;
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) sums[v] = load(start + v * LANES);
+    } else {
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) sums[v] = splat(0);
+    }
+    /* The weights that an update will land in arrive while its sums are made. */
+    for (size_t c = 0; b->blend && c < vectors * LANES; c += DBN_PAD)
+        __builtin_prefetch(b->out.data + row * b->out.stride + c);
 }
 
 DBN_INLINE void end_sums(const block *b, size_t row, const vec *sums, size_t vectors) {
@@ -32,25 +42,35 @@ DBN_INLINE void end_sums(const block *b, size_t row, const vec *sums, size_t vec
 }
 
 DBN_INLINE void sparse_panel(const dbn_product *p, const block b, size_t vectors) {
-    const uint32_t *indices = p->left.scratch->indices;
-    const float *values = p->left.scratch->values;
+    const dbn_product_scratch lists = *p->left.scratch;
     size_t blocks = p->left.blocks;
-    const size_t *starts = p->left.starts + p->first_row * blocks + b.first_depth / SPARSE_DEPTH;
+    const size_t *starts =
+        p->left.starts + p->first_row / SPARSE_ROWS * blocks + b.first_depth / SPARSE_DEPTH;
     bool idle_rows_stay = b.blend ? b.keep == 1 : b.start == b.out.data;
-    for (size_t row = 0; row < b.out.rows; row++, starts += blocks) {
+    for (size_t row = 0; row < b.out.rows; row += SPARSE_ROWS, starts += blocks) {
         size_t entry = starts[0], end = starts[1];
         if (entry == end && idle_rows_stay) continue;
-        vec sums[SPARSE_VECTORS];
-        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) sums[v] = begin_sum(&b, row, v);
+        vec sums[SPARSE_ROWS][SPARSE_VECTORS];
+        DBN_UNROLLED_FOR(size_t r = 0; r < SPARSE_ROWS; r++)
+            begin_sums(&b, dbn_min(row + r, b.out.rows - 1), sums[r], vectors);
         for (; entry < end; entry++) {
-            const float *right = b.right + indices[entry] * b.right_stride;
+            const float *right = b.right + lists.indices[entry] * b.right_stride;
             /* Keeps the address in one register: indexed loads decode more slowly. */
             __asm__("" : "+r"(right));
-            vec value = splat(values[entry]);
-            DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
-                sums[v] = vec_fma(value, load(right + v * LANES), sums[v]);
+            vec values[SPARSE_ROWS];
+            DBN_UNROLLED_FOR(size_t r = 0; r < SPARSE_ROWS; r++)
+                values[r] = splat(lists.values[r][entry]);
+            DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) {
+                vec weights = load(right + v * LANES);
+#if SPARSE_ROWS > 1
+                __asm__("" : "+v"(weights)); /* or the compiler loads them again for each row */
+#endif
+                DBN_UNROLLED_FOR(size_t r = 0; r < SPARSE_ROWS; r++)
+                    sums[r][v] = vec_fma(values[r], weights, sums[r][v]);
+            }
         }
-        end_sums(&b, row, sums, vectors);
+        DBN_UNROLLED_FOR(size_t r = 0; r < SPARSE_ROWS; r++)
+            if (row + r < b.out.rows) end_sums(&b, row + r, sums[r], vectors);
     }
 }
 
@@ -61,10 +81,10 @@ DBN_INLINE void dense_tile(const dbn_product *p, const block *b, size_t first, s
     const float *left =
         p->left.matrix.data + (p->first_row + first) * row_step + b->first_depth * depth_step;
     vec sums[DENSE_ROWS][DENSE_VECTORS];
-    DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++)
-        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) sums[r][v] = begin_sum(b, first + r, v);
-    const float *right = b->right;
-    for (size_t k = 0; k < b->depth; k++, left += depth_step, right += b->right_stride) {
+    DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++) begin_sums(b, first + r, sums[r], vectors);
+    const float *right = b->right, *end = right + b->depth * b->right_stride;
+#pragma GCC unroll 4
+    for (; right != end; left += depth_step, right += b->right_stride) {
         vec weights[DENSE_VECTORS];
         DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) weights[v] = load(right + v * LANES);
         DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++) {
@@ -76,29 +96,43 @@ DBN_INLINE void dense_tile(const dbn_product *p, const block *b, size_t first, s
     DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++) end_sums(b, first + r, sums[r], vectors);
 }
 
-DBN_INLINE void dense_panel(const dbn_product *p, const block b, size_t vectors) {
-    size_t tiles = dbn_ceil_div(b.out.rows, DENSE_ROWS);
-    /* Even tiles: a last one of a row or two would leave the multipliers waiting on each other. */
-    size_t least = b.out.rows / tiles, taller = b.out.rows % tiles;
-    for (size_t tile = 0, first = 0; tile < tiles; tile++) {
-        size_t rows = least + (tile < taller);
-        DBN_UNROLLED_FOR(size_t height = DENSE_ROWS; height; height--)
-            if (rows == height) dense_tile(p, &b, first, height, vectors);
-        first += rows;
+/* Each shape is a function of its own. Inlined into one, their loops run out of registers. */
+#define EACH_OF_16(X) \
+    X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
+#define SPARSE_KERNEL(vectors) \
+    static void sparse_##vectors(const dbn_product *p, const block *b) { \
+        if (vectors <= SPARSE_VECTORS) sparse_panel(p, *b, vectors); \
     }
+#define SPARSE_NAME(vectors) sparse_##vectors,
+EACH_OF_16(SPARSE_KERNEL)
+
+#define EACH_OF_4(X, rows) X(rows, 1) X(rows, 2) X(rows, 3) X(rows, 4)
+#define EACH_OF_6_BY_4(X) \
+    EACH_OF_4(X, 1) EACH_OF_4(X, 2) EACH_OF_4(X, 3) EACH_OF_4(X, 4) EACH_OF_4(X, 5) EACH_OF_4(X, 6)
+#define DENSE_KERNEL(rows, vectors) \
+    static void dense_##rows##_##vectors(const dbn_product *p, const block *b, dbn_range range) { \
+        if (rows > DENSE_ROWS || vectors > DENSE_VECTORS) return; \
+        const block own = *b; \
+        for (size_t first = range.begin; first < range.end; first += rows) \
+            dense_tile(p, &own, first, rows, vectors); \
+    }
+#define DENSE_NAME(rows, vectors) [rows][vectors] = dense_##rows##_##vectors,
+EACH_OF_6_BY_4(DENSE_KERNEL)
+
+static void sparse_block(const dbn_product *p, const block *b) {
+    static void (*const kernels[])(const dbn_product *, const block *) = {EACH_OF_16(SPARSE_NAME)};
+    kernels[dbn_ceil_div(b->out.cols, LANES) - 1](p, b);
 }
 
-/* The unrolled loops give each panel width its own code, with the sums in registers. */
-static __attribute__((noinline)) void sparse_block(const dbn_product *p, const block *b) {
-    size_t vectors = dbn_ceil_div(b->out.cols, LANES);
-    DBN_UNROLLED_FOR(size_t width = SPARSE_VECTORS; width; width--)
-        if (vectors == width) sparse_panel(p, *b, width);
-}
-
-static __attribute__((noinline)) void dense_block(const dbn_product *p, const block *b) {
-    size_t vectors = dbn_ceil_div(b->out.cols, LANES);
-    DBN_UNROLLED_FOR(size_t width = DENSE_VECTORS; width; width--)
-        if (vectors == width) dense_panel(p, *b, width);
+static void dense_block(const dbn_product *p, const block *b) {
+    static void (*const kernels[7][5])(const dbn_product *, const block *,
+                                       dbn_range) = {EACH_OF_6_BY_4(DENSE_NAME)};
+    /* Even tiles: a last one of a row or two would leave the multipliers waiting on each other. */
+    size_t vectors = dbn_ceil_div(b->out.cols, LANES),
+           tiles = dbn_ceil_div(b->out.rows, DENSE_ROWS);
+    size_t height = b->out.rows / tiles, in_taller = b->out.rows % tiles * (height + 1);
+    if (in_taller) kernels[height + 1][vectors](p, b, dbn_upto(in_taller));
+    kernels[height][vectors](p, b, (dbn_range){in_taller, b->out.rows});
 }
 
 static void multiply_by_blas(const dbn_product *p) {
@@ -131,9 +165,12 @@ void dbn_multiply(dbn_product product) {
     size_t vectors = dbn_ceil_div(p->out.cols, LANES);
     size_t panels = dbn_ceil_div(vectors, sparse ? SPARSE_VECTORS : DENSE_VECTORS);
     size_t width = dbn_ceil_div(vectors, panels) * LANES;
-    size_t step = sparse ? SPARSE_DEPTH
-                         : dbn_ceil_div(depth, dbn_ceil_div(depth, DENSE_DEPTH) * LANES) * LANES;
-    for (size_t col = 0; col < p->out.cols; col += width) {
+    size_t blocks = dbn_ceil_div(depth, p->transpose_right ? TRANSPOSED_DEPTH : DENSE_DEPTH);
+    size_t step = sparse ? SPARSE_DEPTH : dbn_ceil_div(depth, blocks * LANES) * LANES;
+    panels = dbn_ceil_div(p->out.cols, width);
+    for (size_t panel = 0; panel < panels; panel++) {
+        /* An update goes backwards, to begin with the weights that were used last. */
+        size_t col = (p->blend ? panels - 1 - panel : panel) * width;
         dbn_range cols = {col, dbn_min(col + width, p->out.cols)};
         dbn_matrix out = dbn_block(p->out, dbn_upto(p->out.rows), cols);
         for (size_t first = 0; first < depth; first += step) {
@@ -168,13 +205,15 @@ void dbn_weighted_row_sum(dbn_product_scratch *scratch, const float *weights, db
 
 dbn_product_scratch dbn_product_scratch_new(dbn_arena *arena, size_t rows, size_t cols) {
     size_t cells = rows * cols;
-    return (dbn_product_scratch){
+    dbn_product_scratch scratch = {
         .indices = DBN_NEW(arena, uint32_t, cells + LANES),
-        .values = DBN_NEW(arena, float, cells + LANES),
+        .transpose = DBN_NEW(arena, float, dbn_padded(cols) * dbn_stride(rows)),
         .starts = DBN_NEW(arena, size_t, cells / SPARSE_DEPTH + rows + cols + 1),
-        .columns = DBN_NEW(arena, float, LANES *dbn_stride(rows)),
-        .panel = DBN_NEW(arena, float, dbn_max(DENSE_DEPTH, SPARSE_DEPTH) * PANEL_STRIDE),
+        .panel = DBN_NEW(arena, float, dbn_max(TRANSPOSED_DEPTH, SPARSE_DEPTH) * PANEL_STRIDE),
     };
+    for (size_t r = 0; r < SPARSE_ROWS; r++)
+        scratch.values[r] = DBN_NEW(arena, float, cells + LANES);
+    return scratch;
 }
 
 dbn_status dbn_multiply_alone(dbn_arena *arena, dbn_matrix left, bool transpose_left,

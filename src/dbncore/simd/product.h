@@ -5,7 +5,7 @@
 
 typedef struct {
     dbn_operand left;
-    size_t first_row; /* of the left side; out.rows of them are used */
+    size_t first_row; /* of the left side, a multiple of SPARSE_ROWS; out.rows of them are used */
     dbn_matrix right;
     bool transpose_right;
     dbn_matrix out;

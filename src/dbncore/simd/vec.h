@@ -46,8 +46,8 @@ DBN_INLINE ivec first_lanes(size_t count) {
  *   vec_min, vec_max(limit, x)  a NaN in x comes through
  *   vec_sqrt, load_few, store_few
  *   vec_transpose(rows)         LANES x LANES, in place
- *   vec_compress(x, first, values, indices)  appends the non-zero lanes and returns their count;
- *                               it may write LANES entries
+ *   vec_compress(x, where, to)  writes the lanes of x in which `where` is not zero, and returns
+ *                               their count; it may overwrite LANES entries
  * and the register tiles of the products. */
 #if defined(DBN_AVX512)
 #include "simd/avx512.h"

@@ -93,8 +93,7 @@ static void gather(dbn_pipeline *self, const dbn_context *context, dbn_task task
             dbn_prefetch_row(source, upcoming);
         }
         const dbn_source *source = locate(data, &number);
-        dbn_read_row(source, number, cells);
-        dbn_encode_row(&data->encoding, cells, dbn_row(self->input, r));
+        dbn_encode_row(source, number, &data->encoding, cells, dbn_row(self->input, r));
     }
     dbn_barrier(context->team);
 }
