@@ -53,7 +53,7 @@ def _likelihood(name: str, model: Any) -> Row:
         "model": name,
         "test nats by AIS": f"{forward:.2f} ± {log_z.stderr:.2f}",
         "by reverse AIS": f"{forward + log_z.value - log_z.reverse:.2f} ± "
-        "{log_z.reverse_stderr:.2f}",
+        f"{log_z.reverse_stderr:.2f}",
         "effective runs of 100": f"{log_z.effective_runs:.0f}",
     }
 

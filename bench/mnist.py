@@ -60,13 +60,14 @@ def job() -> None:
     }
     results = np.array([[run(seed) for run in contenders.values()] for seed in SEEDS])
     times, errors = results.T
+    peer = times[list(contenders.values()).index(_pytorch)]
     rows = [
         {
             "run": name,
             "test error, %": mean(errors[index]),
             "seconds": median(times[index], 0),
             "time / one thread": median(times[index] / times[0], 2),
-            "time / PyTorch": median(times[index] / times[3], 2),
+            "time / PyTorch": median(times[index] / peer, 2),
         }
         for index, name in enumerate(contenders)
     ]

@@ -100,7 +100,7 @@ def test_the_norm_limit_holds_and_is_then_lifted(split):
 
     limit = dbn.NormContinuation(until=0.5, pace=np.zeros_like)
     model = small(dbn.DBNClassifier, pretrain=None, continuation=limit, n_epochs=6, callbacks=watch)
-    model.fit(split[0], split[2])
+    model.set_params(weight_decay=0).fit(split[0], split[2])
     assert norms[2] == pytest.approx(norms[0], rel=1e-4)
     assert norms[5] > 1.1 * norms[0]
     assert model.history_[0]["share_at_limit"] > 0 == model.history_[5]["share_at_limit"]

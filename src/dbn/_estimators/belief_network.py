@@ -147,9 +147,8 @@ class DBN(Generative, Stack):
             state.layers["filler"] = filler.copy()
         generation = self._generation(state)
         state.layers |= {f"generative{index}": layer for index, layer in enumerate(generation)}
-        up_down = Stage(
-            "up_down", [*recognition, *generation, top], chain_settings(self, top), learns=True
-        )
+        chain = chain_settings(self) | top.path()
+        up_down = Stage("up_down", [*recognition, *generation, top], chain, learns=True)
         n_rows = task.expected(task.rows)
         method = resolve_method(
             vars(self), functools.partial(defaults.for_up_down, state.stack(), n_rows)

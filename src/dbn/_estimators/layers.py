@@ -46,16 +46,14 @@ def new_rbm(
 
 def contrastive(estimator: Any, layers: Sequence[Layer], **settings: Any) -> Stage:
     """Return the stage that trains the first of `layers` with an estimator's sampler."""
-    return Stage(
-        "contrastive", layers, chain_settings(estimator, layers[0]) | settings, learns=True
-    )
+    settings = chain_settings(estimator) | layers[0].path() | settings
+    return Stage("contrastive", layers, settings, learns=True)
 
 
-def chain_settings(estimator: Any, layer: Layer) -> dict[str, Any]:
+def chain_settings(estimator: Any) -> dict[str, Any]:
     """Read an estimator's `sampler`, `gibbs_steps` and `centered`."""
     return {
         "steps": whole("gibbs_steps", estimator.gibbs_steps, most=10_000),
         "centered": flag("centered", estimator.centered),
         **chains.sampler_settings(estimator.sampler),
-        **layer.path(),
     }

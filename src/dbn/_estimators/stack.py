@@ -12,7 +12,7 @@ from dbn._engine.job import Stage, forward, outputs, scores
 from dbn._engine.layer import Layer
 from dbn._engine.units import UNITS, Segments
 from dbn._estimators.base import Model
-from dbn._estimators.layers import contrastive, new_rbm
+from dbn._estimators.layers import chain_settings, contrastive, new_rbm
 from dbn._options import Pretraining
 from dbn._training import defaults
 from dbn._training.method import Method, resolve_method
@@ -80,6 +80,7 @@ class Stack(Model):
 
     def _pretraining(self) -> Pretraining | None:
         choice("schedule", self.schedule, ("greedy", "simultaneous"))
+        chain_settings(self)  # a mistyped sampler is an error even where no RBM is trained
         if self.pretrain is None or isinstance(self.pretrain, Pretraining):
             how = self.pretrain
         else:

@@ -68,6 +68,8 @@ static size_t *list_rows(const dbn_product_scratch lists, dbn_matrix rows, size_
 
 dbn_operand dbn_operand_of(dbn_product_scratch *scratch, dbn_matrix matrix, bool transposed) {
     dbn_operand operand = dbn_dense_operand(scratch, matrix, transposed);
+    /* Without vectors of our own, skipping zeros never makes up for sgemm's. */
+    if (LANES == 1 && scratch->may_use_blas) return operand;
     if (!is_sparse(matrix)) {
         if (!transposed || matrix.rows <= LONGEST_COLUMN) return operand;
         dbn_matrix rows = {scratch->transpose, matrix.cols, matrix.rows, dbn_stride(matrix.rows)};
