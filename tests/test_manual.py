@@ -36,11 +36,11 @@ def test_commands_in_the_docs_run(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
-    text = page.read_text("utf-8")
+    text, generated = page.read_text("utf-8"), ("bench/results", "bench/cache")
     for link in re.findall(r"\]\(([^):#]+)[#)]", text):
         assert (page.parent / link).exists(), link
     for path, test in re.findall(r"`((?:src|tests|bench|tools)/[\w/.-]+)(?:::(\w+))?`", text):
-        assert (ROOT / path).exists(), path
+        assert (ROOT / path).exists() or path in generated, path
         assert not test or f"def {test}(" in (ROOT / path).read_text("utf-8"), test
 
 
