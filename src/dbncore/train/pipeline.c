@@ -8,7 +8,7 @@
 typedef struct {
     const dbn_stage *stage;
     void *objective, *optimizer;
-    dbn_gradient *gradients;
+    dbn_gradient **gradients; /* by rank: all describe the same matrices, but each writes its own */
     const float *norm_limits;
 } link;
 
@@ -40,7 +40,9 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
         link *link = &self->links[i];
         link->stage = stage;
         link->objective = stage->objective->create(arena, stage, rows);
-        link->gradients = DBN_NEW(arena, dbn_gradient, stage->n_layers);
+        link->gradients = DBN_NEW(arena, dbn_gradient *, threads);
+        for (size_t rank = 0; rank < threads; rank++)
+            link->gradients[rank] = DBN_NEW(arena, dbn_gradient, stage->n_layers);
         link->norm_limits = dbn_array(stage->settings, "norm_limits");
         if (stage->learns)
             link->optimizer =
@@ -99,15 +101,15 @@ static void gather(dbn_pipeline *self, const dbn_context *context, dbn_task task
 }
 
 static void learn(const dbn_pipeline *self, const link *link, dbn_context *context, dbn_task task) {
-    self->job->optimizer->step(
-        link->optimizer, context,
-        (dbn_step){link->gradients, task.rate, task.weight_decay, task.count});
+    const dbn_gradient *gradients = link->gradients[context->team.rank];
+    self->job->optimizer->step(link->optimizer, context,
+                               (dbn_step){gradients, task.rate, task.weight_decay, task.count});
     dbn_barrier(context->team);
     for (size_t i = 0; i < link->stage->n_layers; i++) {
         const dbn_layer *layer = &link->stage->layers[i];
         if (link->norm_limits && isfinite(link->norm_limits[i] * task.norm_growth))
             dbn_limit_norms(context, layer, link->norm_limits[i] * task.norm_growth);
-        dbn_keep_valid(context, layer, link->gradients[i].tail);
+        dbn_keep_valid(context, layer, gradients[i].tail);
     }
 }
 
@@ -127,8 +129,8 @@ dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task ta
     for (size_t i = 0; i < self->job->n_stages; i++) {
         const link *link = &self->links[i];
         context.key = dbn_subkey(key, i), context.draws = 0;
-        values =
-            link->stage->objective->run(link->objective, &context, &batch, values, link->gradients);
+        values = link->stage->objective->run(link->objective, &context, &batch, values,
+                                             link->gradients[context.team.rank]);
         if (link->stage->learns) learn(self, link, &context, task);
     }
     return (dbn_result){values, !batch.unscored};
@@ -145,6 +147,6 @@ void dbn_pipeline_settle(const dbn_pipeline *self) {
     for (size_t i = 0; i < self->job->n_stages; i++) {
         const dbn_stage *stage = &self->job->stages[i];
         for (size_t k = 0; stage->learns && k < stage->n_layers; k++)
-            dbn_keep_valid(&context, &stage->layers[k], self->links[i].gradients[k].tail);
+            dbn_keep_valid(&context, &stage->layers[k], self->links[i].gradients[0][k].tail);
     }
 }
