@@ -296,7 +296,7 @@ def multiply(
 ):
     """Run the core's product on padded float32 views. `blend` is (keep, scale)."""
     cdef c.dbn_product product = c.dbn_product(
-        as_matrix(right), as_matrix(out), transpose_right, blend is not None,
+        0, as_matrix(right), as_matrix(out), transpose_right, blend is not None,
         <float *>address(bias), 0, 0,
     )
     product.keep, product.scale = blend or (0, 1)

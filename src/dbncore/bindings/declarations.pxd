@@ -37,6 +37,7 @@ cdef extern from "base/blas.h" nogil:
 
 cdef extern from "simd/product.h" nogil:
     ctypedef struct dbn_product:
+        size_t first_row
         dbn_matrix right, out
         bint transpose_right, blend
         const float *bias
