@@ -16,12 +16,13 @@ model = dbn.DBN(
     (64, 64) if small else (400, 600),
     conditional=True,
     sampler="pcd",
+    centered=True,
     pretrain_epochs=8,
     pretrain_learning_rate=0.05,
     n_epochs=3,  # of up-down
     random_state=0,
 ).fit(X, y)
-drawn = model.sample(y=np.tile(np.arange(10), 6), n_steps=300)
+drawn = model.sample(y=np.tile(np.arange(10), 6))
 
 figure, (left, right) = pyplot.subplots(1, 2, figsize=(9, 3), layout="constrained")
 dbn.plot.samples(drawn, n_columns=10, ax=left).set_title("Samples, a class in each column")
