@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 from common import median, report, run_parts, seconds
+from scipy.stats import sem
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -12,7 +13,7 @@ from tables import Problem, problems
 
 import dbn
 
-SEEDS = range(100, 105)  # the defaults were chosen on other draws and splits
+SEEDS = range(100, 120)  # the defaults were chosen on other draws and splits
 
 
 def _trial(problem: Problem, seed: int) -> list[list[float]]:
@@ -43,6 +44,7 @@ def tables() -> None:
                 "measure, %": "error" if drawn[0][name][2] else "1 - R²",
                 "dbn": f"{loss.mean():.2f}",
                 "MLP": f"{peer_loss.mean():.2f}",
+                "difference": f"{np.mean(loss - peer_loss):+.2f} ± {sem(loss - peer_loss):.2f}",
                 "time / MLP's": median(took / peer_took, 2),
             }
         )

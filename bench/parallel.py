@@ -28,6 +28,7 @@ X, y, X_test, y_test = dbn.datasets.load_letter()
 TEST = (X, y, X_test, y_test, 0.03)
 VALIDATION = (X[:14000], y[:14000], X[14000:], y[14000:], 0.035)  # fewer rows, so a looser target
 MOST_PASSES = 80
+TUNING_SEEDS = range(90, 95)
 SLICES = 36  # tokens that the core gives this network: one for each 1,024 parameters or so
 CHOICES = {
     "learning_rate": [0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2],
@@ -107,17 +108,15 @@ def _projected(workers: int, settings: Row, tokens: int = SLICES) -> float:
 def _tune(mode: str, workers: int, goal: str) -> Row:
     def cost(settings: Row, lowest: float) -> float:
         each = 1 if goal == "passes" else _projected(workers if mode == "token" else 1, settings)
-        budget = (
-            int(min(MOST_PASSES, 1.3 * lowest / each + 1)) if goal != "seconds" else MOST_PASSES
-        )
-        passes, took = np.median(
-            [
-                _to_target(mode, workers, settings, VALIDATION, seed, budget)
-                for seed in (90, 91, 92)
-            ],
-            axis=0,
-        )
-        return took if goal == "seconds" else passes * each
+        budget = MOST_PASSES if goal == "seconds" else min(MOST_PASSES, 1.6 * lowest / each + 1)
+        runs = []
+        for seed in TUNING_SEEDS:
+            runs.append(_to_target(mode, workers, settings, VALIDATION, seed, int(budget)))
+            if np.isinf(runs[-1][0]):
+                return np.inf
+        passes, took = np.transpose(runs)
+        # The quickest pass, or a slow spell of the machine would choose the settings.
+        return passes.mean() * (np.min(took / passes) if goal == "seconds" else each)
 
     start, choices = {"batch_size": 16, "learning_rate": 0.5}, CHOICES
     if mode in ("token", "token-async", "summed"):
@@ -176,7 +175,7 @@ def projection() -> None:
         rows[-1]["examples / one worker's"] = f"{needed / fewest:.2f}"
         for title, tokens in (("projected speed-up", SLICES), ("with a single token", 1)):
             rows[-1][title] = f"{serial / (needed * _projected(workers, tuned[key], tokens)):.1f}"
-    report("projection", rows, passes)
+    report("projection", rows, list(passes.items()))
     batch_seconds, hand_over = _costs()
     cost = {
         "hand-over, µs": f"{hand_over * 1e6:.1f}",
