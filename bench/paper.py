@@ -161,7 +161,7 @@ def _small_losses(problem: str, split: int, settings: Row | None) -> list[float]
     parts = {"Abalone": _abalone, "finance": _finance, "sine": _sine}[problem](split)
     is_class = problem == "finance"
     if settings is None:
-        peer = LogisticRegression() if is_class else MLPRegressor(random_state=split)
+        peer = LogisticRegression() if is_class else MLPRegressor(max_iter=2000, random_state=split)
         model = make_pipeline(StandardScaler(), peer)
     else:
         kind = dbn.DBNClassifier if is_class else dbn.DBNRegressor
