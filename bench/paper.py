@@ -87,19 +87,20 @@ def table2() -> None:
         {"optimizer": "adam"},
         {"optimizer": dbn.Tonga(blocks="kronecker"), "learning_rate": 0.006},
     ]
+    patient = {"optimizer": "adam", "learning_rate": 0.005, "n_epochs": 60, "label_smoothing": 0}
+    names = ["Adam", "TONGA, Kronecker", "Adam, 60 epochs"]
+    titles = dict(zip(map(words, [*steps, patient]), names, strict=True))
     papers = {"table2": [1.2, 1.4, 2.0, 2.4, 1.9], "top20": [1.5, 1.6, 1.9, 2.2, 5.0]}
     for table, figures in papers.items():
         plans = {}
         for name, method in methods.items():
             top = 20 if table == "top20" else 1000 if name in ("DBN", "shallow") else 500
             sizes = (top,) if name == "shallow" else (500, 500, top)
-            plans[name] = MNIST_RECIPE | method | {"hidden_layer_sizes": sizes}, steps
+            options = [*steps, patient] if name == "shallow" else steps
+            plans[name] = MNIST_RECIPE | method | {"hidden_layer_sizes": sizes}, options
         rows = _mnist_rows(plans)
         for row, figure in zip(rows, figures, strict=True):
-            row |= {
-                "chosen": "Adam" if "adam" in row["chosen"] else "TONGA, Kronecker",
-                "paper, %": figure,
-            }
+            row |= {"chosen": titles[row["chosen"]], "paper, %": figure}
         report(table, rows, timed=False)
 
 
