@@ -121,10 +121,12 @@ def _tune(mode: str, workers: int, goal: str) -> Row:
     start, choices = {"batch_size": 16, "learning_rate": 0.5}, CHOICES
     if mode in ("token", "token-async", "summed"):
         start |= {
-            "period": max(1, 32 // workers if goal != "passes" else 1),
+            "period": max(1, 32 // workers),
             "scale": 0.7 if workers < 8 else 0.5,
         }
         choices = choices | TOKEN_CHOICES
+    if goal == "passes" and workers > 1:  # batch and rate must fall together, which no step does
+        start = _tune(mode, workers, "projection") | {"period": 1}
     if mode == "summed":  # the straw man exchanges after every batch
         start, choices = (
             start | {"period": 1},
@@ -164,7 +166,7 @@ def projection() -> None:
     keys += [("token", n, "projection") for n in (2, 4, 8, 16)] + [("token", 16, "passes")]
     tuned = {key: _tune(*key) for key in keys}
     passes = {
-        key: [_to_target(*key[:2], tuned[key], TEST, seed)[0] for seed in range(5)] for key in keys
+        key: [_to_target(*key[:2], tuned[key], TEST, seed)[0] for seed in range(15)] for key in keys
     }
     serial = min(np.median(passes[key]) * _projected(1, tuned[key]) for key in keys[:2])
     fewest, rows = min(np.median(passes[key]) for key in keys[:2]), []
