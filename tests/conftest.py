@@ -19,7 +19,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=dbncore.PATHS)
+@pytest.fixture(params=[pytest.param(path, marks=pytest.mark.each_path) for path in dbncore.PATHS])
 def simd_path(request):
     before = dbncore.PATH
     dbncore.use_path(request.param)
