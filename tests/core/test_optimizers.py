@@ -62,19 +62,21 @@ def test_sgd(shape, momentum, threads):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@given(shape=shapes, threads=st.integers(1, 3))
-def test_adam(shape, threads):
+@given(shape=shapes, penalty=st.sampled_from([0, 0.5]), threads=st.integers(1, 3))
+def test_adam(shape, penalty, threads):
     layer, X, Y = regression(*shape, 10, np.random.default_rng(shape))
     mean = square = 0
 
     def step(w, g, count):
         nonlocal mean, square
+        g = g + penalty * decaying(w)
         mean, square = 0.9 * mean + 0.1 * g, 0.999 * square + 0.001 * g * g
         root = np.sqrt(square / (1 - 0.999**count))
         return 0.01 * (mean / (1 - 0.9**count) / (root + 1e-8) + 0.1 * decaying(w))
 
     expected = follow(layer, X, Y, step)
-    found = run(layer, X, Y, 0.01, threads, optimizer="adam", momentum=0.9, weight_decay=0.1)
+    settings = {"momentum": 0.9, "weight_decay": 0.1, "penalty": penalty}
+    found = run(layer, X, Y, 0.01, threads, optimizer="adam", **settings)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 

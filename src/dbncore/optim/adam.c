@@ -1,5 +1,6 @@
 /* Adam (Kingma and Ba 2015), with "momentum" as its first decay rate. Weight decay is decoupled:
- * each step multiplies the weights by 1 - rate weight_decay. */
+ * each step multiplies the weights by 1 - rate weight_decay. "penalty" is the L2 kind, added to the
+ * gradient, for a fit that must end at a penalised optimum. */
 #include <math.h>
 
 #include "optim/tiles.h"
@@ -10,19 +11,22 @@
 typedef struct {
     const dbn_stage *stage;
     dbn_tiler tiler;
-    float momentum;
+    float momentum, penalty;
     float **mean, **square;
 } adam;
 
 typedef struct {
     float *parameters, *mean, *square;
-    float momentum, keep, rate, epsilon;
+    float momentum, penalty, keep, rate, epsilon;
 } update;
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
                     size_t threads) {
     adam *self = DBN_NEW(arena, adam, 1);
-    *self = (adam){stage, dbn_tiler_new(arena, stage, threads), dbn_real(settings, "momentum"),
+    *self = (adam){stage,
+                   dbn_tiler_new(arena, stage, threads),
+                   dbn_real(settings, "momentum"),
+                   dbn_real(settings, "penalty"),
                    dbn_keep_per_parameter(arena, stage, "mean"),
                    dbn_keep_per_parameter(arena, stage, "square")};
     return self;
@@ -30,16 +34,15 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings setti
 
 static void rule(const void *argument, dbn_run run) {
     const update u = *(const update *)argument;
-    float keep = run.decays ? u.keep : 1;
+    float keep = run.decays ? u.keep : 1, penalty = run.decays ? u.penalty : 0;
     for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {
-        vec gradient = load(run.gradient + i);
+        vec weight = load(u.parameters + at), gradient = load(run.gradient + i) + penalty * weight;
         vec mean = u.momentum * load(u.mean + at) + (1 - u.momentum) * gradient;
         vec square =
             SQUARE_MEMORY * load(u.square + at) + (1 - SQUARE_MEMORY) * gradient * gradient;
         store(u.mean + at, mean);
         store(u.square + at, square);
-        store(u.parameters + at,
-              keep * load(u.parameters + at) - u.rate * mean / (vec_sqrt(square) + u.epsilon));
+        store(u.parameters + at, keep * weight - u.rate * mean / (vec_sqrt(square) + u.epsilon));
     }
 }
 
@@ -48,6 +51,7 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     /* Both bias corrections fold into the rate and epsilon. */
     double steps = (double)step.count + 1, root = sqrt(1 - pow(SQUARE_MEMORY, steps));
     update u = {.momentum = self->momentum,
+                .penalty = self->penalty,
                 .keep = 1 - step.rate * step.weight_decay,
                 .rate = (float)(step.rate * root / (1 - pow(self->momentum, steps))),
                 .epsilon = (float)(EPSILON * root)};
