@@ -9,7 +9,7 @@ Problem = tuple[np.ndarray, np.ndarray, bool]  # X, y, and whether y is a class
 
 
 def _synthetic(rng: np.random.Generator, n_rows: int) -> dict[str, Problem]:
-    """Return tables whose columns are skewed, heavy-tailed or of wildly different scales."""
+    """Return tables whose columns are skewed, heavy-tailed, of unlike scales or many."""
     latent, noise = rng.normal(size=(n_rows, 8)), rng.normal(size=n_rows)
     skewed = np.exp(1.5 * latent) * 10.0 ** np.arange(-3, 5)
     heavy = rng.standard_t(2, size=(n_rows, 8))
@@ -19,6 +19,9 @@ def _synthetic(rng: np.random.Generator, n_rows: int) -> dict[str, Problem]:
     overlapping = datasets.make_classification(
         n_rows, 20, n_informative=6, n_classes=3, flip_y=0.1, random_state=seed
     )
+    levels, effects = rng.integers(8, size=(n_rows, 20)), rng.normal(size=(20, 8))
+    one_hot, summed = np.eye(8)[levels].reshape(n_rows, -1), effects[np.arange(20), levels].sum(1)
+    wide = rng.normal(size=(n_rows, 300))
     return {
         "skewed, class": (skewed, curved + 0.3 * noise > 0, True),
         "skewed, real": (skewed, curved + 0.3 * noise, False),
@@ -26,6 +29,8 @@ def _synthetic(rng: np.random.Generator, n_rows: int) -> dict[str, Problem]:
         "heavy tails, real": (heavy, linear + 0.5 * noise, False),
         "noisy classes": (*overlapping, True),
         "Friedman 1": (*datasets.make_friedman1(n_rows, noise=1, random_state=seed), False),
+        "160 one-hot columns": (one_hot, summed + noise > np.median(summed), True),
+        "300 columns": (wide, wide[:, :10].sum(axis=1) + wide[:, 0] * wide[:, 1] + noise, False),
     }
 
 

@@ -43,6 +43,19 @@ for overlap in (False, True):
     succeeds(START + code, *ranks(4))
 
 
+def test_ranks_agree_on_the_tails_and_the_linear_path():
+    code = """
+rng = np.random.default_rng(0)
+X = rng.standard_t(1.5, (2600, 2))
+y = X[:, 0] + np.arcsinh(X[:, 1]) + rng.normal(size=2600)
+own = slice(100, 600) if comm.rank else slice(100)
+model = dbn.DBNRegressor(n_jobs=1, random_state=0).fit(X[own], y[own], comm=comm)
+assert identical(model) and model.score(X[600:], y[600:]) > 0.95
+assert len(model.coefs_[0]) == 3 and model.history_[-1]["linear_share"] > 0.5
+"""
+    succeeds(START + code, *ranks(2))
+
+
 def test_bad_data_on_one_rank_is_an_error_on_all():
     code = """
 X, y = blobs()

@@ -193,13 +193,16 @@ class _Builder:
         """Give each heavy-tailed column a second, compressed unit.
 
         Standardising such a column squeezes most rows into one point. The linear unit stays, since
-        the target may well be linear in the tail.
+        the target may well be linear in the tail; a regressor drops it if its own is not.
         """
-        for column in columns:
-            values = sample[:, column][~np.isnan(sample[:, column])]
-            if len(values) < 10:
+        ordered = np.sort(sample[:, columns], axis=0)  # NaN sorts last
+        counts = (~np.isnan(ordered)).sum(axis=0)
+        places = np.round(np.outer([0.25, 0.5, 0.75], counts - 1)).astype(int)
+        quartiles = np.take_along_axis(ordered, places, axis=0).T.tolist()
+        for index, (column, (low, median, high)) in enumerate(zip(columns, quartiles, strict=True)):
+            if counts[index] < 10:
                 continue
-            low, median, high = np.quantile(values, [0.25, 0.5, 0.75], method="nearest")
+            values = ordered[: counts[index], index]
             width = (high - low) / 1.349 or np.median(
                 np.abs(values[values != median] - median).tolist() or [0]
             )

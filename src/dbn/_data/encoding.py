@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 import dbncore
 from dbn._data.summary import scan
 from dbn._data.table import Levels, Table, unseen_category
-from dbn._engine.job import INDICATOR, LINEAR, Recipe
+from dbn._engine.job import ASINH, INDICATOR, LINEAR, Recipe
 from dbn._engine.units import UNITS, Segments, spans
 
 
@@ -69,7 +69,27 @@ class Encoding:
         """The sizes past which a column's cells could overflow float32 on the way up."""
         first = self._first_units
         largest = np.abs(self.offset[first]) + 1e12 / self.scale[first]
-        return np.where(self.kind[first] == INDICATOR, np.inf, largest)
+        return np.where(self.kind[first] == LINEAR, largest, np.inf)
+
+    @property
+    def twins(self) -> tuple[np.ndarray, np.ndarray]:
+        """The linear and the compressed unit of each column that has both."""
+        compressed = np.flatnonzero(self.kind == ASINH)
+        linear = self._first_units[self.column[compressed]]
+        return linear[linear != compressed], compressed[linear != compressed]
+
+    def without_tails(self, dropped: np.ndarray) -> "Encoding":
+        """Return an encoding that keeps only the compressed unit of the `twins` marked."""
+        linear, compressed = (units[dropped] for units in self.twins)
+        units = np.arange(len(self.kind))
+        units[linear] = compressed
+        units = np.delete(units, compressed)
+        *earlier, (name, size) = self.segments  # compressed units come last
+        last = [(name, size - len(compressed))] if size > len(compressed) else []
+        arrays = ("column", "kind", "offset", "scale", "means")
+        return replace(
+            self, segments=(*earlier, *last), **{a: getattr(self, a)[units] for a in arrays}
+        )
 
     def check(self, table: Table, allow_nan: bool) -> None:
         """Refuse values that these units cannot stand for."""

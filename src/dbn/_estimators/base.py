@@ -20,7 +20,7 @@ from dbn._engine.layer import Layer
 from dbn._engine.threads import choose_parallel
 from dbn._files.codec import decode_state, encode_state
 from dbn._training.callbacks import Checkpoint, read_callbacks
-from dbn._training.phase import Phase, PhaseRun, Record
+from dbn._training.phase import Phase, PhaseRun, Record, Running
 from dbn._training.ranks import Ranks, ranks_of
 from dbn._training.state import State
 from dbn._training.task import Task
@@ -96,6 +96,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
 
     def _supervise(self, state: State, task: Task, y: Any, classes: Any) -> None:
         """Put the targets into the task, and what decodes them into the state."""
+
+    def _refine_encoding(self, state: State, task: Task) -> None:
+        """Change a new state's encoding in the light of the targets."""
 
     def _read_task(
         self,
@@ -173,6 +176,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             state = state or self._new_state(task)
             self._supervise(state, task, targets, classes)
             self._normalise_weights(task)
+            if not state.layers and mode == "fit":
+                self._refine_encoding(state, task)
             self._begin(mode, state, task, checkpointed=bool(callbacks))
             self._run_plan(state, task, callbacks)
         self._commit(state)
@@ -225,6 +230,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
             )
 
         data = task.data(state.encoding.recipe)
+        how = Running(self.n_jobs, self.parallel, self.verbose)
         for phase in self._plan(state, task):
             track = state.tracks.get(phase.name)
             if task.streaming or (phase.method.n_epochs and not (track and track.done)):
@@ -232,7 +238,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, AB
                 for name, earlier in state.tracks.items():
                     if name != phase.name and not task.streaming and earlier.done:
                         earlier.memory, earlier.setup = {}, ""
-                PhaseRun(phase, state, task, data, self).run(after_epoch)
+                PhaseRun(phase, state, task, data, how).run(after_epoch)
         state.usable, state.unfinished = True, None
 
     def _commit(self, state: State) -> None:

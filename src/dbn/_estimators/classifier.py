@@ -107,8 +107,8 @@ class DBNClassifier(ClassifierMixin, Supervised):
     def _output_side(self, state: State) -> Segments:
         return (("categorical", state.n_classes),)
 
-    def _noise(self, state: State) -> dict[str, Any]:
-        return super()._noise(state) | {
+    def _noise(self, pixels: bool) -> dict[str, Any]:
+        return super()._noise(pixels) | {
             "label_smoothing": real("label_smoothing", self.label_smoothing, 0, 1)
         }
 

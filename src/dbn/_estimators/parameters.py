@@ -7,7 +7,8 @@ from typing import TypeVar
 PARAMETERS = {
     "n_components": "Number of hidden units.",
     "hidden_layer_sizes": """Units in each hidden layer, from the bottom up. "auto" chooses from the
-        data's size and unit types.""",
+        data; on a table it may add a few units that carry a linear model, unless `hidden` or the
+        fine-tuning is set.""",
     "conditional": """Give the top RBM the class label `y` as well, so that `sample` can draw from
         one class.""",
     "class_weight": 'A weight for each class, as a dict, or "balanced".',
@@ -65,8 +66,8 @@ visible_ : str or list of str
     The unit type of the columns, or of each column if they differ.
 history_ : list of dict
     A record of each epoch: "stage", "epoch", "loss" and "seconds", and where they apply
-    "validation_loss", "validation_score", "swap_rates" and "share_at_limit". An RBM's loss is a
-    squared reconstruction error, not a likelihood.
+    "validation_loss", "validation_score", "swap_rates", "share_at_limit" and "linear_share". An
+    RBM's loss is a squared reconstruction error, not a likelihood.
 n_iter_ : int
     Epochs run in the last stage.
 n_features_in_, feature_names_in_

@@ -13,7 +13,9 @@ from dbn._engine.units import Segments
 from dbn._estimators.parameters import documented
 from dbn._estimators.supervised import Supervised
 from dbn._training.state import State
+from dbn._training.tails import trim_tails
 from dbn._training.task import Task
+from dbn._training.trials import Trials
 
 
 @documented
@@ -80,6 +82,12 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, Supervised):
             "targets": scaled.astype(np.float32, order="C"),
             "target_size": offset.size,
         }
+
+    def _refine_encoding(self, state: State, task: Task) -> None:
+        if not self._allows_nan:
+            output = self._output_side(state)
+            trials = Trials(state.seed, state.encoding, output, task, [], self.n_jobs)
+            state.encoding = trim_tails(trials)
 
     def _output_side(self, state: State) -> Segments:
         return (("gaussian", state.n_targets),)

@@ -44,15 +44,16 @@ class Stack(Model):
     def _network(self, state: State) -> list[Layer]:
         return state.stack()
 
-    def _automatic_layers(self, state: State, n_rows: int) -> tuple[str, tuple[int, ...]]:
+    def _automatic_layers(self, state: State, task: Task) -> tuple[str, tuple[int, ...]]:
         return "bernoulli", (256, 256)
 
     def _hidden_sides(self, state: State, task: Task) -> list[Segments]:
         """Read `hidden` and `hidden_layer_sizes`, which must agree with any layers there are."""
         existing = [layer.hidden for layer in state.stack()]
-        unit, sizes = self._automatic_layers(state, task.expected(task.rows))
         if state.inherited:
             unit, sizes = existing[0][0][0], tuple(side[0][1] for side in existing)
+        else:
+            unit, sizes = self._automatic_layers(state, task)
         given = or_auto(self.hidden_layer_sizes, sizes)
         given = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
         if not given:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dbn._checks import flag, or_auto, real, whole
+from dbn._checks import flag, is_auto, or_auto, real, whole
 from dbn._data.rows import hold_out
 from dbn._engine.job import Data, Stage, forward, outputs, scores, seeded
 from dbn._engine.layer import Layer, random_layer
@@ -16,10 +16,12 @@ from dbn._estimators.stack import Stack
 from dbn._options import Pretraining
 from dbn._training import defaults
 from dbn._training.continuation import resolve_continuation
-from dbn._training.method import resolve_method
+from dbn._training.linear_path import Blend, add_linear_path, choose_blend
+from dbn._training.method import SETTINGS, resolve_method
 from dbn._training.phase import Phase, Stopping
 from dbn._training.state import State
 from dbn._training.task import Task
+from dbn._training.trials import Trials
 
 
 class Supervised(Stack):
@@ -75,8 +77,18 @@ class Supervised(Stack):
     def _network(self, state: State) -> list[Layer]:
         return [*state.stack(), state.layers["output"]]
 
-    def _automatic_layers(self, state: State, n_rows: int) -> tuple[str, tuple[int, ...]]:
-        return defaults.layers_for(state.encoding.segments, n_rows)
+    def _automatic_layers(self, state: State, task: Task) -> tuple[str, tuple[int, ...]]:
+        return defaults.layers_for(self._sees_pixels(state, task), task.expected(task.rows))
+
+    def _sees_pixels(self, state: State, task: Task) -> bool:
+        """Tell images from tables. Once `hidden="auto"` has chosen, its choice is the record."""
+        if not defaults.could_be_pixels(state.encoding.segments):
+            return False
+        if not is_auto(self.hidden):
+            return True
+        if stack := state.stack():
+            return stack[0].hidden[0][0] != "relu"
+        return defaults.is_redundant(task.sample)
 
     def _output_layer(self, state: State, name: str, below: Layer) -> Layer:
         if name not in state.layers:
@@ -96,8 +108,8 @@ class Supervised(Stack):
             return [layer], {}
         return [layer, self._output_layer(state, f"head{index}", layer)], {"supervision": weight}
 
-    def _noise(self, state: State) -> dict[str, Any]:
-        dropout, input_dropout = defaults.dropouts_for(state.encoding.segments)
+    def _noise(self, pixels: bool) -> dict[str, Any]:
+        dropout, input_dropout = defaults.dropouts_for(pixels)
         return {
             "dropout": real("dropout", or_auto(self.dropout, dropout), 0, 1),
             "input_dropout": real(
@@ -109,7 +121,8 @@ class Supervised(Stack):
         fraction = real("validation_fraction", self.validation_fraction, 0, 1, "()")
         patience = whole("n_iter_no_change", self.n_iter_no_change)
         continuation = resolve_continuation(self.continuation)
-        noise = self._noise(state)
+        pixels = self._sees_pixels(state, task)
+        noise = self._noise(pixels)
         real("partial_supervision", self.partial_supervision, 0)
         if self.partial_supervision and self.pretrain is None:
             raise ValueError("partial_supervision applies to pretraining, and pretrain is None.")
@@ -139,17 +152,38 @@ class Supervised(Stack):
             if held is None
             else Stopping(self._validator(state, task, held), patience, keep_best=True)
         )
-        rule = functools.partial(defaults.for_fine_tuning, layers, task.expected(rows))
+        loss_range = self._loss_range(state, task)
+        fill, output = self._fill_stages(state), self._output_side(state)
+        trials = Trials(state.seed, state.encoding, output, task, fill, self.n_jobs)
+        blend = Blend()
+        if self._gains_linear_path(state, task):
+            blend = choose_blend(trials, noise, loss_range)
+        rule = functools.partial(
+            defaults.for_fine_tuning,
+            layers,
+            task.expected(rows),
+            pixels=pixels,
+            effort=blend.effort,
+        )
         method = resolve_method(vars(self), rule)
+        pretrained = self.pretrain is not None
         yield Phase(
-            "fine-tune",
-            stages,
-            rows,
-            method,
-            stopping,
-            continuation,
-            self.pretrain is not None,
-            self._loss_range(state, task),
+            "fine-tune", stages, rows, method, stopping, continuation, pretrained, loss_range
+        )
+        if blend.share:
+            add_linear_path(state, trials, blend.share)
+
+    def _gains_linear_path(self, state: State, task: Task) -> bool:
+        """Tell whether this fit makes a new network for a table, and leaves its design to us.
+
+        Whoever sets the layers or the fine-tuning gets exactly the network that they describe.
+        """
+        return (
+            all(
+                is_auto(getattr(self, name)) for name in ("hidden_layer_sizes", "hidden", *SETTINGS)
+            )
+            and not (self.early_stopping or self.continuation or task.streaming or state.inherited)
+            and state.stack()[0].hidden[0][0] == "relu"
         )
 
     def _validator(self, state: State, task: Task, rows: np.ndarray) -> Any:

@@ -1,6 +1,8 @@
-"""What "auto" means. These rules see only sizes and unit types; bench/defaults.py measures them."""
+"""What "auto" means. These rules never see the targets; bench/defaults.py measures them."""
 
 import math
+
+import numpy as np
 
 from dbn._engine.layer import Layer
 from dbn._engine.units import Segments
@@ -8,6 +10,8 @@ from dbn._training.method import Defaults
 
 UNBOUNDED = {"gaussian", "exponential", "relu"}
 LEAST_PIXELS = 100
+LEAST_PIXEL_CORRELATION = 0.45
+PROBED_ROWS, PROBED_COLUMNS = 500, 15
 
 
 def _within(value: float, least: int, most: int) -> int:
@@ -23,8 +27,26 @@ def is_bounded(layer: Layer) -> bool:
     return not any(name in UNBOUNDED for name, _ in (*layer.visible, *layer.hidden))
 
 
-def _is_pixels(visible: Segments) -> bool:
+def could_be_pixels(visible: Segments) -> bool:
+    """Tell whether the units are those of an image: many, and all Bernoulli."""
     return len(visible) == 1 and visible[0][0] == "bernoulli" and visible[0][1] >= LEAST_PIXELS
+
+
+def is_redundant(sample: np.ndarray) -> bool:
+    """Tell whether the busiest columns each rise and fall with another, as pixels do.
+
+    One-hot codes and word counts do not. With no other column to stand in for it, an input cannot
+    be dropped out, and an RBM finds little to learn.
+    """
+    cells = np.nan_to_num(sample[:: -(-len(sample) // PROBED_ROWS)].astype(np.float64))
+    cells -= cells.mean(axis=0)
+    lengths = np.sqrt((cells**2).sum(axis=0))
+    cells /= np.where(lengths > 0, lengths, 1)
+    busiest = np.argsort(-lengths, kind="stable")[:PROBED_COLUMNS]
+    correlations = np.einsum("rp,rc->pc", cells[:, busiest], cells)
+    correlations[np.arange(len(busiest)), busiest] = 0
+    too_few_rows = not lengths[busiest].all()
+    return too_few_rows or bool(np.median(correlations.max(axis=1)) >= LEAST_PIXEL_CORRELATION)
 
 
 def _rbm_rates(layer: Layer, sgd: float, adaptive: float) -> dict[str, float]:
@@ -69,21 +91,23 @@ def for_pretraining(layer: Layer, method: str, n_rows: int, batch_size: int | No
     )
 
 
-def for_fine_tuning(layers: list[Layer], n_rows: int, batch_size: int | None) -> Defaults:
-    """Backpropagate through a stack."""
-    batch_size = batch_size or _within(n_rows / 16, 8, 128)
+def for_fine_tuning(
+    layers: list[Layer], n_rows: int, batch_size: int | None, *, pixels: bool, effort: float = 1
+) -> Defaults:
+    """Backpropagate through a stack, for the share `effort` of the usual epochs."""
+    # Sigmoids need large weights to bend at all, so only rectifiers are shrunk.
+    shrinks = layers[0].hidden[0][0] == "relu" and not pixels
+    # On a wide table, a small batch would spend its time on Adam's update.
+    batch_size = batch_size or _within(max(n_rows / 16, shrinks * layers[0].n_visible / 6), 8, 128)
     widest = max(layer.n_visible for layer in layers)
     squared_error = layers[-1].hidden[0][0] == "gaussian"
     sgd = min(0.5, 4 / widest) if squared_error else 0.5
-    pixels = _is_pixels(layers[0].visible)
     adaptive = 0.003 if pixels else 0.01
-    # Sigmoids need large weights to bend at all, so only rectifiers are shrunk.
-    shrinks = layers[0].hidden[0][0] == "relu" and not pixels
     decay = shrinks * 2 * min(2, math.sqrt(3000 / n_rows))
     return Defaults(
         "adam",
         batch_size,
-        _epochs_for(4000, n_rows, batch_size, 10, 60),
+        math.ceil(effort * _epochs_for(4000, n_rows, batch_size, 10, 60)),
         {"sgd": sgd * min(1, batch_size / 64), "adam": adaptive, "tonga": adaptive},
         {"sgd": 0, "adam": decay, "tonga": decay},
         decay_follows_noise=True,
@@ -105,14 +129,14 @@ def for_up_down(layers: list[Layer], n_rows: int, batch_size: int | None) -> Def
     return base._replace(rates={name: rate / 5 for name, rate in base.rates.items()})
 
 
-def layers_for(visible: Segments, n_rows: int) -> tuple[str, tuple[int, ...]]:
+def layers_for(pixels: bool, n_rows: int) -> tuple[str, tuple[int, ...]]:
     """Return a predictor's hidden unit type and layer sizes."""
-    if _is_pixels(visible):
+    if pixels:
         return "bernoulli", (500, 500)
     width = _within(2 ** round(math.log2(2 * math.sqrt(n_rows))), 128, 256)
     return "relu", (width, width)
 
 
-def dropouts_for(visible: Segments) -> tuple[float, float]:
+def dropouts_for(pixels: bool) -> tuple[float, float]:
     """Return the shares of hidden units and of inputs to drop. A table's columns are too few."""
-    return (0.0, 0.2) if _is_pixels(visible) else (0.05, 0.0)
+    return (0.0, 0.2) if pixels else (0.05, 0.0)

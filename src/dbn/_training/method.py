@@ -14,6 +14,15 @@ SCHEDULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + np.cos(np.pi * done)) / 2,
 }
+SETTINGS = (
+    "n_epochs",
+    "batch_size",
+    "learning_rate",
+    "learning_rate_schedule",
+    "momentum",
+    "weight_decay",
+    "optimizer",
+)
 LEAST_BATCH_FOR_MOMENTUM = 64  # below it the velocity would cost as much as the gradient
 
 

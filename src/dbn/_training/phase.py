@@ -52,6 +52,14 @@ class Phase:
     loss_range: tuple[float, float] = (0, 1)  # of a perfect model, and of one that ignores X
 
 
+class Running(NamedTuple):
+    """The settings of an estimator that say how a phase runs, not what it learns."""
+
+    n_jobs: Any
+    parallel: Any = "auto"
+    verbose: int = 0
+
+
 class _Epoch(NamedTuple):
     order: np.ndarray
     rates: np.ndarray
@@ -65,9 +73,9 @@ class _Epoch(NamedTuple):
 class PhaseRun:
     """A phase bound to the model and data that it trains."""
 
-    def __init__(self, phase: Phase, state: State, task: Task, data: Data, estimator: Any) -> None:
+    def __init__(self, phase: Phase, state: State, task: Task, data: Data, how: Running) -> None:
         self.phase, self.state, self.task, self.data = phase, state, task, data
-        self.ranks, self.n_jobs, self.verbose = task.ranks, estimator.n_jobs, estimator.verbose
+        self.ranks, self.n_jobs, self.verbose = task.ranks, how.n_jobs, how.verbose
         self.track = track = state.tracks.setdefault(phase.name, Track())
         self.layers = [layer for stage in phase.stages if stage.learns for layer in stage.layers]
         method, sizes = phase.method, self.ranks.gather(len(phase.rows))
@@ -83,7 +91,7 @@ class PhaseRun:
         if not task.streaming:
             batch_size = min(batch_size, max(sizes))
         n_weights = sum(layer.buffer.size for layer in self.layers)
-        self.parallel = choose_parallel(estimator.parallel, self.n_jobs, n_weights, batch_size)
+        self.parallel = choose_parallel(how.parallel, self.n_jobs, n_weights, batch_size)
         self._check_memory(n_weights, batch_size)
         self.slice_batches = FIRST_SLICE_WORK / (batch_size * work_in(phase.stages))
 

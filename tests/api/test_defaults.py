@@ -1,0 +1,167 @@
+"""What a predictor with nothing set makes of a table."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from harness import parameters
+from scipy.special import softmax
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+
+import dbn
+from dbn._engine.layer import random_layer
+from dbn._training import linear_path
+from dbn._training.trials import Trials
+
+PREDICTORS = [dbn.DBNClassifier, dbn.DBNRegressor]
+
+
+def linear_table(kind, n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 10))
+    y = (X * np.linspace(-1, 1, 10)).sum(axis=1) + 0.5 * rng.normal(size=n_rows)
+    return X, y > 0 if kind is dbn.DBNClassifier else y
+
+
+def output_inputs(weights, biases, X):
+    for W, b in zip(weights[:-1], biases[:-1], strict=True):
+        X = np.maximum(X @ W.astype(float) + b, 0)
+    return X @ weights[-1] + biases[-1]
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_the_path_gives_the_weighted_mean_of_two_models(rng, n_outputs):
+    sides = [(("gaussian", 5),), (("relu", 16),), (("relu", 7),), (("gaussian", n_outputs),)]
+    network = [random_layer(*sides[i : i + 2], rng) for i in range(3)]
+    linear, X = random_layer(sides[0], sides[-1], rng), 100 * rng.normal(size=(50, 5))
+    for layer in (*network, linear):
+        layer.hidden_bias[:] = rng.normal(size=layer.n_hidden)
+    curved, straight, blended = (
+        output_inputs([part.weights for part in parts], [part.hidden_bias for part in parts], X)
+        for parts in (network, [linear], linear_path.with_path(network, linear, 0.3))
+    )
+    np.testing.assert_allclose(blended, 0.7 * curved + 0.3 * straight, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", PREDICTORS)
+def test_the_linear_model_ends_near_its_penalised_optimum(monkeypatch, kind):
+    X, y = linear_table(kind, 100)
+    fits, fit = [], Trials.linear
+    monkeypatch.setattr(Trials, "linear", lambda *given: fits.append(fit(*given)) or fits[-1])
+    kind(random_state=0).fit(X, y)
+    found, units = fits[-1].weights, (X - X.mean(axis=0)) / X.std(axis=0)
+    if kind is dbn.DBNRegressor:
+        found, expected = found[:, 0], Ridge(1).fit(units, y / y.std()).coef_
+    else:  # two softmax columns each bear half of the difference between them
+        found = found[:, 1] - found[:, 0]
+        expected = LogisticRegression(C=2 / (10 / 16)).fit(units, y).coef_[0]
+    assert np.linalg.norm(found - expected) < 0.08 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("kind", PREDICTORS)
+def test_a_linear_target_is_learned_as_well_as_by_a_linear_model(kind):
+    (X, y), test = linear_table(kind, 600), linear_table(kind, 20_000, seed=1)
+    peer = LogisticRegression() if kind is dbn.DBNClassifier else LinearRegression()
+    blended, plain, best = (
+        1 - model.fit(X, y).score(*test)
+        for model in (kind(random_state=0), kind((128, 128), random_state=0), peer)
+    )
+    assert blended < 1.07 * best < plain
+
+
+def test_a_curved_target_gets_the_plain_network(rng):
+    X = rng.normal(size=(600, 3))
+    chosen, plain = (
+        dbn.DBNRegressor(sizes, random_state=0).fit(X, X[:, 0] * X[:, 1])
+        for sizes in ("auto", (128, 128))
+    )
+    np.testing.assert_array_equal(parameters(chosen), parameters(plain))
+    assert "linear_share" not in chosen.history_[-1]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"hidden": "relu"}, {"n_epochs": 2}, {"learning_rate": 1e-9}, {"early_stopping": True}],
+    ids=str,
+)
+def test_a_network_described_by_the_user_gets_no_path(settings):
+    model = dbn.DBNRegressor(random_state=0, **settings).fit(*linear_table(dbn.DBNRegressor, 100))
+    assert [W.shape[1] for W in model.coefs_] == [128, 128, 1]
+
+
+def test_a_blended_model_is_an_ordinary_one(tmp_path):
+    X, y = linear_table(dbn.DBNClassifier, 200)
+    model = dbn.DBNClassifier(random_state=0).fit(X, y)
+    assert [W.shape[1] for W in model.coefs_] == [132, 132, 2]
+    chances, units = model.predict_proba(X), (X - X.mean(axis=0)) / X.std(axis=0)
+    by_hand = softmax(output_inputs(model.coefs_, model.intercepts_, units), axis=1)
+    np.testing.assert_allclose(chances, by_hand, atol=1e-4)
+    dbn.save(model, tmp_path / "saved")
+    loaded = dbn.load(tmp_path / "saved")
+    np.testing.assert_array_equal(loaded.predict_proba(X), chances)
+    assert loaded.history_[-1]["linear_share"] == model.history_[-1]["linear_share"]
+    loaded.partial_fit(X, y).set_params(warm_start=True).fit(X, y)
+    assert loaded.score(X, y) > 0.9
+    assert loaded.transform(X).shape == (200, 132)
+
+
+@pytest.mark.parametrize("records_before", [3, 12, None])
+def test_a_checkpoint_resumes_to_the_same_blend(tmp_path, rng, records_before):
+    X = rng.standard_t(1.5, (200, 2))
+    y = X[:, 0] + np.arcsinh(X[:, 1])
+
+    def keep(model, record):
+        if records_before in (None, len(model.history_)):
+            dbn.Checkpoint(tmp_path / "saved")(model, record)
+
+    whole = dbn.DBNRegressor(random_state=0, callbacks=keep).fit(X, y)
+    assert whole.history_[-1]["linear_share"] > 0
+    resumed = dbn.load(tmp_path / "saved").set_params(callbacks=None).resume(X, y)
+    np.testing.assert_array_equal(parameters(resumed), parameters(whole))
+
+
+def test_a_regressor_extrapolates_only_along_tails_that_its_target_follows(tmp_path, rng):
+    X = np.column_stack([rng.standard_t(1.5, (600, 3)), rng.random(600) < 0.5])
+    y = X[:, 0] + 3 * np.tanh(X[:, 1]) + 0.3 * rng.normal(size=600)
+    model = dbn.DBNRegressor(random_state=0).fit(X, y)
+    far = np.eye(3, 4) * 1e5
+    followed, levelled, ignored = model.predict(far)
+    assert followed == pytest.approx(1e5, rel=0.1)
+    assert abs(levelled) < 30 > abs(ignored)
+    dbn.save(model, tmp_path / "saved")
+    dbn.export_onnx(dbn.load(tmp_path / "saved"), tmp_path / "graph")
+    session = onnxruntime.InferenceSession(tmp_path / "graph")
+    exported = session.run(None, {"X": far.astype(np.float32)})[0].ravel()
+    np.testing.assert_allclose(exported, model.predict(far), rtol=1e-3, atol=1e-2)
+
+
+def test_a_compressed_column_takes_back_its_own_extremes(rng):
+    X = np.exp(12 * rng.normal(size=(300, 1)))
+    model = dbn.DBNRegressor(random_state=0).fit(X, np.log1p(X[:, 0]))
+    assert model.score(X, np.log1p(X[:, 0])) > 0.9
+
+
+def test_many_one_hot_columns_are_a_table(rng):
+    levels = rng.integers(8, size=(2500, 15))
+    X = np.eye(8)[levels].reshape(2500, -1)
+    y = rng.normal(size=(15, 8))[np.arange(15), levels].sum(axis=1) + rng.normal(size=2500)
+    model = dbn.DBNRegressor(random_state=0).fit(X[:1000], y[:1000])
+    best = LinearRegression().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
+    assert model.score(X[1000:], y[1000:]) > best - 0.01
+
+
+@pytest.mark.parametrize("n_rows", [1, 200])
+def test_pixels_are_an_image_in_any_order(rng, n_rows):
+    X, y = dbn.datasets.make_rectangles(n_rows, random_state=0)
+    model = dbn.DBNClassifier(random_state=0).partial_fit(rng.permutation(X, axis=1), y, [0, 1])
+    assert [W.shape[1] for W in model.coefs_] == [500, 500, 2]
+
+
+@pytest.mark.parametrize("kind", PREDICTORS)
+def test_the_blend_heeds_weights_and_gaps(rng, kind):
+    (X, y), test = linear_table(kind, 400), linear_table(kind, 2000, seed=1)
+    X[rng.random(X.shape) < 0.02] = np.nan
+    X[200:] *= -1  # rows that say the opposite
+    model = kind(missing="marginalize", random_state=0)
+    model.fit(X, y, np.repeat([1.5, 0.001], 200))
+    assert model.history_[-1]["linear_share"] > 0.3
+    assert model.score(*test) > 0.88
