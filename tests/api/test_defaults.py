@@ -134,6 +134,15 @@ def test_a_regressor_extrapolates_only_along_tails_that_its_target_follows(tmp_p
     np.testing.assert_allclose(exported, model.predict(far), rtol=1e-3, atol=1e-2)
 
 
+@pytest.mark.parametrize(("share_missing", "n_units"), [(0.1, 4), (0.95, 6)])
+def test_tails_are_judged_on_complete_rows(rng, share_missing, n_units):
+    X = rng.standard_t(1, (2000, 3))
+    y = X[:, 0] + np.tanh(X[:, 1])
+    X[rng.random(X.shape) < share_missing] = np.nan
+    model = dbn.DBNRegressor(8, missing="marginalize", n_epochs=1, random_state=0).fit(X, y)
+    assert len(model.coefs_[0]) == n_units
+
+
 def test_a_compressed_column_takes_back_its_own_extremes(rng):
     X = np.exp(12 * rng.normal(size=(300, 1)))
     model = dbn.DBNRegressor(random_state=0).fit(X, np.log1p(X[:, 0]))
@@ -147,6 +156,12 @@ def test_many_one_hot_columns_are_a_table(rng):
     model = dbn.DBNRegressor(random_state=0).fit(X[:1000], y[:1000])
     best = LinearRegression().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
     assert model.score(X[1000:], y[1000:]) > best - 0.01
+
+
+def test_rare_words_are_a_table(rng):
+    X = rng.random((300, 3000)) < 0.002
+    model = dbn.DBNClassifier(n_epochs=0, pretrain=None).fit(X, np.arange(300) % 2)
+    assert [W.shape[1] for W in model.coefs_] == [128, 128, 2]
 
 
 @pytest.mark.parametrize("n_rows", [1, 200])

@@ -84,10 +84,8 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, Supervised):
         }
 
     def _refine_encoding(self, state: State, task: Task) -> None:
-        if not self._allows_nan:
-            output = self._output_side(state)
-            trials = Trials(state.seed, state.encoding, output, task, [], self.n_jobs)
-            state.encoding = trim_tails(trials)
+        trials = Trials(state.seed, state.encoding, self._output_side(state), task, [], self.n_jobs)
+        state.encoding = trim_tails(trials)
 
     def _output_side(self, state: State) -> Segments:
         return (("gaussian", state.n_targets),)

@@ -88,7 +88,7 @@ class Supervised(Stack):
             return True
         if stack := state.stack():
             return stack[0].hidden[0][0] != "relu"
-        return defaults.is_redundant(task.sample)
+        return defaults.is_redundant(task.sample_of(defaults.PROBED_ROWS))
 
     def _output_layer(self, state: State, name: str, below: Layer) -> Layer:
         if name not in state.layers:

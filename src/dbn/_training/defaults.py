@@ -10,8 +10,8 @@ from dbn._training.method import Defaults
 
 UNBOUNDED = {"gaussian", "exponential", "relu"}
 LEAST_PIXELS = 100
-LEAST_PIXEL_CORRELATION = 0.45
-PROBED_ROWS, PROBED_COLUMNS = 500, 15
+LEAST_PIXEL_CORRELATION, LEAST_LIT = 0.45, 0.05
+LEAST_PROBED_ROWS, PROBED_ROWS, PROBED_COLUMNS = 30, 250, 15
 
 
 def _within(value: float, least: int, most: int) -> int:
@@ -36,17 +36,21 @@ def is_redundant(sample: np.ndarray) -> bool:
     """Tell whether the busiest columns each rise and fall with another, as pixels do.
 
     One-hot codes and word counts do not. With no other column to stand in for it, an input cannot
-    be dropped out, and an RBM finds little to learn.
+    be dropped out, and an RBM finds little to learn. A few rows cannot tell, and pass for pixels.
     """
-    cells = np.nan_to_num(sample[:: -(-len(sample) // PROBED_ROWS)].astype(np.float64))
+    if len(sample) < LEAST_PROBED_ROWS:
+        return True
+    cells = np.nan_to_num(sample.astype(np.float64))
+    lit = (cells != 0).mean(axis=0)
     cells -= cells.mean(axis=0)
     lengths = np.sqrt((cells**2).sum(axis=0))
     cells /= np.where(lengths > 0, lengths, 1)
     busiest = np.argsort(-lengths, kind="stable")[:PROBED_COLUMNS]
     correlations = np.einsum("rp,rc->pc", cells[:, busiest], cells)
     correlations[np.arange(len(busiest)), busiest] = 0
-    too_few_rows = not lengths[busiest].all()
-    return too_few_rows or bool(np.median(correlations.max(axis=1)) >= LEAST_PIXEL_CORRELATION)
+    # Columns that are hardly ever set would match some other by chance.
+    closest = correlations.max(axis=1) * (lit[busiest] >= LEAST_LIT)
+    return bool(np.median(closest) >= LEAST_PIXEL_CORRELATION)
 
 
 def _rbm_rates(layer: Layer, sgd: float, adaptive: float) -> dict[str, float]:

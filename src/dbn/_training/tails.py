@@ -3,8 +3,10 @@
 import numpy as np
 
 from dbn._data.encoding import Encoding
+from dbn._engine.layer import Layer
 from dbn._training.trials import Trials, trial_rows
 
+LEAST_ROWS = 10
 STANDARD_ERRORS = 4  # generous, since a column's two units are correlated
 
 
@@ -18,6 +20,11 @@ def trim_tails(trials: Trials) -> Encoding:
     if not len(linear):
         return encoding
     rows = trial_rows(task)
+    if task.allow_nan:  # nothing can fill gaps yet, and a row with one comes out as NaN
+        blank = Layer(encoding.segments, trials.output)
+        rows = rows[np.isfinite(trials.predict([blank], rows)[:, 0])]
+    if not all(task.ranks.gather(len(rows))) or task.total(rows) < LEAST_ROWS:
+        return encoding
     fit = trials.linear(rows)
     errors = trials.predict([fit], rows) - task.supervision["targets"][rows]
     squares = np.sum(task.ranks.gather((errors**2).sum(axis=0)), axis=0)

@@ -87,7 +87,11 @@ class Task:
     @functools.cached_property
     def sample(self) -> np.ndarray:
         """Some rows, for statistics that need sorting."""
-        count = max(50, min(SAMPLE_ROWS, 2**22 // self.table.values.shape[1]))
+        return self.sample_of(SAMPLE_ROWS)
+
+    def sample_of(self, most_rows: int) -> np.ndarray:
+        """Return some rows of each rank, labelled and unlabelled, and fewer of a wide table."""
+        count = max(50, min(most_rows, 2**22 // self.table.values.shape[1]))
         own = np.vstack([table.dense(spread_over(rows, count)) for table, rows in self._parts()])
         return np.vstack(self.ranks.gather(own))
 
