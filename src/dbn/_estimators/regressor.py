@@ -15,7 +15,6 @@ from dbn._estimators.supervised import Supervised
 from dbn._training.state import State
 from dbn._training.tails import trim_tails
 from dbn._training.task import Task
-from dbn._training.trials import Trials
 
 
 @documented
@@ -84,8 +83,7 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, Supervised):
         }
 
     def _refine_encoding(self, state: State, task: Task) -> None:
-        trials = Trials(state.seed, state.encoding, self._output_side(state), task, [], self.n_jobs)
-        state.encoding = trim_tails(trials)
+        state.encoding = trim_tails(self._trials(state, task, fill=[]))
 
     def _output_side(self, state: State) -> Segments:
         return (("gaussian", state.n_targets),)

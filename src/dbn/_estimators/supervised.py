@@ -145,16 +145,15 @@ class Supervised(Stack):
             state.tracks.pop("fine-tune", None)
         self._output_layer(state, "output", state.stack()[-1])
         state.usable = True
-        layers = self._network(state)
-        stages = [*self._fill_stages(state), Stage("backprop", layers, noise, learns=True)]
+        layers, fill = self._network(state), self._fill_stages(state)
+        stages = [*fill, Stage("backprop", layers, noise, learns=True)]
         stopping = (
             None
             if held is None
             else Stopping(self._validator(state, task, held), patience, keep_best=True)
         )
         loss_range = self._loss_range(state, task)
-        fill, output = self._fill_stages(state), self._output_side(state)
-        trials = Trials(state.seed, state.encoding, output, task, fill, self.n_jobs)
+        trials = self._trials(state, task, fill)
         blend = Blend()
         if self._gains_linear_path(state, task):
             blend = choose_blend(trials, noise, loss_range)
@@ -172,6 +171,9 @@ class Supervised(Stack):
         )
         if blend.share:
             add_linear_path(state, trials, blend.share)
+
+    def _trials(self, state: State, task: Task, fill: list[Stage]) -> Trials:
+        return Trials(state.seed, state.encoding, self._output_side(state), task, fill, self.n_jobs)
 
     def _gains_linear_path(self, state: State, task: Task) -> bool:
         """Tell whether this fit makes a new network for a table, and leaves its design to us.
