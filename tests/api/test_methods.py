@@ -171,3 +171,9 @@ def test_defaults_on_unscaled_letter(optimizer):
 def test_defaults_on_nltcs():
     X, _, X_test = dbn.datasets.load_nltcs()
     assert dbn.RBM(random_state=0).fit(X).score(X_test) > -6.15
+
+
+@pytest.mark.parametrize("kind", [dbn.RBM, dbn.DBN])
+def test_rectifiers_over_pixels_stay_alive(digits, kind):
+    codes = kind(20, hidden="relu", random_state=0).fit_transform(digits[0])
+    assert codes.any(axis=0).sum() >= 17

@@ -23,6 +23,7 @@ class Unit(NamedTuple):
     states: tuple[float, ...] = ()  # if it has finitely many
     continuous: bool = False
     resting_input: float = 0.0
+    head_start: float = 0.0  # over the resting input, for a type that stops learning when low
 
 
 UNITS = {
@@ -32,7 +33,7 @@ UNITS = {
     "gaussian": Unit(lambda mean: mean, continuous=True),
     "exponential": Unit(lambda mean: -1 / mean, gain=0.1, continuous=True, resting_input=-1),
     "truncated_exponential": Unit(lambda m: 1 / (1 - m) - 1 / m, gain=12, continuous=True),
-    "relu": Unit(lambda mean: mean, continuous=True),
+    "relu": Unit(lambda mean: mean, continuous=True, head_start=1.5),
 }
 
 

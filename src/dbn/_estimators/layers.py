@@ -44,6 +44,16 @@ def new_rbm(
     return layer
 
 
+def head_start(visible: Segments, hidden: Segments) -> float:
+    """Return how far to raise the hidden biases of a new RBM that will be trained at length.
+
+    Over discrete inputs, the first steps push a rectifier below its kink, where it has no gradient
+    and stays for good. Over continuous ones few are lost, and a head start only costs accuracy.
+    """
+    n_discrete = sum(count for name, count in visible if not UNITS[name].continuous)
+    return UNITS[hidden[0][0]].head_start * n_discrete / size_of(visible)
+
+
 def contrastive(estimator: Any, layers: Sequence[Layer], **settings: Any) -> Stage:
     """Return the stage that trains the first of `layers` with an estimator's sampler."""
     settings = chain_settings(estimator) | layers[0].path() | settings
