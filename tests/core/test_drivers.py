@@ -81,8 +81,16 @@ def test_every_unit_learns_on_every_driver(rng, mode, unit):
     if unit == "categorical":
         X = np.tile(rng.integers(3, size=(200, 1)), 4)
     for settings in ({"visible": unit}, {"hidden": unit}):
-        model = dbn.RBM(20, n_epochs=15, n_jobs=2, parallel=mode, random_state=0, **settings).fit(X)
-        assert model.history_[-1]["loss"] < model.history_[0]["loss"]
+        brief, model = (
+            dbn.RBM(12, n_epochs=n, n_jobs=2, parallel=mode, random_state=0, **settings).fit(X)
+            for n in (1, 15)
+        )
+        if unit == "relu":  # which has no likelihood
+            assert np.mean((model.reconstruct(X) - X) ** 2) < 0.8 * X.var(axis=0).mean()
+        elif settings == {"hidden": "gaussian"}:  # facing Gaussians, it would have to be annealed
+            assert model.history_[-1]["loss"] < 0.9 * model.history_[0]["loss"]
+        else:  # not the loss, which one rare sample of an exponential unit can multiply
+            assert model.score(X) > brief.score(X) + 0.005
         assert np.isfinite(model.transform(X)).all()
 
 
