@@ -15,7 +15,7 @@ from dbn._engine.layer import Layer
 from dbn._engine.units import Segments
 from dbn._estimators.classifier import supervise_by_class
 from dbn._estimators.generative import Generative
-from dbn._estimators.layers import chain_settings, head_start
+from dbn._estimators.layers import chain_settings
 from dbn._estimators.parameters import documented
 from dbn._estimators.stack import Stack
 from dbn._likelihood import require_energy
@@ -35,6 +35,8 @@ class DBN(Generative, Stack):
 
     `n_epochs` counts epochs of up-down fine-tuning, of which there are none by default.
     """
+
+    _pretrains_at_length = True
 
     def __init__(
         self,
@@ -111,21 +113,6 @@ class DBN(Generative, Stack):
         layer = super()._new_layer(state, task, index, sides)
         if index and index == state.inherited:
             _tie_to(layer, state.stack()[-1])
-        return layer
-
-    def _start_layer(
-        self,
-        state: State,
-        task: Task,
-        index: int,
-        visible: Segments,
-        hidden: Segments,
-        means: np.ndarray,
-    ) -> Layer:
-        layer = super()._start_layer(state, task, index, visible, hidden, means)
-        how = self._pretraining()
-        if how is not None and how.method == "rbm":
-            layer.hidden_bias += head_start(visible, hidden)
         return layer
 
     def _label_stages(self, state: State, index: int) -> list[Stage]:

@@ -30,16 +30,23 @@ def new_rbm(
     means: np.ndarray,
     n_rows: int,
     glorot: bool = False,
+    at_length: bool = False,
 ) -> Layer:
-    """Return a layer that starts near the independent model of its input."""
+    """Return a layer that starts near the independent model of its input.
+
+    `at_length` says that it will be trained as a density model, not just briefly pretrained.
+    """
     types = [{unit for unit, _ in side} for side in (visible, hidden)]
     if any("exponential" in one and "gaussian" in other for one, other in (types, types[::-1])):
         raise ValueError(
             "Exponential units cannot face Gaussian ones: no weights would keep their input "
             "negative. Use truncated_exponential for one side."
         )
-    spread = None if glorot else starting_spread(visible, hidden)
+    lift = head_start(visible, hidden) if at_length else 0
+    # Raised units are noisy, and would drown the signal of small weights.
+    spread = None if glorot or lift else starting_spread(visible, hidden)
     layer = random_layer(visible, hidden, seeded(state.seed, name), spread, means)
+    layer.hidden_bias += lift
     layer.base[:] = layer.visible_bias[:] = inputs_for_means(visible, means, n_rows)
     return layer
 

@@ -12,7 +12,7 @@ from dbn._engine.job import Data, Stage, outputs, scores
 from dbn._engine.layer import Layer
 from dbn._engine.units import UNITS
 from dbn._estimators.generative import Generative
-from dbn._estimators.layers import contrastive, head_start, new_rbm
+from dbn._estimators.layers import contrastive, new_rbm
 from dbn._estimators.parameters import documented
 from dbn._likelihood import require_energy
 from dbn._training import defaults
@@ -96,12 +96,9 @@ class RBM(Generative):
         hidden = ((choice("hidden", self.hidden, UNITS), whole("n_components", self.n_components)),)
         encoding, n_rows = state.encoding, task.total(task.rows)
         if not state.layers:
-            # Raised units are noisy, and would drown the signal of small weights.
-            lift = head_start(encoding.segments, hidden)
             state.layers["hidden0"] = new_rbm(
-                state, "hidden0", encoding.segments, hidden, encoding.means, n_rows, glorot=lift > 0
+                state, "hidden0", encoding.segments, hidden, encoding.means, n_rows, at_length=True
             )
-            state.layers["hidden0"].hidden_bias += lift
         layer = state.layers["hidden0"]
         if layer.hidden != hidden:
             raise ValueError(

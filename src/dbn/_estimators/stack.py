@@ -30,6 +30,7 @@ class Stack(Model):
     pretrain: Any
     schedule: str
     _shared_with_pretraining: tuple[str, ...] = ("batch_size",)
+    _pretrains_at_length = False
 
     @property
     def coefs_(self) -> list[np.ndarray]:
@@ -126,9 +127,11 @@ class Stack(Model):
         means: np.ndarray,
     ) -> Layer:
         how, n_rows = self._pretraining(), task.total(task.with_unlabelled(task.rows))
+        as_rbm = how is not None and how.method == "rbm"
         # Rectifiers tell inputs apart only by their weights' signs, and small ones start too alike.
-        glorot = how is None or how.method != "rbm" or hidden[0][0] == "relu"
-        return new_rbm(state, f"hidden{index}", visible, hidden, means, n_rows, glorot)
+        glorot = not as_rbm or hidden[0][0] == "relu"
+        at_length = as_rbm and self._pretrains_at_length
+        return new_rbm(state, f"hidden{index}", visible, hidden, means, n_rows, glorot, at_length)
 
     def _learning_stages(
         self, state: State, task: Task, index: int, how: Pretraining
