@@ -13,5 +13,6 @@ install_subdir(
   install_dir: py.get_install_dir(), install_tag: 'python-runtime',
   exclude_directories: ['__pycache__', '_cli/__pycache__', '_data/__pycache__',
                         '_engine/__pycache__', '_estimators/__pycache__', '_files/__pycache__',
+                        '_model/__pycache__', '_planning/__pycache__',
                         '_training/__pycache__'],
 )

@@ -4,7 +4,7 @@ from common import interleave, report, run_parts
 
 import dbn
 from dbn._cli.demo import MNIST_RECIPE
-from dbn._training.phase import LEAST_SHARDED_BATCH
+from dbn._training.team import LEAST_SHARDED_BATCH
 
 NETWORKS = {"10 Gbit/s": (1.25e9, 30e-6), "100 Gbit/s": (12.5e9, 2e-6)}  # bytes a second, latency
 
@@ -22,7 +22,7 @@ def projection() -> None:
     batches = {nodes: max(-(-whole // nodes), LEAST_SHARDED_BATCH) for nodes in (1, 2, 8, 64)}
     times = interleave({b: lambda b=b: row_seconds(b) for b in batches.values()})
     each = {batch: sorted(values)[len(values) // 2] for batch, values in times.items()}
-    size, rows = sum(layer.buffer.nbytes for layer in model._state.layers.values()), []
+    size, rows = sum(layer.buffer.nbytes for layer in model._network.layers.values()), []
     for nodes, batch in list(batches.items())[1:]:
         for period in (16, 128):
             sent, work = 2 * size * (nodes - 1) / nodes, period * batch * each[batch]  # a ring

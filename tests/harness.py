@@ -12,6 +12,7 @@ import pandas as pd
 import dbn
 import dbncore
 from dbn._engine.layer import Layer
+from dbn._engine.settings import Sgd
 from dbn._engine.threads import Parallel
 
 ROOT = Path(__file__).parents[1]
@@ -48,21 +49,21 @@ def values_of(side, n_rows, rng):
     return np.hstack(parts).astype(np.float32).astype(float)
 
 
-def train(data, stages, rates, *, order=None, optimizer="sgd", parallel=None, **settings):
+def train(data, stages, rates, *, order=None, optimizer=None, parallel=None, decay=0, memory=None):
     """Take a step for each of `rates`, on equal parts of `order`. Return the mean loss."""
     order = np.arange(data.table.shape[0]) if order is None else order
     epoch = SimpleNamespace(
         order=order,
         rates=np.array(rates, np.float32),
         norm_growths=np.ones(len(rates), np.float32),
-        weight_decay=settings.pop("weight_decay", 0),
+        weight_decay=decay,
         key=1,
         first_count=0,
         losses=np.zeros((len(rates), 2)),
     )
-    batch_size, memory = -(-len(order) // len(rates)), settings.pop("memory", {})
+    batch_size, memory = -(-len(order) // len(rates)), {} if memory is None else memory
     trainer = dbncore.core.Trainer(
-        data, stages, batch_size, optimizer, settings, parallel or Parallel(), memory
+        data, stages, batch_size, optimizer or Sgd(), parallel or Parallel(), memory
     )
     trainer.run(epoch, 0, len(rates), True)
     return epoch.losses[:, 0].sum() / epoch.losses[:, 1].sum()
@@ -96,7 +97,9 @@ def mixed_table(n_rows=300, seed=0):
 
 
 def parameters(model):
-    return np.concatenate([layer.buffer for _, layer in sorted(model._state.layers.items())])
+    return np.concatenate(
+        [layer.buffer for _, layer in sorted(model._state.network.layers.items())]
+    )
 
 
 def python(code, *launcher, **options):

@@ -109,7 +109,7 @@ def _fits() -> Iterator[tuple[str, BaseEstimator, pd.DataFrame | np.ndarray]]:
             if predicts:
                 yield f"{name} unlabelled", _small(kind, gaps).fit(X[:60], y[:60], None, X), X
             if predicts or table == "mixed":
-                yield f"{name} nothing set", kind(random_state=0, **gaps).fit(X, y), X
+                yield f"{name} nothing set", kind(random_state=0).set_params(**gaps).fit(X, y), X
         yield f"conditional {table}", _small(dbn.DBN, gaps | {"conditional": True}).fit(X, y), X
     X, y = load_breast_cancer(return_X_y=True)
     yield "breast cancer", dbn.DBNClassifier(random_state=0).fit(X, y), X

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from typing import Any
+from collections.abc import Callable
 
 import dbn
 from dbn._estimators.parameters import ATTRIBUTES, PARAMETERS
@@ -27,7 +27,7 @@ def _markdown(docstring: str) -> str:
     return re.sub(r"^(\w[\w, ]*?)(?: : (.*))?\n((?:    .*\n)+)", entry, text, flags=re.M).strip()
 
 
-def _call(name: str, function: Any) -> str:
+def _call(name: str, function: Callable[..., object]) -> str:
     signature = inspect.signature(function)
     bare = [
         p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
@@ -35,12 +35,12 @@ def _call(name: str, function: Any) -> str:
     return f"`{name}{inspect.Signature(bare)}`"
 
 
-def _estimator(kind: Any, seen: dict[Any, str]) -> list[str]:
-    summary = kind.__doc__.partition("\nParameters\n")[0]
+def _estimator(kind: type, seen: dict[object, str]) -> list[str]:
+    summary = (kind.__doc__ or "").partition("\nParameters\n")[0]
     parts = [f"## {kind.__name__}", _call(f"dbn.{kind.__name__}", kind), _markdown(summary)]
     for name in dir(kind):
         owner = next(base for base in kind.__mro__ if name in vars(base) or base is object)
-        member = inspect.unwrap(vars(owner).get(name))
+        member = inspect.unwrap(vars(owner).get(name, print))
         function = member.fget if isinstance(member, property) else member
         if name.startswith("_") or not getattr(function, "__module__", "").startswith("dbn"):
             continue
@@ -60,7 +60,7 @@ def reference() -> str:
     arguments = [f"- `{name}`: {' '.join(text.split())}" for name, text in PARAMETERS.items()]
     parts = [INTRODUCTION.strip(), "## Arguments of the estimators", "\n".join(arguments)]
     parts.append(_markdown(ATTRIBUTES))
-    seen: dict[Any, str] = {}
+    seen: dict[object, str] = {}
     for kind in ESTIMATORS:
         parts += _estimator(kind, seen)
     for module in (dbn, dbn.datasets, dbn.plot):

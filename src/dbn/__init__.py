@@ -1,14 +1,15 @@
 """Restricted Boltzmann machines and deep belief networks as scikit-learn estimators."""
 
 from dbn import datasets, plot
-from dbn._config import VERSION as __version__
-from dbn._config import show_config
 from dbn._estimators.autoencoder import DeepAutoencoder
 from dbn._estimators.belief_network import DBN
 from dbn._estimators.classifier import DBNClassifier
 from dbn._estimators.rbm import RBM
 from dbn._estimators.regressor import DBNRegressor
-from dbn._likelihood import LogPartition, UnreliableEstimateWarning
+from dbn._files.checkpoint import Checkpoint
+from dbn._installation import VERSION as __version__
+from dbn._installation import show_config
+from dbn._model.likelihood import LogPartition, UnreliableEstimateWarning
 from dbn._options import (
     Cluster,
     Curriculum,
@@ -19,7 +20,6 @@ from dbn._options import (
     Tonga,
 )
 from dbn._persistence import export_onnx, load, save
-from dbn._training.callbacks import Checkpoint
 
 __all__ = [
     "DBN",

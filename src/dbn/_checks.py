@@ -1,25 +1,24 @@
 """Checks on settings. Each returns the value or raises a ValueError that names the setting."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import psutil
 
 
-def is_auto(value: Any) -> bool:
+def is_auto(value: object) -> bool:
     """Tell whether a setting was left for the library to choose."""
     return isinstance(value, str) and value == "auto"
 
 
-def or_auto(value: Any, automatic: Any) -> Any:
-    """Return the setting, or its automatic value."""
-    return automatic if is_auto(value) else value
+def listed(value: object) -> list[object]:
+    """Return a setting's entries, or the setting as the only one."""
+    return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
 
 
-def whole(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
+def whole(name: str, value: object, least: int = 1, most: int = 2**31 - 1) -> int:
     """Require an integer within inclusive limits."""
     if (
         isinstance(value, bool)
@@ -30,7 +29,7 @@ def whole(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
     return int(value)
 
 
-def real(name: str, value: Any, low: float, high: float = math.inf, ends: str = "[)") -> float:
+def real(name: str, value: object, low: float, high: float = math.inf, ends: str = "[)") -> float:
     """Require a number in an interval, whose brackets are `ends`."""
     if isinstance(value, Real):
         number = float(value)
@@ -43,19 +42,18 @@ def real(name: str, value: Any, low: float, high: float = math.inf, ends: str = 
     raise ValueError(f"{name} must be a number in {ends[0]}{low}, {high}{ends[1]}; got {value!r}.")
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     """Require True or False."""
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
 
 
-def choice(name: str, value: Any, options: Iterable[str | None]) -> Any:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     """Require one of a few names."""
-    options = tuple(options)
-    if not isinstance(value, str | None) or value not in options:
+    if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
-    return value
+    return str(value)
 
 
 def fits_in_memory(what: str, n_bytes: float, remedy: str) -> None:

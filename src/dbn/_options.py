@@ -1,12 +1,13 @@
 """Small objects that stand where a setting's name can, and carry its finer controls."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from dbn._checks import choice, flag, real, whole
+from dbn._types import Auto, Schedule
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
 
 TONGA_BLOCKS = ("neuron", "layer", "model", "kronecker")
 
@@ -55,6 +56,25 @@ class Tonga:
         choice("Tonga's blocks", self.blocks, TONGA_BLOCKS)
         if not flag("Tonga's rescale", self.rescale) and self.blocks == "kronecker":
             raise ValueError("Tonga's rescale must be True for Kronecker blocks.")
+
+
+@dataclass(frozen=True)
+class AdaptiveDecay:
+    """A predictor's weight decay that follows the noise in its targets, for ``weight_decay=``.
+
+    A fixed prior weighs more against noisier data. No one decay suits both a noisy table and a
+    nearly deterministic one, and this needs no held-out rows.
+
+    Parameters
+    ----------
+    strength : float
+        Each epoch's decay is this times the share of the target that the last left unexplained.
+    """
+
+    strength: float
+
+    def __post_init__(self) -> None:
+        real("AdaptiveDecay's strength", self.strength, 0)
 
 
 @dataclass(frozen=True)
@@ -124,11 +144,11 @@ class Pretraining:
     propagation: str = "mean"
     corruption: float = 0.0
     tol: float | None = None
-    batch_size: int | str = "auto"
+    batch_size: int | Auto = "auto"
     optimizer: str | Tonga = "auto"
-    momentum: float | str = "auto"
-    weight_decay: float | str = "auto"
-    learning_rate_schedule: Any = "auto"
+    momentum: float | Auto = "auto"
+    weight_decay: float | Auto = "auto"
+    learning_rate_schedule: str | Schedule = "auto"
 
     def __post_init__(self) -> None:
         choice("pretrain", self.method, ("rbm", "autoencoder", "supervised"))
@@ -145,22 +165,12 @@ class Pretraining:
 @dataclass(frozen=True)
 class _Continuation:
     until: float = 0.7
-    pace: Callable[[np.ndarray], np.ndarray] | None = None
+    pace: Schedule | None = None
 
     def __post_init__(self) -> None:
         real("A continuation's until", self.until, 0, 1, "(]")
         if self.pace is not None and not callable(self.pace):
             raise ValueError(f"A continuation's pace must be a function; got {self.pace!r}.")
-
-    def _hardness(self, progress: np.ndarray) -> np.ndarray:
-        """Map the fraction of training done to 0 (the easiest problem) .. 1 (the true one)."""
-        linear = np.minimum(1, progress / self.until)
-        if self.pace is None:
-            return linear
-        paced = np.broadcast_to(self.pace(linear), linear.shape)
-        if not np.all((paced >= 0) & (paced <= 1)):
-            raise ValueError("A continuation's pace must return values in [0, 1].")
-        return np.where(linear < 1, paced, 1)
 
 
 @dataclass(frozen=True)
@@ -225,7 +235,7 @@ class Cluster:
         the ranks are on several hosts.
     """
 
-    comm: Any
+    comm: "Intracomm"
     period: int = 16
     overlap: bool | None = None
 

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from dbn._estimators.autoencoder import DeepAutoencoder
 from dbn._estimators.base import Model
@@ -13,19 +12,19 @@ from dbn._estimators.regressor import DBNRegressor
 from dbn._files.atomic import replacing
 from dbn._files.model_file import read_model, write_model
 
-ESTIMATORS: dict[str, type] = {
+ESTIMATORS: dict[str, type[Model]] = {
     kind.__name__: kind for kind in (RBM, DBN, DBNClassifier, DBNRegressor, DeepAutoencoder)
 }
 
 
-def _require_model(model: Any) -> None:
+def _require_model(model: object) -> None:
     if not isinstance(model, Model):
         raise ValueError(
             f"Expected a dbn estimator, not {type(model).__name__}. For a Pipeline, use pickle."
         )
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one file, with everything needed to predict and to go on training.
 
     An existing file is replaced in one step, so a crash or a full disk leaves it whole. Callbacks
@@ -37,7 +36,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     write_model(model, Path(path))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Model:
     """Read a model written by `save` or a `Checkpoint`. No code in the file is ever run.
 
     Raises ValueError if it is truncated, altered, from a newer release or too large for memory.
@@ -45,7 +44,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     return read_model(Path(path), ESTIMATORS)
 
 
-def export_onnx(model: Any, path: str | os.PathLike[str], *, transform: bool = False) -> None:
+def export_onnx(model: Model, path: str | os.PathLike[str], *, transform: bool = False) -> None:
     """Write a model's prediction, input scaling included, as an ONNX graph.
 
     The input ``X`` is float32, with a text column given as the position of its value in the
@@ -57,6 +56,9 @@ def export_onnx(model: Any, path: str | os.PathLike[str], *, transform: bool = F
         from dbn._files.onnx_graph import build_graph
     except ImportError as error:
         raise ImportError("export_onnx needs the onnx package: pip install onnx") from error
-    contents = build_graph(model, transform).SerializeToString()
+    filler = model._filler() if model._fill_stages() else None
+    contents = build_graph(
+        model._network, filler, transform, type(model).__name__
+    ).SerializeToString()
     with replacing(Path(path)) as temporary:
         temporary.write_bytes(contents)

@@ -2,13 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from dbn._checks import whole
-from dbn._estimators.base import seed_from
+from dbn._engine.seeds import seed_from
 from dbn._files.idx import read_idx
+from dbn._types import RandomState
 
 __all__ = ["load_abalone", "load_letter", "load_mnist", "load_nltcs", "make_rectangles"]
 
@@ -101,7 +101,7 @@ def load_nltcs() -> tuple[np.ndarray, ...]:
     return tuple(np.loadtxt(path, np.uint8, delimiter=",") for path in paths)
 
 
-def make_rectangles(n_samples: int = 1200, *, random_state: Any = None) -> _Arrays:
+def make_rectangles(n_samples: int = 1200, *, random_state: RandomState = None) -> _Arrays:
     """Return ``X, y``: a rectangle's outline in 28x28 0/1 pixels, and 1 if it is taller than wide.
 
     Sides run from 4 to 28 pixels and differ by at least 3, after Larochelle et al. (2007).

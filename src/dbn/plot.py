@@ -1,16 +1,25 @@
 """Pictures of a model. Needs matplotlib; each function returns the axes that it drew on."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dbn._checks import whole
+from dbn._estimators.base import Model
+from dbn._types import ArrayLike
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
 
 __all__ = ["embedding", "filters", "history", "samples"]
 
 
-def _pyplot() -> Any:
+def _pyplot() -> ModuleType:
     try:
         from matplotlib import pyplot
     except ImportError as error:
@@ -20,11 +29,18 @@ def _pyplot() -> Any:
     return pyplot
 
 
-def _axes(ax: Any) -> Any:
+def _axes(ax: Axes | None) -> Axes:
     return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
 
 
-def _mosaic(rows: np.ndarray, shape: Any, n_columns: int | None, ax: Any, **style: Any) -> Any:
+def _mosaic(
+    rows: np.ndarray,
+    shape: tuple[int, int] | None,
+    n_columns: int | None,
+    ax: Axes | None,
+    colours: str | Colormap,
+    limit: float | None = None,
+) -> Axes:
     count, size = rows.shape
     height, width = shape or (math.isqrt(size),) * 2
     if height * width != size:
@@ -41,34 +57,42 @@ def _mosaic(rows: np.ndarray, shape: Any, n_columns: int | None, ax: Any, **styl
         .reshape(n_rows * (height + 1), -1)
     )
     ax = _axes(ax)
-    ax.imshow(picture[:-1, :-1], interpolation="nearest", **style)
+    ax.imshow(
+        picture[:-1, :-1], interpolation="nearest", cmap=colours, vmin=limit and -limit, vmax=limit
+    )
     ax.set_axis_off()
     return ax
 
 
 def filters(
-    model: Any,
+    model: Model,
     n_filters: int = 64,
     *,
-    shape: Any = None,
+    shape: tuple[int, int] | None = None,
     n_columns: int | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Show the first layer's strongest weight vectors as images of `shape`, square by default."""
-    weights = model._fitted().stack()[0].weights.T
+    weights = model._network.hidden[0].weights.T
     chosen = weights[np.argsort(-np.linalg.norm(weights, axis=1))[: whole("n_filters", n_filters)]]
     scaled = chosen / np.maximum(np.abs(chosen).max(axis=1, keepdims=True), 1e-30)
-    return _mosaic(scaled, shape, n_columns, ax, cmap="RdBu_r", vmin=-1, vmax=1)
+    return _mosaic(scaled, shape, n_columns, ax, "RdBu_r", limit=1)
 
 
-def samples(X: Any, *, shape: Any = None, n_columns: int | None = None, ax: Any = None) -> Any:
+def samples(
+    X: ArrayLike,
+    *,
+    shape: tuple[int, int] | None = None,
+    n_columns: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Show rows as images of `shape`, square by default. Given a model, show 64 of its samples."""
     rows = X.sample(64) if hasattr(X, "log_partition") else X
     colours = _pyplot().get_cmap("gray_r").with_extremes(bad="#cfe0f0")
-    return _mosaic(np.atleast_2d(np.asarray(rows, float)), shape, n_columns, ax, cmap=colours)
+    return _mosaic(np.atleast_2d(np.asarray(rows, float)), shape, n_columns, ax, colours)
 
 
-def history(model: Any, *, ax: Any = None) -> Any:
+def history(model: Model, *, ax: Axes | None = None) -> Axes:
     """Plot each stage's loss, and its validation loss if any, against the epochs run."""
     records, ax = model._fitted().history, _axes(ax)
     for stage in dict.fromkeys(record["stage"] for record in records):
@@ -95,7 +119,7 @@ def history(model: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def embedding(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
+def embedding(model: Model, X: ArrayLike, y: ArrayLike = None, *, ax: Axes | None = None) -> Axes:
     """Scatter the codes of `X`, coloured by `y`. Longer ones show two principal components."""
     from sklearn.decomposition import PCA
 
@@ -106,9 +130,15 @@ def embedding(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     points = codes if codes.shape[1] == 2 else PCA(2, random_state=0).fit_transform(codes)
     labels = None if y is None else np.unique(y)
     if labels is None or len(labels) > 20:
-        ax.scatter(*points.T, s=6, c=None if labels is None else np.searchsorted(labels, y))
+        ax.scatter(
+            points[:, 0],
+            points[:, 1],
+            s=6,
+            c=None if labels is None else np.searchsorted(labels, y),
+        )
     else:
-        dots = [ax.scatter(*points[np.asarray(y) == label].T, s=6) for label in labels]
+        groups = [points[np.asarray(y) == label] for label in labels]
+        dots = [ax.scatter(group[:, 0], group[:, 1], s=6) for group in groups]
         # A label is the user's text: neither mathematics nor a name for matplotlib to hide.
         for text in ax.legend(dots, [f" {label}" for label in labels], markerscale=2).get_texts():
             text.set_parse_math(False)

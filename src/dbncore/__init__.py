@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dbncore import blas
 from dbncore._cpu import available_paths
@@ -10,8 +10,11 @@ from dbncore._cpu import available_paths
 PATHS: tuple[str, ...] = available_paths()
 PATH = os.environ.get("DBN_SIMD") or PATHS[0]
 
-core: Any
-"""The build in use. Read it as ``dbncore.core`` at each use, so that `use_path` takes effect."""
+# The build in use. Read it as ``dbncore.core`` at each use, so that `use_path` takes effect.
+if TYPE_CHECKING:
+    from dbncore import _scalar as core
+
+__all__ = ["PATH", "PATHS", "blas", "core", "use_path"]
 
 
 def use_path(name: str) -> None:
@@ -20,7 +23,7 @@ def use_path(name: str) -> None:
     if name not in PATHS:
         raise ValueError(f"DBN_SIMD is {name!r}, but this CPU runs only: {', '.join(PATHS)}.")
     core, PATH = importlib.import_module(f"dbncore._{name}"), name
-    blas.connect(core, name)
+    core.use_blas(blas.library().sgemm, blas.least_size(name))
 
 
 use_path(PATH)

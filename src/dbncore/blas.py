@@ -4,7 +4,7 @@ import ctypes
 import functools
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 BUNDLED = Path(__file__).with_name("libdbn_openblas.so")
 
@@ -24,14 +24,14 @@ class Library(NamedTuple):
     chosen_by_user: bool = False
 
 
-def _address(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
+def _address(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0
 
 
 def open_library(path: str) -> Library:
     """Load any BLAS that exports Fortran's ``sgemm_`` with 32-bit sizes."""
     try:
-        return Library(_address(ctypes.CDLL(path).sgemm_), path, chosen_by_user=True)
+        return Library(_address(ctypes.CDLL(path), "sgemm_"), path, chosen_by_user=True)
     except (OSError, AttributeError) as error:
         raise ValueError(f"DBN_BLAS must name a shared library with sgemm_: {error}") from None
 
@@ -73,7 +73,7 @@ def library() -> Library:
     bundled = open_bundled()
     bundled.dbn_openblas_get_config.restype = ctypes.c_char_p
     description = " ".join(bundled.dbn_openblas_get_config().decode().split())
-    return Library(_address(bundled.dbn_sgemm_), description)
+    return Library(_address(bundled, "dbn_sgemm_"), description)
 
 
 def least_size(path: str) -> int:
@@ -82,8 +82,3 @@ def least_size(path: str) -> int:
         return 2
     kernels = WIDE_ENOUGH.get(path, ("",))
     return LEAST_SIZE[path] if any(name in library().description for name in kernels) else NEVER
-
-
-def connect(core: Any, path: str) -> None:
-    """Point one build of the core at the library."""
-    core.use_blas(library().sgemm, least_size(path))

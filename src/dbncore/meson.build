@@ -3,12 +3,13 @@ core_sources = files(
   'simd/operand.c', 'simd/product.c',
   'units/bernoulli.c', 'units/categorical.c', 'units/exponential.c', 'units/gaussian.c',
   'units/relu.c', 'units/spin.c', 'units/table.c', 'units/truncated_exponential.c',
-  'model/chain.c', 'model/propagate.c', 'model/side.c', 'model/source.c',
+  'model/chain.c', 'model/dense.c', 'model/propagate.c', 'model/side.c', 'model/source.c',
+  'model/table.c',
   'learn/append_label.c', 'learn/autoencoder.c', 'learn/backprop.c', 'learn/centring.c',
   'learn/contrastive.c', 'learn/forward.c', 'learn/gibbs.c', 'learn/prediction.c',
   'learn/table.c', 'learn/up_down.c',
   'optim/adam.c', 'optim/constraints.c', 'optim/gram.c', 'optim/kronecker.c', 'optim/sgd.c',
-  'optim/table.c', 'optim/tiles.c', 'optim/tonga.c',
+  'optim/table.c', 'optim/parameters.c', 'optim/tonga.c',
   'train/drivers.c', 'train/pipeline.c', 'train/trainer.c',
   'eval/anneal.c', 'eval/bound_step.c', 'eval/deep_clamp.c', 'eval/evaluate.c',
   'eval/free_energy.c',
@@ -53,7 +54,7 @@ foreach path, flags : paths
 endforeach
 
 py.extension_module('_cpu', 'bindings/_cpu.pyx', install: true, subdir: 'dbncore')
-py.install_sources('__init__.py', 'blas.py', subdir: 'dbncore')
+py.install_sources('__init__.py', '_scalar.pyi', 'blas.py', subdir: 'dbncore')
 
 if host_machine.system() == 'linux'
   custom_target(

@@ -9,8 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import dbn
 from dbn._engine.layer import random_layer
-from dbn._training import linear_path
-from dbn._training.trials import Trials
+from dbn._training import growth
 
 PREDICTORS = [dbn.DBNClassifier, dbn.DBNRegressor]
 
@@ -37,7 +36,7 @@ def test_the_path_gives_the_weighted_mean_of_two_models(rng, n_outputs):
         layer.hidden_bias[:] = rng.normal(size=layer.n_hidden)
     curved, straight, blended = (
         output_inputs([part.weights for part in parts], [part.hidden_bias for part in parts], X)
-        for parts in (network, [linear], linear_path.with_path(network, linear, 0.3))
+        for parts in (network, [linear], growth.with_linear_model(network, linear, 0.3))
     )
     np.testing.assert_allclose(blended, 0.7 * curved + 0.3 * straight, atol=1e-3)
 
@@ -45,8 +44,10 @@ def test_the_path_gives_the_weighted_mean_of_two_models(rng, n_outputs):
 @pytest.mark.parametrize("kind", PREDICTORS)
 def test_the_linear_model_ends_near_its_penalised_optimum(monkeypatch, kind):
     X, y = linear_table(kind, 100)
-    fits, fit = [], Trials.linear
-    monkeypatch.setattr(Trials, "linear", lambda *given: fits.append(fit(*given)) or fits[-1])
+    fits, blend = [], growth.with_linear_model
+    monkeypatch.setattr(
+        growth, "with_linear_model", lambda *given: fits.append(given[1]) or blend(*given)
+    )
     kind(random_state=0).fit(X, y)
     found, units = fits[-1].weights, (X - X.mean(axis=0)) / X.std(axis=0)
     if kind is dbn.DBNRegressor:

@@ -8,7 +8,7 @@ from oracles import Twin, assert_distributed
 from scipy import integrate, special, stats
 
 import dbn
-from dbn._estimators import belief_network
+from dbn._model import belief
 
 DISCRETE = ["bernoulli", "spin", "categorical"]
 PAIRS = [(v, h) for v in DISCRETE for h in DISCRETE] + [("bernoulli", "gaussian")]
@@ -144,7 +144,7 @@ def tiny_dbn(**settings):
     X, rng = all_rows("bernoulli"), np.random.default_rng(2)
     model = dbn.DBN((3, 2), pretrain_epochs=1, random_state=0, **settings)
     model.fit(X, np.array(["a", "b"] * 8))
-    lower, top = (Twin(randomise(layer, rng, 0.8)) for layer in model._state.stack())
+    lower, top = (Twin(randomise(layer, rng, 0.8)) for layer in model._network.hidden)
     causes = oracles.states(top.visible)
     x, h = np.repeat(X, len(causes), axis=0), np.tile(causes, (16, 1))
     log_joint = top.log_weight(h) - top.log_z() + lower.log_p_visible(h[:, :3], x)
@@ -152,7 +152,7 @@ def tiny_dbn(**settings):
 
 
 def test_dbn_score_is_the_variational_bound(monkeypatch):
-    monkeypatch.setattr(belief_network, "BOUND_DRAWS", 8000)
+    monkeypatch.setattr(belief, "BOUND_DRAWS", 8000)
     model, X, log_joint, log_q = tiny_dbn()
     bound = (np.exp(log_q) * (log_joint - log_q)).sum(axis=1)
     found = model.score_samples(X)

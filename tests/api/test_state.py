@@ -74,7 +74,7 @@ def test_simultaneous_training_on_a_stream_moves_every_layer():
 def test_a_rows_result_depends_on_that_row_alone(kind, digits):
     rows = digits[0][:200].copy()
     rows[::3, 20] = np.nan
-    noise = {"dropout": 0.5, "input_dropout": 0.5} if kind._predicts else {}
+    noise = {"dropout": 0.5, "input_dropout": 0.5} if hasattr(kind, "predict") else {}
     model = small(kind, missing="marginalize", **noise).fit(rows, digits[1][:200])
     together = model.transform(rows)
     np.testing.assert_array_equal(model.set_params(n_jobs=2).transform(rows[::-1])[::-1], together)

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 import dbn
-from dbn._engine.threads import available_threads, choose_parallel
+from dbn._engine.threads import Parallelism, available_threads, choose_parallel
 
 FIT = """
 import zlib, dbn
@@ -44,7 +44,7 @@ def test_limits_from_threadpoolctl_and_joblib_are_respected():
     with threadpool_limits(1):
         assert available_threads() == 1
     assert Parallel(-1)(delayed(available_threads)() for _ in range(2)) == [1, 1]
-    assert choose_parallel("auto", 8, 64 * 100, 32).workers == 1
+    assert choose_parallel(Parallelism("auto", 8), 64 * 100, 32).workers == 1
 
 
 def test_importing_and_fitting_leave_other_libraries_alone():

@@ -4,9 +4,11 @@ from harness import OPTIMIZERS, blobs, parameters, random_layer, small, train, v
 from oracles import UNITS
 
 import dbn
-from dbn._engine.job import Data, Stage
+from dbn._engine.job import Data
+from dbn._engine.settings import Backprop
+from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallel
-from dbn._training import phase
+from dbn._training import team
 
 MODES = ["sync", "token", "token-async", "hogwild"]
 
@@ -24,7 +26,7 @@ def test_written_deltas_add_up(rng, mode, workers, period):
     layer, targets = linear(203, 40, rng), rng.integers(1, 9, (203, 40)).astype("f4")
     layer.hidden_log_precision[:] = 6
     data = Data.of_units(np.eye(203))._replace(target_size=40, targets=targets)
-    stages = [Stage("backprop", [layer], learns=True)]
+    stages = [Stage(Backprop(), [layer], learns=True)]
     train(data, stages, [2.0**-20] * 203, parallel=Parallel(mode, workers, period, 1))
     np.testing.assert_allclose(layer.weights * 2**20, targets, rtol=1e-4)
     np.testing.assert_allclose(layer.hidden_bias * 2**20, targets.sum(axis=0), rtol=1e-4)
@@ -34,7 +36,7 @@ def test_written_deltas_add_up(rng, mode, workers, period):
 def test_token_mode_is_its_sequential_description(rng, workers, period, scale):
     layer, X, Y = linear(30, 50, rng), rng.normal(size=(77, 30)), rng.normal(size=(77, 50))
     data = Data.of_units(X)._replace(target_size=50, targets=Y.astype("f4"))
-    stages = [Stage("backprop", [layer], learns=True)]
+    stages = [Stage(Backprop(), [layer], learns=True)]
     train(data, stages, [0.01] * 77, parallel=Parallel("token", workers, period, scale))
     X, shared = np.column_stack([X, np.ones(77)]), np.zeros((31, 50))
     copies = [shared] * workers
@@ -61,8 +63,8 @@ def test_reproducible_modes_do_not_depend_on_where_slices_fall(
         )
 
     whole = fit()
-    monkeypatch.setattr(phase, "SLICE_SECONDS", 0)
-    monkeypatch.setattr(phase, "FIRST_SLICE_WORK", 0)
+    monkeypatch.setattr(team, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(team, "FIRST_SLICE_WORK", 0)
     np.testing.assert_array_equal(fit(), whole)
 
 

@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import PARTS, UNITS, Twin, finite_differences
 
-from dbn._engine.job import Data, Stage, outputs
+from dbn._engine.job import Data, outputs
+from dbn._engine.settings import Autoencoder, Backprop, Contrastive, Gibbs, UpDown
+from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallel
 
 pytestmark = pytest.mark.usefixtures("simd_path")
@@ -20,10 +22,10 @@ def bits(count):
     return (("bernoulli", count),)
 
 
-def gradients(data, objective, layers, threads=1, order=None, **settings):
+def gradients(data, objective, layers, threads=1, order=None):
     """Return twins from before the step, each layer's gradient, and the reported loss."""
     twins = [Twin(layer) for layer in layers]
-    stage = Stage(objective, layers, settings, learns=True)
+    stage = Stage(objective, layers, learns=True)
     loss = train(data, [stage], [RATE], order=order, parallel=Parallel("sync", threads))
     found = [
         {part: (getattr(twin, part) - getattr(layer, part)) / RATE for part in PARTS}
@@ -50,7 +52,7 @@ def test_backprop(rng, hidden, output, threads):
     data = Data.of_units(X)._replace(
         target_size=4, targets=targets.astype("f4"), weights=weights.astype("f4")
     )
-    twins, found, reported = gradients(data, "backprop", layers, threads, label_smoothing=smoothing)
+    twins, found, reported = gradients(data, Backprop(label_smoothing=smoothing), layers, threads)
 
     def losses(goal):
         return -twins[2].log_p_hidden(twins[1].up(twins[0].up(X)), goal)
@@ -71,7 +73,7 @@ def test_backprop_at_any_shape(shape, threads, sparse):
     X = rng.random((rows, n_in)) * (rng.random((rows, n_in)) < (0.2 if sparse else 1))
     labels = rng.integers(n_out, size=rows, dtype=np.int32)
     data = Data.of_units(X)._replace(target_size=n_out, labels=labels)
-    (first, last), found, _ = gradients(data, "backprop", layers, threads)
+    (first, last), found, _ = gradients(data, Backprop(), layers, threads)
     h = first.up(X)
     error = (last.up(h) - np.eye(n_out)[labels]) / rows
     np.testing.assert_allclose(found[1]["weights"], h.T @ error, atol=3e-5)
@@ -86,14 +88,14 @@ def test_tied_autoencoder(rng, unit, side):
     sides = [((unit, 5),), bits(4)][:: 1 if side == "visible" else -1]
     X = values_of(sides[0], 6, rng)
     layer = random_layer(*sides, rng, 0.3)
-    (twin,), (found,), _ = gradients(Data.of_units(X), "autoencoder", [layer])
+    (twin,), (found,), _ = gradients(Data.of_units(X), Autoencoder(), [layer])
     assert_gradient(twin, found, lambda: -twin.log_p_visible(twin.up(X), X).mean(), PARTS[:3])
 
 
 def test_unrolled_autoencoder(rng):
     layers = [random_layer(MIXED, bits(3), rng), random_layer(bits(3), MIXED, rng)]
     X = values_of(MIXED, 6, rng)
-    twins, found, _ = gradients(Data.of_units(X), "backprop", layers, reconstruct=True)
+    twins, found, _ = gradients(Data.of_units(X), Backprop(reconstruct=True), layers)
     for twin, gradient in zip(twins, found, strict=True):
         assert_gradient(twin, gradient, lambda: -twins[1].log_p_hidden(twins[0].up(X), X).mean())
 
@@ -105,7 +107,7 @@ def test_partial_supervision_adds_the_supervised_gradient(rng):
     ]
     X, labels = values_of(bits(5), 6, rng), np.arange(6, dtype=np.int32) % 3
     data = Data.of_units(X)._replace(target_size=3, labels=labels)
-    (twin, head), found, _ = gradients(data, "autoencoder", layers, supervision=0.5)
+    (twin, head), found, _ = gradients(data, Autoencoder(supervision=0.5), layers)
 
     def supervised():
         return -head.log_p_hidden(twin.up(X), np.eye(3)[labels]).mean()
@@ -118,8 +120,9 @@ def test_partial_supervision_adds_the_supervised_gradient(rng):
 
 def long_chain(layer, X, **settings):
     order = np.arange(20_000) % len(X)
-    settings = {"steps": 12, **layer.path(), **settings}
-    (twin,), (found,), _ = gradients(Data.of_units(X), "contrastive", [layer], 2, order, **settings)
+    (twin,), (found,), _ = gradients(
+        Data.of_units(X), Contrastive(12, **settings), [layer], 2, order
+    )
     return twin, found
 
 
@@ -152,10 +155,10 @@ def test_centring_changes_the_gradient_as_derived(rng):
 
 def test_missing_cells_give_the_gradient_of_the_observed_likelihood(rng):
     layer, X = random_layer(bits(3), bits(2), rng), np.array([[1, np.nan, 0], [np.nan, np.nan, 1]])
-    twin, settings = Twin(layer), {"steps": 12, **layer.path()}
+    twin = Twin(layer)
     stages = [
-        Stage("gibbs", [layer], settings | {"clamp": True}),
-        Stage("contrastive", [layer], settings, learns=True),
+        Stage(Gibbs(12, clamp=True), [layer]),
+        Stage(Contrastive(12), [layer], learns=True),
     ]
     train(Data.of_units(X), stages, [RATE], order=np.arange(20_000) % 2)
     v = oracles.states(bits(3))
@@ -171,9 +174,7 @@ def test_missing_cells_give_the_gradient_of_the_observed_likelihood(rng):
 def test_up_down(rng):
     layers = [random_layer(bits(a), bits(b), rng) for a, b in [(3, 2), (2, 3), (2, 2)]]
     X, order = values_of(bits(3), 4, rng), np.arange(40_000) % 4
-    twins, found, _ = gradients(
-        Data.of_units(X), "up_down", layers, 1, order, steps=12, **layers[2].path()
-    )
+    twins, found, _ = gradients(Data.of_units(X), UpDown(12), layers, 1, order)
     (up, down, top), codes, rows = twins, oracles.states(bits(2)), oracles.states(bits(3))
     x, h = np.repeat(X, 4, axis=0), np.tile(codes, (4, 1))
     awake = np.exp(up.log_p_hidden(x, h)) / 4
@@ -193,9 +194,9 @@ def test_dropout_keeps_the_mean_and_drops_its_share(rng, setting):
     zeros = np.zeros((20_000, 1), "f4")
     data = Data.of_units(zeros + 1)._replace(target_size=1, targets=zeros)
     if setting == "input_dropout":
-        passed = outputs(data, [Stage("backprop", layers, {setting: 0.25})], 1)
+        passed = outputs(data, [Stage(Backprop(input_dropout=0.25), layers)], 1)
         assert passed.mean() == pytest.approx(1, abs=0.02)
     # The output is 0 or 4/3, so both weights' gradients are E[output^2] = 4/3.
-    _, found, _ = gradients(data, "backprop", layers, **{setting: 0.25})
+    _, found, _ = gradients(data, Backprop(**{setting: 0.25}), layers)
     for gradient in found:
         assert gradient["weights"].item() == pytest.approx(4 / 3, abs=0.02)

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dbncore
-from dbn._engine.job import Data, Stage
+from dbn._engine.job import Data
+from dbn._engine.settings import Adam, Backprop, BlockTonga, Kronecker, Sgd
+from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallel
 
 pytestmark = pytest.mark.usefixtures("simd_path")
@@ -27,7 +29,7 @@ def joined(layer):
 
 def run(layer, X, Y, rate, threads=1, limits=None, **settings):
     data = Data.of_units(X)._replace(target_size=Y.shape[1], targets=Y)
-    stages = [Stage("backprop", [layer], limits or {}, learns=True)]
+    stages = [Stage(Backprop(), [layer], learns=True, norm_limits=limits)]
     train(data, stages, [rate] * (len(X) // BATCH), parallel=Parallel("sync", threads), **settings)
     return joined(layer)
 
@@ -58,7 +60,7 @@ def test_sgd(shape, momentum, threads):
         return 0.01 * velocity
 
     expected = follow(layer, X, Y, step)
-    found = run(layer, X, Y, 0.01, threads, momentum=momentum, weight_decay=0.1)
+    found = run(layer, X, Y, 0.01, threads, optimizer=Sgd(momentum), decay=0.1)
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -75,8 +77,7 @@ def test_adam(shape, penalty, threads):
         return 0.01 * (mean / (1 - 0.9**count) / (root + 1e-8) + 0.1 * decaying(w))
 
     expected = follow(layer, X, Y, step)
-    settings = {"momentum": 0.9, "weight_decay": 0.1, "penalty": penalty}
-    found = run(layer, X, Y, 0.01, threads, optimizer="adam", **settings)
+    found = run(layer, X, Y, 0.01, threads, optimizer=Adam(0.9, penalty), decay=0.1)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
@@ -119,7 +120,7 @@ def test_tonga_is_the_dense_solve(shape, memory, forgetting, damping, blocks, re
     settings = {"rank": memory[0], "period": memory[1], "forgetting": forgetting}
     settings |= {"damping": damping, "blocks": blocks, "rescale": rescale, "momentum": rescale / 2}
     start, expected = joined(layer), follow(layer, X, Y, dense_tonga(0.01, **settings))
-    found = run(layer, X, Y, 0.01, threads, optimizer="tonga", **settings)
+    found = run(layer, X, Y, 0.01, threads, optimizer=BlockTonga(**settings))
     np.testing.assert_allclose(found, expected, atol=2e-3 * np.abs(expected - start).max() + 1e-6)
 
 
@@ -134,13 +135,12 @@ def test_kronecker_blocks_solve_with_each_factor(shape, rank, threads):
     # With the weights held still, the directions settle and Adam's mean is the last solve.
     train(
         data,
-        [Stage("backprop", [layer], learns=True)],
+        [Stage(Backprop(), [layer], learns=True)],
         [0] * 300,
         order=np.tile(np.arange(rows), 300),
-        optimizer="kronecker",
+        optimizer=Kronecker(**settings),
         parallel=Parallel("sync", threads),
         memory=memory,
-        **settings,
     )
     solvers = []
     for index, Z in enumerate([X, deltas]):
@@ -164,10 +164,12 @@ def test_tonga_stays_finite(rng, case, blocks, rescale):
     Y *= {"zero": 0, "huge": 1e30, "tiny": 1e-25, "dead": np.arange(5) % 2}.get(case, 1)
     if case == "repeated":
         X[:], Y[:] = X[0], Y[0]
-    settings = {"rank": 3, "period": 4, "forgetting": 1, "damping": 1e-3, "blocks": blocks}
+    settings = {"rank": 3, "period": 4, "forgetting": 1, "damping": 1e-3}
     rate = 1e-12 if case == "repeated" else 1e-3
-    name = "kronecker" if blocks == 3 else "tonga"
-    assert np.isfinite(run(layer, X, Y, rate, optimizer=name, rescale=rescale, **settings)).all()
+    optimizer = BlockTonga(blocks=blocks, rescale=rescale, **settings)
+    if blocks == 3:
+        optimizer = Kronecker(**settings)
+    assert np.isfinite(run(layer, X, Y, rate, optimizer=optimizer)).all()
 
 
 def test_norm_limit_shrinks_only_the_neurons_past_it(rng):
@@ -175,5 +177,5 @@ def test_norm_limit_shrinks_only_the_neurons_past_it(rng):
     expected = follow(layer, X, Y, lambda w, g, count: 0.01 * g)
     norms = np.linalg.norm(expected[:-1], axis=0)
     expected[:-1] *= np.minimum(1, np.median(norms) / norms)
-    found = run(layer, X, Y, 0.01, 2, {"norm_limits": np.array([np.median(norms)], "f4")})
+    found = run(layer, X, Y, 0.01, 2, np.array([np.median(norms)], "f4"))
     np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -62,7 +62,7 @@ def test_mean_normaliser_and_slope_match_integration(unit, a, count):
     assert normaliser / count == pytest.approx(expected[0], rel=2e-6, abs=3e-7)
     np.testing.assert_allclose(mean, expected[1], rtol=2e-6, atol=1e-7)
     np.testing.assert_allclose(slope, expected[2], rtol=2e-5, atol=3e-7)
-    low, high = dbncore.core.support(unit)
+    low, high = dbncore.core.unit_traits()[unit][:2]
     assert np.all(np.isfinite(sample) & (low <= sample) & (sample <= high))
 
 

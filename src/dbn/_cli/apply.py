@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +10,16 @@ import dbn
 from dbn._cli.columns import Sheet
 from dbn._cli.output import check_output, report
 from dbn._cli.scoring import scores_of
+from dbn._estimators.base import Model
 from dbn._files import cells
-from dbn._files.tables import check_output_format, write_frame, write_text
+from dbn._files.tables import Label, check_output_format, write_frame, write_text
 
 
-def _load(options: Namespace, method: str, remedy: str = "") -> Any:
+def _load(options: Namespace, method: str, remedy: str = "") -> Model:
     if output := getattr(options, "output", None):
         check_output(options, output)
         check_output_format(output)
-    model = dbn.load(options.model_file).set_params(n_jobs=options.jobs)
+    model: Model = dbn.load(options.model_file).set_params(n_jobs=options.jobs)
     if not hasattr(model, method):
         raise ValueError(
             f"{options.model_file} holds a {type(model).__name__}, which has no {method}. {remedy}"
@@ -31,11 +31,13 @@ def _load(options: Namespace, method: str, remedy: str = "") -> Any:
     return model
 
 
-def _sheet(options: Namespace, model: Any) -> Sheet:
-    return Sheet(options, bare=not model._state.encoding.names)
+def _sheet(options: Namespace, model: Model) -> Sheet:
+    return Sheet(options, bare=not model._state.network.encoding.names)
 
 
-def _emit(options: Namespace, frame: pd.DataFrame, copied: list[Any], header: bool = True) -> None:
+def _emit(
+    options: Namespace, frame: pd.DataFrame, copied: list[Label], header: bool = True
+) -> None:
     if options.output:
         write_frame(frame, options.output, header, copied)
         if options.json:
@@ -74,12 +76,12 @@ def transform(options: Namespace) -> None:
     _emit_beside_kept(options, sheet, codes)
 
 
-def _truth(options: Namespace, sheet: Sheet, model: Any) -> pd.Series:
+def _truth(options: Namespace, sheet: Sheet, model: Model) -> pd.Series:
     notes = model._state.notes
     if options.labels:
         column = sheet.labels_file()
     elif options.target is not None or (notes.get("target") and sheet.has_header):
-        column = sheet.frame[sheet.find(options.target or notes["target"])]
+        column = sheet.frame[sheet.find(str(options.target or notes["target"]))]
     elif notes.get("target_position") is not None and len(sheet.labels) == notes["n_columns"]:
         column = sheet.frame.iloc[:, notes["target_position"]]
     else:
@@ -93,22 +95,22 @@ def evaluate(options: Namespace) -> None:
     """Print a model's scores on a table."""
     model = _load(options, "score")
     sheet = _sheet(options, model)
-    y = _truth(options, sheet, model) if model._predicts else None
-    if y is not None and not model._state.notes and not model._state.encoding.names:
+    y = _truth(options, sheet, model) if hasattr(model, "predict") else None
+    if y is not None and not model._state.notes and not model._state.network.encoding.names:
         sheet.labels = [label for label in sheet.labels if label != y.name]
     report(options, scores_of(model, sheet.rows_for(model), y))
 
 
-def _as_frame(model: Any, rows: Any) -> pd.DataFrame:
+def _as_frame(model: Model, rows: np.ndarray | pd.DataFrame) -> pd.DataFrame:
     frame = pd.DataFrame(rows)
-    return frame.set_axis(model._state.encoding.names or frame.columns, axis=1)
+    return frame.set_axis(model._state.network.encoding.names or frame.columns, axis=1)
 
 
 def sample(options: Namespace) -> None:
     """Write rows drawn from a generative model."""
     model = _load(options, "sample", "Train one without --target.")
-    encoding, clamp = model._state.encoding, {}
-    names = encoding.names or list(range(model.n_features_in_))
+    encoding, clamp = model._state.network.encoding, {}
+    names: list[Label] = [*encoding.names] if encoding.names else [*range(model.n_features_in_)]
     for wanted, text in options.clamp:
         if (name := cells.matching(wanted, names)) is None:
             raise ValueError(f"--clamp: the model has no column {wanted!r}.")

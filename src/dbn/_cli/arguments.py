@@ -3,17 +3,14 @@
 import argparse
 import ast
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from dbn._config import VERSION
+from dbn._installation import VERSION
 
 MODELS = ("classifier", "regressor", "rbm", "dbn", "autoencoder")
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)  # a new flag would break an abbreviation
-
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"dbn: error: {message}. See {self.prog} --help.\n")
 
@@ -25,7 +22,7 @@ def _assignment(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def _setting(text: str) -> tuple[str, object]:
     name, value = _assignment(text)
     try:
         return name, ast.literal_eval(value)
@@ -88,7 +85,12 @@ def _add_training(command: argparse.ArgumentParser) -> None:
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
     """Read the command line."""
-    parser = _Parser(prog="dbn", description="Restricted Boltzmann machines and deep belief nets.")
+    # No abbreviations, since a new flag would break one.
+    parser = _Parser(
+        prog="dbn",
+        allow_abbrev=False,
+        description="Restricted Boltzmann machines and deep belief nets.",
+    )
     parser.add_argument("--version", action="version", version=f"dbncore {VERSION}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     summaries = {
@@ -102,7 +104,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         "info": "describe a model, or this installation",
     }
     commands = {
-        name: subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        name: subparsers.add_parser(
+            name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False
+        )
         for name, summary in summaries.items()
     }
     commands["demo"].add_argument(

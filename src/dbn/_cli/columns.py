@@ -2,12 +2,13 @@
 
 import warnings
 from argparse import Namespace
-from typing import Any
 
 import pandas as pd
 
+from dbn._data.table import Levels
+from dbn._estimators.base import Model
 from dbn._files import cells
-from dbn._files.tables import read_frame
+from dbn._files.tables import Label, read_frame
 
 
 class Sheet:
@@ -15,13 +16,14 @@ class Sheet:
 
     def __init__(self, options: Namespace, bare: bool = False) -> None:
         self.options, self.path = options, options.data
-        self._text_options = {"encoding": options.encoding, "separator": options.separator}
-        self.frame = read_frame(self.path, header=options.header, bare=bare, **self._text_options)
+        self.frame = read_frame(
+            self.path, options.encoding, options.separator, options.header, bare
+        )
         self.decimal = options.decimal or cells.decimal_mark(self.frame)
-        self.labels = list(self.frame.columns)
+        self.labels: list[Label] = list(self.frame.columns)
         self.has_header = all(isinstance(label, str) for label in self.labels)
 
-    def find(self, wanted: str) -> Any:
+    def find(self, wanted: str) -> Label:
         """Return the label of a column given by name, in any letter case, or by number."""
         label = cells.matching(wanted, [name for name in self.labels if isinstance(name, str)])
         count = len(self.labels)
@@ -38,7 +40,9 @@ class Sheet:
     def labels_file(self) -> pd.Series:
         """Read the targets that --labels names."""
         path = self.options.labels
-        frame = read_frame(path, header=self.has_header, bare=True, **self._text_options)
+        frame = read_frame(
+            path, self.options.encoding, self.options.separator, self.has_header, True
+        )
         if frame.shape != (len(self.frame), 1):
             raise ValueError(
                 f"{path} has {len(frame)} rows of {frame.shape[1]} values; it needs one value for "
@@ -46,7 +50,7 @@ class Sheet:
             )
         return frame.iloc[:, 0].rename("label")
 
-    def features(self, labels: list[Any], levels: dict[int, list[Any]]) -> pd.DataFrame:
+    def features(self, labels: list[Label], levels: Levels) -> pd.DataFrame:
         """Read these columns as numbers, or as categories where `levels` has their position."""
         frame = self.frame if labels == self.labels else self.frame[labels]
         if not levels and all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
@@ -59,9 +63,9 @@ class Sheet:
         }
         return pd.DataFrame(columns)
 
-    def locate(self, model: Any) -> list[Any]:
+    def locate(self, model: Model) -> list[Label]:
         """Return the labels of a model's columns: by name, or by position if either has none."""
-        names, notes = model._state.encoding.names, model._state.notes
+        names, notes = model._state.network.encoding.names, model._state.notes
         if names and self.has_header:
             known = set(self.labels)
             labels = [
@@ -69,7 +73,7 @@ class Sheet:
             ]
             if None in labels:
                 raise self._lacks(names[labels.index(None)])
-            return labels
+            return [label for label in labels if label is not None]
         if len(self.labels) == model.n_features_in_:
             return self.labels
         if len(self.labels) == notes.get("n_columns"):
@@ -79,16 +83,16 @@ class Sheet:
             f"{model.n_features_in_}. Without names on both sides they are matched by position."
         )
 
-    def rows_for(self, model: Any) -> pd.DataFrame:
+    def rows_for(self, model: Model) -> pd.DataFrame:
         """Return the rows as a fitted model takes them."""
-        encoding = model._state.encoding
+        encoding = model._state.network.encoding
         frame = self.features(self.locate(model), encoding.levels)
         return frame.set_axis(encoding.names or range(frame.shape[1]), axis=1)
 
-    def usable(self, skipped: list[Any], text: list[Any]) -> tuple[list[Any], dict[int, list[Any]]]:
+    def usable(self, skipped: list[Label], text: list[Label]) -> tuple[list[Label], Levels]:
         """Choose the columns to train on, and say which positions among them hold categories."""
-        labels: list[Any] = []
-        levels: dict[int, list[Any]] = {}
+        labels: list[Label] = []
+        levels: Levels = {}
         for label, column in self.frame.items():
             if label in skipped:
                 continue
@@ -106,7 +110,7 @@ class Sheet:
         return labels, levels
 
 
-def _useless(label: Any, values: pd.Series, wanted: bool) -> str | None:
+def _useless(label: Label, values: pd.Series, wanted: bool) -> str | None:
     if label == "":
         return "it has no name, like a row index"
     if values.head(100).isna().all() and values.isna().all():

@@ -2,7 +2,6 @@
 
 import time
 from argparse import Namespace
-from typing import Any
 
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
@@ -11,7 +10,7 @@ import dbn
 from dbn._cli.output import progress, report
 
 # Chosen on the last 10,000 training images. bench/mnist.py measures it.
-MNIST_RECIPE: dict[str, Any] = {
+MNIST_RECIPE = {
     "hidden_layer_sizes": (500, 500, 1000),
     "pretrain": dbn.Pretraining(batch_size=100),
     "pretrain_epochs": 4,
@@ -31,7 +30,7 @@ def demo(options: Namespace) -> None:
         X, y = load_digits(return_X_y=True)
         X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=0)
     settings = MNIST_RECIPE if options.data_set == "mnist" else {}
-    model = dbn.DBNClassifier(
+    model = dbn.DBNClassifier().set_params(
         **settings, random_state=options.seed, n_jobs=options.jobs, verbose=int(not options.quiet)
     )
     progress(options, f"Training on {len(X)} images of {X.shape[1]} pixels.")

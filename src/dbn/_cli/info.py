@@ -2,11 +2,10 @@
 
 from argparse import Namespace
 from collections import Counter
-from typing import Any
 
 import dbn
 from dbn._cli.output import report
-from dbn._config import configuration
+from dbn._installation import configuration
 
 
 def info(options: Namespace) -> None:
@@ -16,16 +15,18 @@ def info(options: Namespace) -> None:
         return
     model = dbn.load(options.model_file)
     state, untouched = model._state, type(model)().get_params()
-    result: dict[str, Any] = {
+    result: dict[str, object] = {
         "estimator": type(model).__name__,
         "finished": state.unfinished is None,
-        "columns": state.encoding.names or model.n_features_in_,
+        "columns": state.network.encoding.names or model.n_features_in_,
         "column types": [
-            f"{count} {name}" for name, count in Counter(state.encoding.types).items()
+            f"{count} {name}" for name, count in Counter(state.network.encoding.types).items()
         ],
-        "hidden layers": [f"{layer.n_hidden} {layer.hidden[0][0]}" for layer in state.stack()],
+        "hidden layers": [
+            f"{layer.n_hidden} {layer.hidden[0][0]}" for layer in state.network.hidden
+        ],
         "target": state.notes.get("target"),
-        "classes": None if state.classes is None else list(map(str, state.classes)),
+        "classes": None if state.network.classes is None else list(map(str, state.network.classes)),
         "epochs": state.epochs_run,
         "settings": [
             f"{name}={value!r}"

@@ -5,14 +5,13 @@ import io
 import os
 import sys
 import warnings
-from typing import Any
 
 from dbn._cli.arguments import parse
 
 MODULES = {"demo": "demo", "train": "train", "info": "info"}  # the rest are in apply.py
 
 
-def _say(kind: str, message: Any) -> None:
+def _say(kind: str, message: object) -> None:
     line = " ".join(str(message).replace("X's column", "column").split())
     print(f"dbn: {kind}: {line}", file=sys.stderr)
 

@@ -4,8 +4,8 @@ import json
 import math
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from dbn._files.atomic import check_writable
 
@@ -16,7 +16,7 @@ def progress(options: Namespace, message: str) -> None:
         print(message, file=sys.stderr)
 
 
-def report(options: Namespace, result: dict[str, Any]) -> None:
+def report(options: Namespace, result: Mapping[str, object]) -> None:
     """Print named values, a line each or as one JSON object."""
     if options.json:
         finite = {

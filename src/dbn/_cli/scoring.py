@@ -1,16 +1,16 @@
 """The scores that train and evaluate print."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
 
 from dbn._estimators.autoencoder import DeepAutoencoder
+from dbn._estimators.base import Model
 
 
-def scores_of(model: Any, X: pd.DataFrame, y: pd.Series | None) -> dict[str, Any]:
+def scores_of(model: Model, X: pd.DataFrame, y: pd.Series | None) -> dict[str, float]:
     """Score the rows that have a target or, for a likelihood, every cell."""
     usable = np.asarray(X.notna().all(axis=1) if y is None else y.notna())
     if isinstance(model, DeepAutoencoder):

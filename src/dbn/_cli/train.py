@@ -2,7 +2,7 @@
 
 import time
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,17 @@ from dbn._cli.output import check_output, progress, report
 from dbn._cli.scoring import scores_of
 from dbn._data.rows import hold_out
 from dbn._data.table import MOST_LEVELS
-from dbn._engine.job import seeded
-from dbn._estimators.base import seed_from
+from dbn._engine.seeds import seed_from, seeded
+from dbn._estimators.base import Model
 from dbn._files import cells
 from dbn._files.tables import format_of
-from dbn._training.ranks import ranks_of
+from dbn._training.state import Notes
 
-ESTIMATORS: dict[str, Any] = {
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+from dbn._engine.ranks import ranks_of
+
+ESTIMATORS: dict[str, type[Model]] = {
     "classifier": dbn.DBNClassifier,
     "regressor": dbn.DBNRegressor,
     "rbm": dbn.RBM,
@@ -32,7 +36,9 @@ MOST_HELD_OUT = 50_000
 FREE_TO_CHANGE = ("verbose", "callbacks", "n_jobs")
 
 
-def _read_target(sheet: Sheet, column: pd.Series, kind: str | None, text: bool) -> tuple[str, Any]:
+def _read_target(
+    sheet: Sheet, column: pd.Series, kind: str | None, text: bool
+) -> tuple[str, pd.Series]:
     """Return the kind of model that the target calls for, and the target as it takes it."""
     if kind not in (None, "classifier", "regressor"):
         raise ValueError(f"--model {kind} takes no target. Leave the column out with --drop.")
@@ -59,8 +65,8 @@ def _read_target(sheet: Sheet, column: pd.Series, kind: str | None, text: bool) 
     return "classifier", y
 
 
-def _estimator(options: Namespace, kind: str, may_have_gaps: bool) -> Any:
-    settings: dict[str, Any] = {"random_state": options.seed, "n_jobs": options.jobs}
+def _estimator(options: Namespace, kind: str, may_have_gaps: bool) -> Model:
+    settings: dict[str, object] = {"random_state": options.seed, "n_jobs": options.jobs}
     if may_have_gaps:
         settings["missing"] = "marginalize"
     if options.layers and kind != "rbm":
@@ -71,13 +77,14 @@ def _estimator(options: Namespace, kind: str, may_have_gaps: bool) -> Any:
             raise ValueError("An RBM has one hidden layer. For more, pass --model dbn.")
     if options.epochs is not None:
         settings["pretrain_epochs" if kind == "dbn" else "n_epochs"] = options.epochs
-    model = ESTIMATORS[kind](**settings)
+    model = ESTIMATORS[kind]()
     if unknown := [name for name, _ in options.set if name not in model.get_params()]:
         raise ValueError(f"--set {unknown[0]}: {type(model).__name__} has no such argument.")
-    return model.set_params(**dict(options.set))
+    model.set_params(**settings | dict(options.set))
+    return model
 
 
-def _resumed(model: Any, options: Namespace) -> Any:
+def _resumed(model: Model, options: Namespace) -> Model | None:
     """Return the checkpoint's model, if there is one to go on from."""
     if options.resume and not options.checkpoint:
         raise ValueError("--resume needs --checkpoint FILE.")
@@ -90,15 +97,15 @@ def _resumed(model: Any, options: Namespace) -> Any:
     return saved
 
 
-def _held_out(options: Namespace, y: Any, kind: str, n_rows: int) -> np.ndarray:
+def _held_out(options: Namespace, y: pd.Series | None, kind: str, n_rows: int) -> np.ndarray:
     rows = np.arange(n_rows) if y is None else np.flatnonzero(y.notna())
     share = min(real("--holdout", options.holdout, 0, 1), MOST_HELD_OUT / len(rows))
-    classes = y.factorize(sort=True)[0] if kind == "classifier" else None
+    classes = y.factorize(sort=True)[0] if y is not None and kind == "classifier" else None
     rng = seeded(seed_from(options.seed), "holdout")
     return np.sort(hold_out(rows, classes, share, rng)[1]) if share else rows[:0]
 
 
-def _communicator(options: Namespace) -> Any:
+def _communicator(options: Namespace) -> "Intracomm | None":
     if not options.distributed:
         return None
     try:
@@ -108,7 +115,7 @@ def _communicator(options: Namespace) -> Any:
     return MPI.COMM_WORLD
 
 
-def _read(options: Namespace) -> tuple[str, pd.DataFrame, Any, dict[str, Any]]:
+def _read(options: Namespace) -> tuple[str, pd.DataFrame, pd.Series | None, Notes]:
     """Return the kind of model, its columns, its target, and notes for the other commands."""
     sheet = Sheet(options)
     target = None if options.target is None else sheet.find(options.target)
@@ -120,12 +127,13 @@ def _read(options: Namespace) -> tuple[str, pd.DataFrame, Any, dict[str, Any]]:
         kind, y = _read_target(sheet, column, options.model, target in text)
     elif kind in ("classifier", "regressor"):
         raise ValueError(f"--model {kind} needs --target COLUMN or --labels FILE.")
-    labels, levels = sheet.usable([target, *map(sheet.find, options.drop)], text)
+    skipped = list(map(sheet.find, options.drop)) + ([] if target is None else [target])
+    labels, levels = sheet.usable(skipped, text)
     X = sheet.features(labels, levels)
     position = {label: index for index, label in enumerate(sheet.labels)}
-    notes = {
+    notes: Notes = {
         "target": target if isinstance(target, str) else None,
-        "target_position": position.get(target),
+        "target_position": None if target is None else position[target],
         "positions": [position[label] for label in labels],
         "n_columns": len(sheet.labels),
     }
@@ -158,14 +166,14 @@ def train(options: Namespace) -> None:
         if n_rows < ranks.size:
             raise ValueError(f"{n_rows} rows are too few for {ranks.size} ranks.")
         weights *= np.cumsum(weights) % ranks.size == ranks.rank
-        arguments: dict[str, Any] = {"sample_weight": weights, "comm": comm}
+        arguments: dict[str, object] = {"sample_weight": weights}
         if y is not None:
             arguments["y"] = np.asarray(y.ffill().bfill().tolist())
             if not labelled.all():
                 arguments["X_unlabeled"] = X[~labelled]
     progress(options, _announcement(kind, y, n_rows, X.shape[1], int((~labelled).sum())))
     started = time.perf_counter()
-    model = saved.resume(X, **arguments) if saved else model.fit(X, **arguments)
+    model = (saved.resume if saved else model.fit)(X, comm=comm, **arguments)
     seconds = time.perf_counter() - started
     if ranks.rank > 0:
         return
@@ -180,7 +188,9 @@ def train(options: Namespace) -> None:
     report(options, result)
 
 
-def _announcement(kind: str, y: Any, n_rows: int, n_columns: int, n_unlabelled: int) -> str:
+def _announcement(
+    kind: str, y: pd.Series | None, n_rows: int, n_columns: int, n_unlabelled: int
+) -> str:
     if y is None:
         reason = "there is no target"
     else:

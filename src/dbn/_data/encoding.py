@@ -2,32 +2,38 @@
 
 import functools
 import warnings
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
-import dbncore
 from dbn._data.summary import scan
-from dbn._data.table import Levels, Table, unseen_category
+from dbn._data.table import Levels, Table, read_table, unseen_category
 from dbn._engine.job import ASINH, INDICATOR, LINEAR, Recipe
-from dbn._engine.units import UNITS, Segments, spans
+from dbn._engine.units import UNITS, Side, spans
+from dbn._types import ArrayLike
 
 
 @dataclass
 class Encoding:
     """Each unit reads one column, as `Recipe` describes; a column may feed several units."""
 
-    types: list[str]  # one a column
-    segments: Segments
-    column: np.ndarray
+    readings: list[str]  # one a column
+    types: list[str]  # likewise
+    side: Side
+    column: np.ndarray  # (n_units,), as are the next four
     kind: np.ndarray
     offset: np.ndarray
     scale: np.ndarray
     means: np.ndarray
     levels: Levels
     names: list[str] | None
-    chosen: np.ndarray  # for each column, whether the user named its type
+
+    @functools.cached_property
+    def strict(self) -> np.ndarray:
+        """For each column, whether a value outside its type's support is refused."""
+        return np.array([name in UNITS for name in self.readings])
 
     @functools.cached_property
     def recipe(self) -> Recipe:
@@ -39,7 +45,7 @@ class Encoding:
     @functools.cached_property
     def log_jacobian(self) -> float:
         """What turns a log-density over units into one over the user's columns."""
-        continuous = [span for name, span in spans(self.segments) if UNITS[name].continuous]
+        continuous = [span for name, span in spans(self.side) if not UNITS[name].discrete]
         return float(sum(np.log(self.scale[span]).sum() for span in continuous))
 
     @functools.cached_property
@@ -56,9 +62,8 @@ class Encoding:
     @functools.cached_property
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
         """The values beyond which a column is refused or, if its type was automatic, queried."""
-        supports = {name: dbncore.core.support(name) for name in set(self.types)}
-        low, high = np.array([supports[name] for name in self.types]).T
-        slack = np.where(self.chosen, 1e-6, 2.0)
+        low, high = np.array([UNITS[name][:2] for name in self.types]).T
+        slack = np.where(self.strict, 1e-6, 2.0)
         offset, scale = self.offset[self._first_units], self.scale[self._first_units]
         low, high = (low - slack) / scale + offset, (high + slack) / scale + offset
         low[list(self._groups)], high[list(self._groups)] = -np.inf, np.inf
@@ -78,18 +83,25 @@ class Encoding:
         linear = self._first_units[self.column[compressed]]
         return linear[linear != compressed], compressed[linear != compressed]
 
-    def without_tails(self, dropped: np.ndarray) -> "Encoding":
-        """Return an encoding that keeps only the compressed unit of the `twins` marked."""
-        linear, compressed = (units[dropped] for units in self.twins)
-        units = np.arange(len(self.kind))
-        units[linear] = compressed
-        units = np.delete(units, compressed)
-        *earlier, (name, size) = self.segments  # compressed units come last
-        last = [(name, size - len(compressed))] if size > len(compressed) else []
-        arrays = ("column", "kind", "offset", "scale", "means")
-        return replace(
-            self, segments=(*earlier, *last), **{a: getattr(self, a)[units] for a in arrays}
-        )
+    def read(self, X: ArrayLike, allow_nan: bool, owner: str) -> Table:
+        """Read rows that must have these columns. `owner` names the estimator in messages."""
+        if self.names or hasattr(X, "columns"):
+            self._check_names(X, owner)
+        table = read_table(X, self.levels)
+        if table.n_columns != len(self.types):
+            raise ValueError(
+                f"X has {table.n_columns} features, but {owner} is expecting "
+                f"{len(self.types)} features as input."
+            )
+        self.check(table, allow_nan)
+        return table
+
+    def _check_names(self, X: ArrayLike, owner: str) -> None:
+        """Leave it to scikit-learn, whose own checks expect its messages."""
+        stand_in = type(owner, (BaseEstimator,), {})()
+        if self.names:
+            stand_in.feature_names_in_ = np.array(self.names, object)
+        validate_data(stand_in, X, reset=False, skip_check_array=True, ensure_2d=False)
 
     def check(self, table: Table, allow_nan: bool) -> None:
         """Refuse values that these units cannot stand for."""
@@ -98,7 +110,7 @@ class Encoding:
         for column, units in self._groups.items():
             if column in self.levels:
                 continue
-            values = table.dense((slice(None), [column]))
+            values = table.column(column)
             unseen = values[~np.isin(values, self.offset[units]) & ~np.isnan(values)]
             if unseen.size:
                 raise unseen_category(
@@ -116,10 +128,10 @@ class Encoding:
         outside = (least < self._limits[0]) | (most > self._limits[1])
         if not outside.any():
             return
-        column = int((outside * (1 + self.chosen)).argmax())
+        column = int((outside * (1 + self.strict)).argmax())
         found = f"X's {table.describe(column)} runs from {least[column]:g} to {most[column]:g}"
-        if self.chosen[column]:
-            low, high = dbncore.core.support(self.types[column])
+        if self.strict[column]:
+            low, high = UNITS[self.types[column]][:2]
             raise ValueError(
                 f"{found}, but {self.types[column]} units take values from {low:g} to {high:g}. "
                 "Rescale it, or use visible='auto'."
@@ -136,9 +148,14 @@ class Encoding:
         values = units[:, first] / self.scale[first] + self.offset[first]
         for column, group in self._groups.items():
             values[:, column] = self.offset[group][units[:, group].argmax(axis=1)]
-        return values
+        return np.asarray(values)
 
-    def present(self, values: np.ndarray) -> Any:
+    def fill_in(self, table: Table, units: np.ndarray) -> np.ndarray:
+        """Decode units into the gaps of a table, whose other cells stay exactly as they are."""
+        values = table.dense()
+        return np.where(np.isnan(values), self.decode(units), values)
+
+    def present(self, values: np.ndarray) -> ArrayLike:
         """Return decoded values as they are, or as a DataFrame if some columns hold text."""
         if not self.levels:
             return values

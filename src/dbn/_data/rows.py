@@ -1,16 +1,15 @@
 """Which rows train, in what order, and which are held out."""
 
-from typing import Any
-
 import numpy as np
 
 from dbn._data.table import Table
+from dbn._types import ArrayLike
 
 MOST_CELLS_TO_SORT = 50_000
 ROWS_IN_A_BLOCK, BLOCKS_IN_A_WINDOW = 256, 256
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def read_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray | None:
     """Check `sample_weight`."""
     if sample_weight is None:
         return None
@@ -44,12 +43,18 @@ def training_rows(
         rows = np.flatnonzero(weights)
     if len(rows) * n_columns > MOST_CELLS_TO_SORT:
         return rows, weights
-    cells = (
-        table.dense(rows)
-        if targets is None
-        else np.column_stack([table.dense(rows), targets[rows]])
-    )
+    cells = table.dense(rows)
+    if targets is not None:
+        sortable = np.unique(targets, return_inverse=True)[1].reshape(targets.shape)
+        cells = np.column_stack([cells, sortable[rows]])
     return rows[np.lexsort(cells.T)], weights
+
+
+def spread_over(rows: np.ndarray, count: int) -> np.ndarray:
+    """Pick up to `count` of the rows, the same ones each time."""
+    if len(rows) <= count:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
 
 
 def hold_out(

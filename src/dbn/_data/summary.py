@@ -22,6 +22,17 @@ class Summary(NamedTuple):
     zeros: np.ndarray
     ones: np.ndarray  # cells that are 1 or -1
 
+    @property
+    def binary(self) -> np.ndarray:
+        """Which columns hold only 0 and 1."""
+        return np.asarray((self.least >= 0) & (self.zeros + self.ones == self.present))
+
+    @property
+    def spread(self) -> np.ndarray:
+        """The standard deviations, with 1 for a column that is constant up to rounding."""
+        deviation = np.sqrt(self.variance)
+        return np.where(deviation > 1e-12 * np.abs(self.mean), deviation, 1)
+
 
 def summarise(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> Summary:
     """Summarise the given rows, and refuse values that no model can take."""
@@ -29,7 +40,7 @@ def summarise(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> 
     least, most, shift, total, squares, present, zeros, ones = totals
     offset = total / np.maximum(present, 1)
     variance = np.maximum(squares / np.maximum(present, 1) - offset**2, 0)
-    n_rows = table.values.shape[0] if rows is None else len(rows)
+    n_rows = table.n_rows if rows is None else len(rows)
     return Summary(n_rows, present, least, most, shift + offset, variance, zeros, ones)
 
 

@@ -1,37 +1,67 @@
 """Turns whatever table the user has into numbers that the core can read in place."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
 import dbncore
+from dbn._types import ArrayLike
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_LEVELS = 1000
 
-Levels = dict[int, list[Any]]
+Level = str | int | float
+Levels = dict[int, list[Level]]
 """For each column of text or categories, the values that its codes 0, 1, ... stand for."""
 
 
 class Table(NamedTuple):
     """An array or CSR matrix, with text columns replaced by codes."""
 
-    values: Any
+    values: np.ndarray | sparse.csr_matrix  # (n_rows, n_columns)
     names: list[str] | None
     levels: Levels
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows there are."""
+        return int(self.values.shape[0])
+
+    @property
+    def n_columns(self) -> int:
+        """How many columns there are."""
+        return int(self.values.shape[1])
+
+    def column(self, number: int) -> np.ndarray:
+        """Copy one column as float64."""
+        return self._replace(values=self.values[:, [number]]).dense()[:, 0]
 
     def describe(self, column: int) -> str:
         """Name a column for a message."""
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
 
-    def dense(self, rows: Any = slice(None)) -> np.ndarray:
+    def dense(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Copy some rows as float64."""
         part = self.values[rows]
-        return np.array(part.toarray() if sparse.issparse(part) else part, np.float64, order="C")
+        return np.array(
+            part if isinstance(part, np.ndarray) else part.toarray(), np.float64, order="C"
+        )
 
 
-def read_table(X: Any, known: Levels | None = None) -> Table:
+def column_number(key: object, names: list[str] | None, n_columns: int, setting: str) -> int:
+    """Find a column given by name or by position."""
+    if names and isinstance(key, str) and key in names:
+        return names.index(key)
+    if isinstance(key, int | np.integer) and 0 <= key < n_columns:
+        return int(key)
+    raise ValueError(f"{setting} refers to column {key!r}, which X does not have.")
+
+
+def read_table(X: ArrayLike, known: Levels | None = None) -> Table:
     """Read `X`, coding its text by the `known` levels if a model has fixed them."""
     readable = dbncore.core.CELL_TYPES
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in readable and not known:
@@ -61,7 +91,7 @@ def read_table(X: Any, known: Levels | None = None) -> Table:
     return Table(values, None, {})
 
 
-def _checked_csr(matrix: Any) -> Any:
+def _checked_csr(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
     """Make sure that the core can follow the matrix's indices without leaving its arrays."""
     dtype = matrix.dtype if matrix.dtype in dbncore.core.CELL_TYPES else np.float64
     parts = np.ascontiguousarray(matrix.data, dtype), matrix.indices, matrix.indptr
@@ -70,7 +100,7 @@ def _checked_csr(matrix: Any) -> Any:
     return own
 
 
-def _read_frame(X: Any, known: Levels | None) -> Table:
+def _read_frame(X: ArrayLike, known: Levels | None) -> Table:
     import pandas as pd
 
     labels = list(getattr(X, "columns", ()))
@@ -107,7 +137,7 @@ def _read_frame(X: Any, known: Levels | None) -> Table:
     return table
 
 
-def _levels_of(column: Any, name: str) -> list[Any]:
+def _levels_of(column: "pd.Series", name: str) -> list[Level]:
     levels = column.astype("category").cat.categories
     if len(levels) > MOST_LEVELS:
         raise ValueError(
@@ -119,7 +149,7 @@ def _levels_of(column: Any, name: str) -> list[Any]:
     ]
 
 
-def _codes(column: Any, levels: list[Any], name: str) -> np.ndarray:
+def _codes(column: "pd.Series", levels: list[Level], name: str) -> np.ndarray:
     present = column.notna().to_numpy()
     positions, values = column.factorize()
     number = {level: code for code, level in enumerate(levels)}
@@ -129,7 +159,7 @@ def _codes(column: Any, levels: list[Any], name: str) -> np.ndarray:
     return np.where(present, np.array([*codes, 0])[positions], np.nan)
 
 
-def unseen_category(name: str, value: Any, levels: list[Any]) -> ValueError:
+def unseen_category(name: str, value: object, levels: list[Level]) -> ValueError:
     """Word the error for a category that the model has no unit for."""
     shown = ", ".join(map(repr, levels[:8])) + (", ..." if len(levels) > 8 else "")
     return ValueError(

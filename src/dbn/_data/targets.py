@@ -1,13 +1,35 @@
 """Class labels and regression targets, checked and coded for the core."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import entropy
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from dbn._data.profile import Profile
+from dbn._data.summary import merge_summaries, summarise
+from dbn._data.table import Table
+from dbn._types import ArrayLike
 
-def _require(y: Any, n_rows: int, owner: str) -> np.ndarray:
+
+class Supervision(NamedTuple):
+    """What training knows of each labelled row besides its cells, and what decodes that."""
+
+    weights: np.ndarray | None  # (n_rows,); None if they are all 1
+    size: int = 0  # of the output layer
+    labels: np.ndarray | None = None  # (n_rows,) positions in `classes`
+    classes: np.ndarray | None = None
+    targets: np.ndarray | None = None  # (n_rows, size), standardised by `scaling`
+    scaling: np.ndarray | None = None  # offsets, then scales; a vector if y was one
+    loss_range: tuple[float, float] = (0, 1)  # of a perfect model, and of one that ignores X
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return some rows' weights."""
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+
+def _require(y: ArrayLike, n_rows: int, owner: str) -> np.ndarray:
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     array = np.asarray(y)
@@ -16,7 +38,7 @@ def _require(y: Any, n_rows: int, owner: str) -> np.ndarray:
     return array
 
 
-def read_labels(y: Any, n_rows: int, owner: str) -> np.ndarray:
+def read_labels(y: ArrayLike, n_rows: int, owner: str) -> np.ndarray:
     """Return one label a row."""
     labels = column_or_1d(_require(y, n_rows, owner), warn=True)
     if labels.dtype == object:
@@ -32,7 +54,7 @@ def read_labels(y: Any, n_rows: int, owner: str) -> np.ndarray:
     elif labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise ValueError("y contains NaN or infinity. Pass rows with no label as X_unlabeled.")
     check_classification_targets(labels)
-    return labels
+    return np.asarray(labels)
 
 
 def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -47,7 +69,7 @@ def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def fix_classes(
-    known: np.ndarray | None, declared: Any, found: list[np.ndarray], streaming: bool
+    known: np.ndarray | None, declared: ArrayLike, found: list[np.ndarray], streaming: bool
 ) -> np.ndarray:
     """Return the classes: those a model already has, those declared, or those in the data."""
     if declared is not None:
@@ -57,7 +79,7 @@ def fix_classes(
                 f"classes={declared.tolist()} is not the same as on the first call, "
                 f"{known.tolist()}."
             )
-        return declared
+        return np.asarray(declared)
     if known is not None:
         return known
     if streaming:
@@ -65,11 +87,76 @@ def fix_classes(
     return np.unique(np.concatenate(found))
 
 
-def read_real_targets(y: Any, n_rows: int, owner: str) -> np.ndarray:
+def read_real_targets(y: ArrayLike, n_rows: int, owner: str) -> np.ndarray:
     """Return one real target, or one row of them, for each row."""
     targets = check_array(
         _require(y, n_rows, owner), dtype=np.float64, ensure_2d=False, input_name="y"
     )
     if not np.abs(targets).max() < 1e150:
         raise ValueError("y contains NaN, infinity or a value too large. Remove those rows.")
-    return targets
+    return np.asarray(targets)
+
+
+def _class_totals(supervision: Supervision, profile: Profile) -> np.ndarray:
+    labels, rows = np.asarray(supervision.labels), profile.rows
+    own = np.bincount(labels[rows], supervision.weights_of(rows), supervision.size)
+    return np.asarray(np.sum(profile.ranks.gather(own), axis=0))
+
+
+def by_class(
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    classes: np.ndarray,
+    class_weight: dict[object, float] | str | None,
+    profile: Profile,
+) -> Supervision:
+    """Code the labels, and fold `class_weight` into the rows' weights."""
+    labels = class_numbers(y, classes)
+    supervision = Supervision(weights, len(classes), labels, classes)
+    if class_weight is None:
+        return supervision
+    if isinstance(class_weight, dict):
+        if unknown := [label for label in class_weight if label not in classes.tolist()]:
+            raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes.")
+        factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()])
+    else:
+        totals = _class_totals(supervision, profile)
+        factors = 1 / np.where(totals > 0, totals, np.inf)
+    return supervision._replace(weights=factors[labels] * (1 if weights is None else weights))
+
+
+def by_value(
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    scaling: np.ndarray | None,
+    profile: Profile,
+    streaming: bool,
+) -> Supervision:
+    """Standardise real targets, by the `scaling` that a model already has or else by their own."""
+    columns = y.reshape(len(y), -1)
+    if scaling is None:
+        own = summarise(Table(columns, None, {}), False, profile.rows)
+        summary = merge_summaries(profile.ranks.gather(own))
+        # A constant target is predicted as it is, unless more of a stream is still to come.
+        spread = np.where(summary.variance > 0, np.sqrt(summary.variance), 1 if streaming else 0)
+        scaling = np.array([summary.mean, spread]).reshape(2, *y.shape[1:])
+    offset, scale = scaling
+    if (size := offset.size) != columns.shape[1]:
+        raise ValueError(f"y has {columns.shape[1]} targets, but the model has {size}.")
+    scaled = ((columns - offset) / np.where(scale > 0, scale, 1)).astype(np.float32, order="C")
+    loss_range = size * np.log(2 * np.pi) / 2, size * (np.log(2 * np.pi) + 1) / 2
+    return Supervision(weights, size, targets=scaled, scaling=scaling, loss_range=loss_range)
+
+
+def with_mean_weight_of_one(supervision: Supervision, profile: Profile) -> Supervision:
+    """Rescale the weights, so that the learning rate keeps its meaning."""
+    rows, gather = profile.rows, profile.ranks.gather
+    mean = np.sum(gather(supervision.weights_of(rows).sum())) / sum(gather(len(rows)))
+    if not mean > 0:
+        raise ValueError("sample_weight and class_weight leave every row with zero weight.")
+    if supervision.weights is not None:
+        supervision = supervision._replace(weights=(supervision.weights / mean).astype(np.float32))
+    if supervision.labels is None:
+        return supervision
+    blind = float(entropy(_class_totals(supervision, profile)))
+    return supervision._replace(loss_range=(0, blind))

@@ -1,14 +1,15 @@
-"""Jobs for the core: rows, and the stages to run on them."""
+"""Runs stages that do not learn over some rows."""
 
-import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 import dbncore
 from dbn._checks import fits_in_memory
 from dbn._engine.layer import Layer
+from dbn._engine.stages import Stage, work_in
 from dbn._engine.threads import threads_for
 
 LINEAR, INDICATOR, ASINH = range(3)
@@ -16,7 +17,7 @@ EVALUATION_BATCH = 96
 
 
 class Recipe(NamedTuple):
-    """How the core turns columns into units (dbn_encoding in model/source.h)."""
+    """How the core turns columns into units: dbn_encoding in model/source.h, each (n_units,)."""
 
     offset: np.ndarray
     scale: np.ndarray
@@ -25,15 +26,15 @@ class Recipe(NamedTuple):
 
 
 class Data(NamedTuple):
-    """Rows for a job: an array or CSR matrix, and whatever supervises it."""
+    """Rows as the core takes them, and whatever supervises them."""
 
-    table: Any
+    table: np.ndarray | sparse.csr_matrix  # (n_rows, n_columns)
     recipe: Recipe
-    unlabelled: Any = None
+    unlabelled: np.ndarray | sparse.csr_matrix | None = None  # numbered on from n_rows
     target_size: int = 0
-    labels: np.ndarray | None = None
-    targets: np.ndarray | None = None
-    weights: np.ndarray | None = None
+    labels: np.ndarray | None = None  # (n_rows,) int32
+    targets: np.ndarray | None = None  # (n_rows, target_size) float32
+    weights: np.ndarray | None = None  # (n_rows,) float32
 
     @classmethod
     def of_units(cls, values: np.ndarray) -> "Data":
@@ -46,78 +47,33 @@ class Data(NamedTuple):
         return cls.of_units(np.broadcast_to(np.float32("nan"), (n_rows, n_units)))
 
 
-class Stage(NamedTuple):
-    """One of the core's objectives or measures, on some layers."""
-
-    objective: str
-    layers: Sequence[Layer]
-    settings: dict[str, Any] = {}  # noqa: RUF012  (never written)
-    learns: bool = False
-
-
-def forward(layers: Sequence[Layer], draw: bool = False) -> list[Stage]:
-    """Return the stages that pass means, or samples, up through fixed layers."""
-    return [Stage("forward", [layer], {"draw": draw}) for layer in layers]
-
-
-def work_in(stages: Sequence[Stage]) -> int:
-    """Estimate the multiply-adds that one row costs on the way through."""
-    total = 0
-    for stage in stages:
-        settings = stage.settings
-        steps = settings.get("steps", 1) * len(settings.get("betas", "1")) + len(
-            settings.get("schedule", "")
-        )
-        total += steps * sum(layer.buffer.size for layer in stage.layers)
-    return total
-
-
-def seeded(seed: int, *purpose: int | str) -> np.random.Generator:
-    """Return a generator that depends only on the seed and what it is for."""
-    words = (zlib.crc32(word.encode()) if isinstance(word, str) else word for word in purpose)
-    return np.random.default_rng([seed, *words])
-
-
-def key_from(rng: np.random.Generator) -> int:
-    """Draw a key for the core's counter-based generator."""
-    return int(rng.integers(2**63))
-
-
-def _evaluate(
-    data: Data,
-    stages: Sequence[Stage],
-    width: int,
-    n_jobs: Any,
-    key: int,
-    rows: np.ndarray | None,
-) -> np.ndarray:
-    n_rows = data.table.shape[0] if rows is None else len(rows)
-    fits_in_memory("The result", 4.0 * n_rows * width, "Pass fewer rows at a time.")
-    result = np.empty((n_rows, width), np.float32) if width else np.empty(n_rows)
-    threads = min(n_rows, threads_for(n_rows * work_in(stages), n_jobs))
-    job = dbncore.core.Job(data, stages, min(EVALUATION_BATCH, -(-n_rows // threads)))
-    job.evaluate(n_rows, rows, threads, key, *((result, None) if width else (None, result)))
-    return result
-
-
 def outputs(
     data: Data,
-    stages: Sequence[Stage],
+    stages: Sequence[Stage[Layer]],
     width: int,
-    n_jobs: Any = 1,
+    n_jobs: int | None = 1,
     key: int = 0,
     rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return the first `width` values that the last stage passes on, for each row."""
-    return _evaluate(data, stages, width, n_jobs, key, rows)
+    """Return the first values that the last stage passes on: (n_rows, width) float32.
+
+    With a `width` of 0, return `scores` instead.
+    """
+    n_rows = data.table.shape[0] if rows is None else len(rows)
+    fits_in_memory("The result", 4.0 * n_rows * width, "Pass fewer rows at a time.")
+    threads = min(n_rows, threads_for(n_rows * work_in(stages), n_jobs))
+    job = dbncore.core.Job(data, stages, min(EVALUATION_BATCH, -(-n_rows // threads)))
+    values, sums = np.empty((n_rows, width), np.float32), np.empty(n_rows)
+    job.evaluate(n_rows, rows, threads, key, values, sums)
+    return values if width else sums
 
 
 def scores(
     data: Data,
-    stages: Sequence[Stage],
-    n_jobs: Any = 1,
+    stages: Sequence[Stage[Layer]],
+    n_jobs: int | None = 1,
     key: int = 0,
     rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return the sum of the stages' scores for each row, in float64."""
-    return _evaluate(data, stages, 0, n_jobs, key, rows)
+    """Return the sum of the stages' scores: (n_rows,) float64."""
+    return outputs(data, stages, 0, n_jobs, key, rows)

@@ -4,7 +4,7 @@ import numpy as np
 
 import dbncore
 from dbn._checks import fits_in_memory
-from dbn._engine.units import UNITS, Segments, resting_inputs, size_of, spans
+from dbn._engine.units import UNITS, Side, resting_inputs, size_of, spans
 
 PARTS = ("weights", "hidden_bias", "visible_bias", "visible_log_precision", "hidden_log_precision")
 
@@ -12,10 +12,11 @@ PARTS = ("weights", "hidden_bias", "visible_bias", "visible_log_precision", "hid
 class Layer:
     """Two sides of units and the weights between them, all zero at first.
 
-    `base` holds the visible inputs of the independent model that annealing starts from.
+    `weights` is (n_visible, n_hidden). `base` and `hidden_base` hold each side's inputs in the
+    independent model that annealing starts from.
     """
 
-    def __init__(self, visible: Segments, hidden: Segments) -> None:
+    def __init__(self, visible: Side, hidden: Side) -> None:
         core = dbncore.core
         self.visible, self.hidden = visible, hidden
         self.n_visible, self.n_hidden = n_visible, n_hidden = size_of(visible), size_of(hidden)
@@ -27,7 +28,7 @@ class Layer:
         self.visible_bias = self.buffer[tail:][:n_visible]
         self.visible_log_precision = self.buffer[tail + padded :][:n_visible]
         self.hidden_log_precision = self.buffer[tail + 2 * padded :][:n_hidden]
-        self.base = resting_inputs(visible)
+        self.base, self.hidden_base = resting_inputs(visible), resting_inputs(hidden)
 
     def copy(self) -> "Layer":
         """Return an independent layer with the same parameters."""
@@ -44,10 +45,6 @@ class Layer:
         mirror.visible_log_precision[:] = self.hidden_log_precision
         return mirror
 
-    def path(self) -> dict[str, np.ndarray]:
-        """Return the settings that every chain on this layer needs."""
-        return {"visible_base": self.base, "hidden_base": resting_inputs(self.hidden)}
-
     def fold_hidden_precision(self) -> None:
         """Give Gaussian hidden units a variance of 1 without changing their means."""
         variance = np.exp(-self.hidden_log_precision)
@@ -57,8 +54,8 @@ class Layer:
 
 
 def random_layer(
-    visible: Segments,
-    hidden: Segments,
+    visible: Side,
+    hidden: Side,
     rng: np.random.Generator,
     spread: float | None = None,
     input_means: np.ndarray | None = None,

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import joblib
 
@@ -33,6 +33,18 @@ class Parallel(NamedTuple):
         """How many workers take batches of their own."""
         return 1 if self.mode == "sync" else self.workers
 
+    @property
+    def round(self) -> int:
+        """How many batches they take between two turns of one."""
+        return self.replicas * self.period
+
+
+class Parallelism(NamedTuple):
+    """An estimator's `parallel` and `n_jobs`, checked."""
+
+    parallel: str | Token | Parallel
+    n_jobs: int
+
 
 @functools.cache
 def _cores(affinity: int) -> int:
@@ -46,7 +58,7 @@ def available_threads() -> int:
     return int(min(dbncore.core.max_threads(), dbncore.core.thread_limit(), _cores(affinity)))
 
 
-def requested_threads(n_jobs: Any) -> int:
+def requested_threads(n_jobs: object) -> int:
     """Read `n_jobs` as scikit-learn's OpenMP estimators do."""
     if n_jobs is None:
         return available_threads()
@@ -56,19 +68,26 @@ def requested_threads(n_jobs: Any) -> int:
     return count if count > 0 else max(1, available_threads() + 1 + count)
 
 
-def threads_for(work: float, n_jobs: Any) -> int:
+def threads_for(work: float, n_jobs: object) -> int:
     """Choose the threads for a call whose rows are independent."""
     worthwhile = int(work / LEAST_WORK_IN_A_CALL)
     return min(worthwhile, requested_threads(n_jobs)) if worthwhile > 1 else 1
 
 
-def choose_parallel(parallel: Any, n_jobs: Any, n_weights: int, batch_size: int) -> Parallel:
-    """Resolve an estimator's `parallel` and `n_jobs` for one phase of training."""
-    if isinstance(parallel, Parallel):  # benchmarks reach the straw man this way
+def read_parallelism(parallel: object, n_jobs: object) -> Parallelism:
+    """Check an estimator's `parallel` and `n_jobs`."""
+    if isinstance(parallel, Token | Parallel):  # benchmarks reach the straw man by a Parallel
+        return Parallelism(parallel, requested_threads(n_jobs))
+    return Parallelism(choice("parallel", parallel, MODES), requested_threads(n_jobs))
+
+
+def choose_parallel(parallelism: Parallelism, n_weights: int, batch_size: int) -> Parallel:
+    """Return the driver for one phase of training."""
+    parallel, workers = parallelism
+    if isinstance(parallel, Parallel):
         return parallel
-    workers = requested_threads(n_jobs)
     if not isinstance(parallel, Token):
-        if choice("parallel", parallel, MODES) == "auto":
+        if parallel == "auto":
             worthwhile = int(n_weights * batch_size / LEAST_WORK_IN_A_BATCH)
             return Parallel("sync", max(1, min(workers, worthwhile)))
         if parallel in ("sync", "hogwild"):

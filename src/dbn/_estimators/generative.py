@@ -1,44 +1,36 @@
 """What the RBM and the DBN share as models of the data."""
 
-import zlib
-from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from dbn._checks import choice, whole
-from dbn._data.choose import column_number
-from dbn._data.table import Table, read_table
-from dbn._engine import chains
-from dbn._engine.job import Data, key_from, outputs, seeded
-from dbn._engine.layer import Layer
-from dbn._estimators.decoding import Decoder
-from dbn._likelihood import LogPartition, log_partition
+from dbn._data.table import Table, column_number, read_table
+from dbn._engine.job import Data, outputs
+from dbn._engine.seeds import key_from, seeded
+from dbn._engine.settings import Gibbs
+from dbn._engine.stages import betas_of, gibbs
+from dbn._estimators.unsupervised import Unsupervised
+from dbn._model import belief
+from dbn._model.likelihood import LogPartition, Remembered, digest_of, log_partition
+from dbn._planning.arguments import marginalizes
+from dbn._types import ArrayLike, RandomState
 
 DEFAULT_RUNS, DEFAULT_STEPS = 100, 10_000
 
 
-class Generative(Decoder):
+class Generative(Unsupervised):
     """A model that can score, draw and fill in rows."""
 
-    @abstractmethod
-    def score_samples(self, X: Any) -> np.ndarray:
-        """Return each row's log-likelihood in nats."""
-
-    @abstractmethod
-    def _reverse_start(self, X: Any) -> Data:
-        """Return states of the top RBM's visible units that stand for these rows."""
-
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike = None) -> float:
         """Return the mean of `score_samples`, so that a search can maximise likelihood."""
         return float(self.score_samples(X).mean())
 
-    def _complete_data(self, X: Any) -> Data:
-        data = self._data(X, self._allows_nan)
+    def _complete_data(self, X: ArrayLike) -> Data:
+        data = self._data(X)
         cells = data.table.data if sparse.issparse(data.table) else data.table
-        if self._allows_nan and np.isnan(cells).any():
+        if marginalizes(self.missing) and np.isnan(cells).any():
             raise ValueError(
                 "This needs complete rows, and X contains NaN. Drop or impute those rows."
             )
@@ -50,8 +42,8 @@ class Generative(Decoder):
         *,
         n_runs: int = DEFAULT_RUNS,
         n_steps: int = DEFAULT_STEPS,
-        reverse_from: Any = None,
-        random_state: Any = None,
+        reverse_from: ArrayLike = None,
+        random_state: RandomState = None,
     ) -> LogPartition:
         """Return the log partition function of the (top) RBM.
 
@@ -68,26 +60,54 @@ class Generative(Decoder):
         random_state : int, optional
             By default the model's own seed.
         """
-        state = self._fitted()
-        top = state.stack()[-1]
-        start = None if reverse_from is None else self._reverse_start(reverse_from)
-        key = (
-            key_from(seeded(state.seed, "ais")) if random_state is None else self._key(random_state)
-        )
+        state, network, start = self._fitted(), self._network, None
+        if reverse_from is not None:
+            rows = self._complete_data(reverse_from)
+            start = belief.top_states(network, rows, state.seed, self.n_jobs)
+        top, key = network.hidden[-1], key_from(seeded(state.seed, "ais"))
+        if random_state is not None:
+            key = self._key(random_state)
         result = log_partition(top, method, n_runs, n_steps, start, key, self.n_jobs)
-        effort = np.inf if result.method == "exact" else n_runs * n_steps
-        if effort >= max(DEFAULT_RUNS * DEFAULT_STEPS, state.cache.get(_digest(top), (0,))[0]):
-            state.cache[_digest(top)] = effort, result
+        effort = 2**63 if result.method == "exact" else int(n_runs) * int(n_steps)
+        known = self._remembered()
+        if effort >= (known.effort if known else DEFAULT_RUNS * DEFAULT_STEPS):
+            network.log_partition = Remembered(digest_of(top), effort, result)
         return result
 
-    def _log_z(self) -> float:
-        state = self._fitted()
-        known = state.cache.get(_digest(state.stack()[-1]))
-        return float(known[1] if known else self.log_partition())
+    def _remembered(self) -> Remembered | None:
+        known = self._network.log_partition
+        return known if known and known.digest == digest_of(self._network.hidden[-1]) else None
 
-    def _clamped(self, clamp: Any, n_samples: int | None) -> Table:
-        """Read `clamp` as a table with a row for each sample and NaN in the free cells."""
-        encoding = self._state.encoding
+    def _log_z(self) -> float:
+        known = self._remembered()
+        return (known.result if known else self.log_partition()).value
+
+    def _sample(
+        self,
+        n_samples: int,
+        labels: np.ndarray | None,
+        clamped: Table | None,
+        n_steps: int,
+        sampler: object,
+        random_state: RandomState,
+    ) -> ArrayLike:
+        network, encoding = self._network, self._network.encoding
+        steps, betas = whole("n_steps", n_steps, most=10**7), betas_of(sampler)
+        if clamped is None:
+            job = belief.free_chain(network, n_samples, labels, steps, betas)
+        else:
+            data = Data(clamped.values, encoding.recipe)
+            job = belief.clamped_chain(network, data, labels, steps, betas)
+        units = outputs(*job, len(encoding.means), self.n_jobs, self._key(random_state))
+        values = encoding.decode(units) if clamped is None else encoding.fill_in(clamped, units)
+        return encoding.present(values)
+
+    def _clamped(self, clamp: ArrayLike, n_samples: int | None) -> tuple[Table | None, int]:
+        """Read `clamp` as a row for each sample, with NaN in the free cells, and count them."""
+        encoding = self._network.encoding
+        n_samples = None if n_samples is None else whole("n_samples", n_samples)
+        if clamp is None:
+            return None, n_samples or 1
         n_columns = len(encoding.types)
         if isinstance(clamp, Mapping):
             row = np.full(n_columns, np.nan, object if encoding.levels else float)
@@ -95,7 +115,7 @@ class Generative(Decoder):
                 row[column_number(key, encoding.names, n_columns, "clamp")] = value
             clamp = row
         if hasattr(clamp, "columns"):
-            table = self._read(clamp, self._state, allow_nan=True)
+            table = encoding.read(clamp, True, type(self).__name__)
         else:
             rows = np.atleast_2d(np.asarray(clamp, object if encoding.levels else float))
             if rows.shape[1] != n_columns:
@@ -104,23 +124,22 @@ class Generative(Decoder):
                 )
             table = read_table(rows, encoding.levels)._replace(names=encoding.names)
             encoding.check(table, allow_nan=True)
-        n_rows = table.values.shape[0]
+        n_rows = table.n_rows
         if n_samples is not None and n_rows not in (1, n_samples):
             raise ValueError(
                 f"clamp has {n_rows} rows; it needs one, or one for each of {n_samples} samples."
             )
-        return table._replace(
-            values=np.broadcast_to(table.dense(), (n_samples or n_rows, n_columns))
-        )
-
-    def _keeping_observed(self, table: Table, units: np.ndarray) -> np.ndarray:
-        """Decode units into the gaps of a table, whose other cells stay exactly as they are."""
-        values = table.dense()
-        return np.where(np.isnan(values), self._state.encoding.decode(units), values)
+        rows = np.broadcast_to(table.dense(), (n_samples or n_rows, n_columns))
+        return table._replace(values=rows), len(rows)
 
     def impute(
-        self, X: Any, method: str = "mean", *, n_steps: int = 200, random_state: Any = None
-    ) -> Any:
+        self,
+        X: ArrayLike,
+        method: str = "mean",
+        *,
+        n_steps: int = 200,
+        random_state: RandomState = None,
+    ) -> ArrayLike:
         """Return a copy of `X` with its NaN cells filled in from the first layer's RBM.
 
         Parameters
@@ -135,30 +154,27 @@ class Generative(Decoder):
         random_state : int, optional
             By default means use the model's seed, and each draw is new.
         """
-        state, steps = self._fitted(), whole("n_steps", n_steps)
+        state, encoding, steps = self._fitted(), self._network.encoding, whole("n_steps", n_steps)
         averages = choice("method", method, ("mean", "sample")) == "mean"
-        if (filler := self._filler(state)) is None:
+        if (filler := self._filler()) is None:
             raise ValueError(
                 "impute needs a model pretrained as RBMs, or with missing='marginalize'."
             )
-        table = self._read(X, state, allow_nan=True)
+        table = encoding.read(X, True, type(self).__name__)
         key = self._key(state.seed if averages and random_state is None else random_state)
-        stage = chains.gibbs(filler, steps, clamp=True, averaged=averages * (steps - steps // 4))
-        units = outputs(
-            Data(table.values, state.encoding.recipe), [stage], filler.n_visible, self.n_jobs, key
+        stage = gibbs(
+            filler, Gibbs(steps, clamp=True, averaged=steps - steps // 4 if averages else 0)
         )
-        values = self._keeping_observed(table, units)
+        units = outputs(
+            Data(table.values, encoding.recipe), [stage], filler.n_visible, self.n_jobs, key
+        )
+        values = encoding.fill_in(table, units)
         if not hasattr(X, "iloc"):
-            return state.encoding.present(values.astype(np.result_type(table.values.dtype, "f4")))
-        filled, result = np.asarray(state.encoding.present(values)), X.copy()
+            return encoding.present(values.astype(np.result_type(table.values.dtype, "f4")))
+        filled, result = np.asarray(encoding.present(values)), X.copy()
         for column in np.flatnonzero(X.isna().any()):
             cells = (
                 X.iloc[:, column].astype(object).where(X.iloc[:, column].notna(), filled[:, column])
             )
             result.isetitem(column, cells.infer_objects())
         return result
-
-
-def _digest(layer: Layer) -> int:
-    """Key the cache by the weights, which the user can edit in place."""
-    return zlib.crc32(layer.buffer.data)

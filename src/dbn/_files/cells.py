@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from dbn._types import T
 
 TEXT = "string[pyarrow]"
 NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -40,7 +41,7 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split()).removesuffix(".")
 
 
-def matching(text: str, known: Sequence[Any]) -> Any:
+def matching(text: str, known: Sequence[T]) -> T | None:
     """Return the known value that `text` spells, in any letter case if only one does."""
     for fold in (str, tidy, folded):
         found = [value for value in known if fold(str(value)) == fold(text)]
@@ -54,7 +55,7 @@ def is_text(column: pd.Series) -> bool:
     return not pd.api.types.is_numeric_dtype(column)
 
 
-def where(column: pd.Series, wrong: Any) -> str:
+def where(column: pd.Series, wrong: np.ndarray) -> str:
     """Word the place and the value of the first wrong cell."""
     first = int(np.argmax(wrong))
     value = column.iloc[first : first + 1].tolist()[0]
@@ -75,11 +76,13 @@ def decimal_mark(frame: pd.DataFrame) -> str:
     return "."
 
 
-def as_text(column: pd.Series, known: Sequence[Any] = ()) -> pd.Series:
+def as_text(column: pd.Series, known: Sequence[object] = ()) -> pd.Series:
     """Read categories, spelled as in `known` if that is given. An empty cell is missing."""
     codes, found = column.factorize()
-    values: list[Any] = [tidy(str(value)) or None for value in found]
-    for index, text in enumerate(values):
+    values: list[object] = []
+    for index, value in enumerate(found):
+        text = tidy(str(value)) or None
+        values.append(text)
         if known and text is not None and text not in known:
             values[index] = matching(text, known)
             if values[index] is None:

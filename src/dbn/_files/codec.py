@@ -1,71 +1,115 @@
 """A model's state as JSON values and named arrays: the versioned form behind files and pickles."""
 
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
 from dbn._data.encoding import Encoding
+from dbn._data.table import Level
 from dbn._engine.job import ASINH
 from dbn._engine.layer import PARTS, Layer
-from dbn._engine.units import UNITS, Segments, size_of
-from dbn._training.state import State, Track
+from dbn._engine.units import UNITS, Side, size_of
+from dbn._model.network import Network
+from dbn._training.state import Notes, Progress, State
+from dbn._types import Record
 
 FORMAT_VERSION = 1
 
 Arrays = dict[str, np.ndarray]
 
 ENCODING_ARRAYS = {"column": "i8", "kind": "i8", "offset": "f8", "scale": "f8", "means": "f8"}
-STATE_FIELDS = (
-    "seed",
-    "history",
-    "epochs_run",
-    "draws",
-    "inherited",
-    "usable",
-    "unfinished",
-    "notes",
-)
-TRACK_FIELDS = ("epoch", "done", "count", "setup", "last_loss", "best_loss", "stale_epochs")
+Runs = list[tuple[str, int]]
 
 
-def encode_state(state: State) -> tuple[dict[str, Any], Arrays]:
-    """Return the description and the arrays of a state, as docs/file-format.md sets them out."""
-    encoding = state.encoding
-    arrays = {f"encoding/{name}": getattr(encoding, name) for name in (*ENCODING_ARRAYS, "chosen")}
-    for name, layer in state.layers.items():
-        arrays |= {
-            f"layers/{name}/{part}": np.ascontiguousarray(getattr(layer, part))
-            for part in (*PARTS, "base")
-        }
-    for name, track in state.tracks.items():
-        arrays |= {f"memory/{name}/{slot}": array for slot, array in track.memory.items()}
-        arrays |= {f"saved/{name}/{slot}": array for slot, array in track.saved.items()}
-    if state.target_scaling is not None:
-        arrays["target_scaling"] = state.target_scaling
-    description = {
-        "format_version": FORMAT_VERSION,
-        **{name: getattr(state, name) for name in STATE_FIELDS},
-        "types": encoding.types,
-        "segments": encoding.segments,
-        "levels": list(encoding.levels.items()),
-        "names": encoding.names,
-        "classes": None if state.classes is None else _encode_classes(state.classes),
-        "layers": {name: [layer.visible, layer.hidden] for name, layer in state.layers.items()},
-        "tracks": {
-            name: {f: getattr(track, f) for f in TRACK_FIELDS}
-            for name, track in state.tracks.items()
+class _Classes(TypedDict):
+    dtype: str
+    values: list[object]
+
+
+class _Progress(TypedDict):
+    epoch: int
+    done: bool
+    count: int
+    setup: str
+    last_loss: float | None
+    best_loss: float | None
+    stale_epochs: int
+
+
+class Description(TypedDict):
+    """All of a state but its arrays, as docs/file-format.md sets it out."""
+
+    format_version: int
+    seed: int
+    history: list[Record]
+    epochs_run: int
+    draws: int
+    inherited: int
+    usable: bool
+    unfinished: str | None
+    notes: Notes
+    types: list[str]
+    segments: Runs
+    levels: list[tuple[int, list[Level]]]
+    names: list[str] | None
+    classes: _Classes | None
+    layers: dict[str, list[Runs]]
+    tracks: dict[str, _Progress]
+
+
+def _arrays_of(state: State) -> Arrays:
+    network = state.network
+    arrays = {f"encoding/{name}": getattr(network.encoding, name) for name in ENCODING_ARRAYS}
+    arrays["encoding/chosen"] = network.encoding.strict
+    for name, layer in network.layers.items():
+        for part in (*PARTS, "base"):
+            arrays[f"layers/{name}/{part}"] = np.ascontiguousarray(getattr(layer, part))
+    for name, progress in state.progress.items():
+        arrays |= {f"memory/{name}/{slot}": array for slot, array in progress.memory.items()}
+        arrays |= {f"saved/{name}/{slot}": array for slot, array in progress.saved.items()}
+    if network.target_scaling is not None:
+        arrays["target_scaling"] = network.target_scaling
+    return arrays
+
+
+def encode_state(state: State) -> tuple[Description, Arrays]:
+    """Return the description and the arrays of a state."""
+    network, encoding = state.network, state.network.encoding
+    description = Description(
+        format_version=FORMAT_VERSION,
+        seed=state.seed,
+        history=state.history,
+        epochs_run=state.epochs_run,
+        draws=state.draws,
+        inherited=state.inherited,
+        usable=state.usable,
+        unfinished=state.unfinished,
+        notes=state.notes,
+        types=encoding.types,
+        segments=list(encoding.side),
+        levels=list(encoding.levels.items()),
+        names=encoding.names,
+        classes=None if network.classes is None else _encode_classes(network.classes),
+        layers={
+            name: [list(layer.visible), list(layer.hidden)]
+            for name, layer in network.layers.items()
         },
-    }
-    return description, arrays
+        tracks={name: _encode_progress(progress) for name, progress in state.progress.items()},
+    )
+    return description, _arrays_of(state)
 
 
-def _encode_classes(classes: np.ndarray) -> dict[str, Any]:
+def _encode_progress(progress: Progress) -> _Progress:
+    return cast(_Progress, {name: getattr(progress, name) for name in _Progress.__annotations__})
+
+
+def _encode_classes(classes: np.ndarray) -> _Classes:
     as_text = classes.dtype.kind in "SmM"
     dtype = classes.dtype.kind if classes.dtype.kind in "US" else classes.dtype.str
     return {"dtype": dtype, "values": (classes.astype(str) if as_text else classes).tolist()}
 
 
-def check_version(version: Any) -> None:
+def check_version(version: object) -> None:
     """Refuse a format that this release does not know."""
     if version != FORMAT_VERSION:
         raise ValueError(
@@ -74,12 +118,12 @@ def check_version(version: Any) -> None:
         )
 
 
-def _require(condition: Any, what: str) -> None:
+def _require(condition: object, what: str) -> None:
     if not condition:
         raise ValueError(f"{what} does not match the rest")
 
 
-def _side(runs: Any) -> Segments:
+def _side(runs: Runs) -> Side:
     _require(
         runs and all(name in UNITS and type(n) is int and n > 0 for name, n in runs),
         "a list of units",
@@ -87,7 +131,7 @@ def _side(runs: Any) -> Segments:
     return tuple((name, count) for name, count in runs)
 
 
-def _decode_layer(name: str, sides: Any, arrays: Arrays) -> Layer:
+def _decode_layer(name: str, sides: list[Runs], arrays: Arrays) -> Layer:
     visible, hidden = map(_side, sides)
     # Sizes are believed only once an array of that size has been seen.
     _require(
@@ -105,7 +149,7 @@ def _decode_layer(name: str, sides: Any, arrays: Arrays) -> Layer:
     return layer
 
 
-def _decode_encoding(description: dict[str, Any], arrays: Arrays) -> Encoding:
+def _decode_encoding(description: Description, arrays: Arrays) -> Encoding:
     types, segments = list(description["types"]), _side(description["segments"])
     parts = {
         name: np.array(arrays[f"encoding/{name}"], dtype) for name, dtype in ENCODING_ARRAYS.items()
@@ -128,15 +172,26 @@ def _decode_encoding(description: dict[str, Any], arrays: Arrays) -> Encoding:
         ),
         "the column encoding",
     )
-    return Encoding(types, segments, **parts, levels=levels, names=names, chosen=chosen)
+    lenient = {
+        "bernoulli": "bit",
+        "spin": "sign",
+        "truncated_exponential": "bounded",
+        "categorical": "one-hot",
+    }
+    readings = [
+        name if strict else lenient.get(name, name)
+        for name, strict in zip(types, chosen, strict=True)
+    ]
+    return Encoding(readings, types, segments, **parts, levels=levels, names=names)
 
 
 def _check_wiring(state: State) -> None:
     """Check that each layer's input is what the one below gives, since the core trusts that."""
-    layers, stack = state.layers, state.stack()
-    n_classes, n_targets = state.n_classes, state.n_classes or state.n_targets
-    below = [state.encoding.segments, *(layer.hidden for layer in stack)]
-    expected: dict[str, tuple[Segments, Any]] = {
+    network = state.network
+    layers, stack = network.layers, network.hidden
+    n_classes, n_targets = network.n_classes, size_of(network.target_side)
+    below = [network.encoding.side, *(layer.hidden for layer in stack)]
+    expected: dict[str, tuple[Side, int | None]] = {
         "filler": (below[0], None),
         "output": (below[-1], n_targets),
     }
@@ -158,30 +213,36 @@ def _check_wiring(state: State) -> None:
     _require(stack or not state.usable, "the list of layers")
 
 
-def decode_state(description: dict[str, Any], arrays: Arrays) -> State:
+def decode_state(description: Description, arrays: Arrays) -> State:
     """Rebuild a state, checking everything that the core would otherwise have to trust."""
     check_version(description["format_version"])
-    state = State(
-        encoding=_decode_encoding(description, arrays),
-        **{name: description[name] for name in STATE_FIELDS},
-    )
-    state.history = list(state.history)
-    state.layers = {
+    layers = {
         name: _decode_layer(name, sides, arrays) for name, sides in description["layers"].items()
     }
+    network = Network(_decode_encoding(description, arrays), layers)
     if classes := description["classes"]:
         dtype = np.dtype(classes["dtype"])
         _require(dtype.itemsize <= 16, "the type of the classes")
-        state.classes = np.array(classes["values"], dtype)
-        _require(state.classes.ndim == 1, "the list of classes")
+        network.classes = np.array(classes["values"], dtype)
+        _require(network.classes.ndim == 1, "the list of classes")
     if "target_scaling" in arrays:
-        state.target_scaling = np.array(arrays["target_scaling"], np.float64)
-        _require(state.target_scaling.shape[:1] == (2,), "the targets' scaling")
-    for name, fields in description["tracks"].items():
-        state.tracks[name] = Track(**{field: fields[field] for field in TRACK_FIELDS})
+        network.target_scaling = np.array(arrays["target_scaling"], np.float64)
+        _require(network.target_scaling.shape[:1] == (2,), "the targets' scaling")
+    state = State(
+        seed=description["seed"],
+        network=network,
+        progress={name: Progress(**fields) for name, fields in description["tracks"].items()},
+        history=list(description["history"]),
+        epochs_run=description["epochs_run"],
+        draws=description["draws"],
+        inherited=description["inherited"],
+        usable=description["usable"],
+        unfinished=description["unfinished"],
+        notes=description["notes"],
+    )
     for key, array in arrays.items():
         if key.startswith(("memory/", "saved/")):
             group, name, slot = key.split("/")
-            getattr(state.tracks[name], group)[slot] = np.array(array, np.float32)
+            getattr(state.progress[name], group)[slot] = np.array(array, np.float32)
     _check_wiring(state)
     return state

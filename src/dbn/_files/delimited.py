@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import itertools
 import re
 import warnings
@@ -9,7 +10,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TextIO
 
 import pandas as pd
 
@@ -105,7 +106,7 @@ def _collect(rows: Iterator[Row], width: int) -> pd.DataFrame:
     return frame
 
 
-def _read(file: Any, separator: str | None, header: bool | None, bare: bool) -> pd.DataFrame:
+def _read(file: TextIO, separator: str | None, header: bool | None, bare: bool) -> pd.DataFrame:
     lines = list(itertools.islice(file, SAMPLED_LINES))
     if any("\0" in line for line in lines):
         raise ValueError("it holds zero bytes. If it is UTF-16 text, pass --encoding utf-16")
@@ -143,7 +144,7 @@ def read_delimited(
     If `header` is None there must be one, unless a `bare` table is acceptable.
     """
     try:
-        with open_input(path, "rt", encoding=encoding, newline="") as file:
+        with io.TextIOWrapper(open_input(path), encoding, newline="") as file:
             return _read(file, separator, header, bare)
     except UnicodeError:
         raise ValueError(

@@ -4,7 +4,7 @@ import gzip
 import math
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, cast
 
 import numpy as np
 
@@ -14,16 +14,15 @@ TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">
 CHUNK = 2**22
 
 
-def open_input(path: Path, mode: str, **options: Any) -> Any:
+def open_input(path: Path) -> BinaryIO:
     """Open a file to read, through gzip if its name says so."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, mode, **options)
+    return cast(BinaryIO, gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 def read_idx(path: Path) -> np.ndarray:
     """Read an IDX file."""
     try:
-        with open_input(path, "rb") as file:
+        with open_input(path) as file:
             magic = file.read(4)
             if (
                 len(magic) < 4

@@ -1,18 +1,19 @@
 """One safetensors file for a model: its arrays, a JSON description, and a checksum of both."""
 
-import dataclasses
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from dbn import _options
 from dbn._checks import fits_in_memory
 from dbn._files.atomic import replacing
-from dbn._files.codec import Arrays, check_version, decode_state, encode_state
+from dbn._files.codec import Arrays, Description, check_version, decode_state, encode_state
+from dbn._training.state import State
 
 OPTIONS = {
     name: getattr(_options, name)
@@ -20,14 +21,32 @@ OPTIONS = {
 }
 
 
-def _encode_setting(value: Any) -> Any:
+class Saveable(Protocol):
+    """What this module needs of an estimator."""
+
+    _state: State
+
+    @classmethod
+    def _library_class(cls) -> type: ...
+    def _arguments(self) -> dict[str, object]: ...
+    def _commit(self, state: State) -> None: ...
+
+
+class FileDescription(Description):
+    """A state's description, and what makes an estimator of it."""
+
+    estimator: str
+    settings: dict[str, object]
+
+
+Estimator = TypeVar("Estimator", bound=Saveable)
+
+
+def _encode_setting(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if type(value) in OPTIONS.values():
-        fields = {
-            field.name: _encode_setting(getattr(value, field.name))
-            for field in dataclasses.fields(value)
-        }
+        fields = {name: _encode_setting(item) for name, item in vars(value).items()}
         return {"option": type(value).__name__, "fields": fields}
     if isinstance(value, dict):
         return {
@@ -46,7 +65,7 @@ def _lost_function(done: np.ndarray) -> np.ndarray:
     )
 
 
-def _decode_setting(value: Any) -> Any:
+def _decode_setting(value: object) -> object:
     if isinstance(value, list):
         return [_decode_setting(item) for item in value]
     if not isinstance(value, dict):
@@ -56,8 +75,8 @@ def _decode_setting(value: Any) -> Any:
             **{name: _decode_setting(item) for name, item in value["fields"].items()}
         )
     if "dict" in value:
-        return dict(_decode_setting(value["dict"]))
-    return tuple(_decode_setting(value["tuple"])) if "tuple" in value else _lost_function
+        return {_decode_setting(key): _decode_setting(item) for key, item in value["dict"]}
+    return tuple(map(_decode_setting, value["tuple"])) if "tuple" in value else _lost_function
 
 
 def _checksum(text: str, arrays: Arrays) -> str:
@@ -68,7 +87,7 @@ def _checksum(text: str, arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def pack(description: dict[str, Any], arrays: Arrays) -> bytes:
+def pack(description: Mapping[str, object], arrays: Arrays) -> bytes:
     """Return the bytes of a model file."""
     import safetensors.numpy
 
@@ -76,23 +95,20 @@ def pack(description: dict[str, Any], arrays: Arrays) -> bytes:
     return safetensors.numpy.save(arrays, {"dbncore": text, "sha256": _checksum(text, arrays)})
 
 
-def write_model(model: Any, path: Path) -> None:
+def write_model(model: Saveable, path: Path) -> None:
     """Save an estimator, whether or not its fit has finished."""
     description, arrays = encode_state(model._state)
-    settings = model.get_params(deep=False) | {"callbacks": None}
+    settings = model._arguments() | {"callbacks": None}
     if not isinstance(settings["random_state"], int | np.integer | None):
         settings["random_state"] = model._state.seed
-    ours: Any = next(kind for kind in type(model).__mro__ if kind.__module__ == "dbn")
-    description["estimator"] = ours.__name__
-    description["settings"] = {
-        name: _encode_setting(settings[name]) for name in ours._get_param_names()
-    }
-    contents = pack(description, arrays)
+    encoded = {name: _encode_setting(value) for name, value in settings.items()}
+    about = {"estimator": model._library_class().__name__, "settings": encoded}
+    contents = pack({**description, **about}, arrays)
     with replacing(path) as temporary:
         temporary.write_bytes(contents)
 
 
-def unpack(path: Path) -> tuple[dict[str, Any], Arrays]:
+def unpack(path: Path) -> tuple[FileDescription, Arrays]:
     """Read a file's description and arrays, and verify its checksum."""
     from safetensors import safe_open
 
@@ -110,7 +126,7 @@ def unpack(path: Path) -> tuple[dict[str, Any], Arrays]:
     return description, arrays
 
 
-def read_model(path: Path, estimators: dict[str, type]) -> Any:
+def read_model(path: Path, estimators: Mapping[str, type[Estimator]]) -> Estimator:
     """Load one of the given estimators."""
     from safetensors import SafetensorError
 
@@ -121,8 +137,10 @@ def read_model(path: Path, estimators: dict[str, type]) -> Any:
         settings = {name: _decode_setting(value) for name, value in description["settings"].items()}
         model = estimators[description["estimator"]](**settings)
         model._commit(decode_state(description, arrays))
-        if model._state.usable and hasattr(model, "_network"):
-            model._network(model._state)
+        network, name = model._state.network, description["estimator"]
+        n_above = {"RBM": 0, "DBN": 0, "DeepAutoencoder": len(network.hidden)}.get(name, 1)
+        if model._state.usable and len(network.head) != n_above:
+            raise ValueError(f"its layers are not those of a {name}")
     except SafetensorError as error:
         raise ValueError(
             f"Cannot load {path}: it is truncated, or not a model file ({error})."

@@ -2,29 +2,30 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from dbn._data.encoding import Encoding
-from dbn._engine.chains import MEAN_FIELD_STEPS
 from dbn._engine.job import ASINH, INDICATOR
 from dbn._engine.layer import Layer
+from dbn._engine.stages import MEAN_FIELD_STEPS
 from dbn._engine.units import spans
+from dbn._model.network import Network
 
 OPSET, IR_VERSION = 17, 8
 FLOAT, DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
+Value = str | float | np.ndarray | np.generic
 
 
 class Graph:
     """Collects nodes. An input is the name of an earlier value, or an array to embed."""
 
     def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: dict[tuple[str, tuple[int, ...], bytes], Any] = {}
+        self.nodes: list[NodeProto] = []
+        self.constants: dict[tuple[str, tuple[int, ...], bytes], TensorProto] = {}
 
-    def _name(self, value: Any) -> str:
+    def _name(self, value: Value) -> str:
         if isinstance(value, str) and not isinstance(value, np.generic):
             return value
         array = np.asarray(value)
@@ -33,16 +34,16 @@ class Graph:
             self.constants[key] = numpy_helper.from_array(array, f"constant{len(self.constants)}")
         return str(self.constants[key].name)
 
-    def add(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+    def add(self, operator: str, *inputs: Value, name: str = "", **attributes: int) -> str:
         """Append a node and return the name of its output."""
         name = name or f"{operator}{len(self.nodes)}"
-        self.nodes.append(
-            helper.make_node(operator, list(map(self._name, inputs)), [name], **attributes)
-        )
+        node = helper.make_node(operator, list(map(self._name, inputs)), [name])
+        node.attribute.extend(helper.make_attribute(*pair) for pair in attributes.items())
+        self.nodes.append(node)
         return name
 
 
-def _truncated_mean(graph: Graph, a: str, precision: np.ndarray) -> str:
+def _truncated_mean(graph: Graph, a: Value, precision: np.ndarray) -> str:
     # In float64 the closed form holds down to where its first-order series is exact in float32.
     a = graph.add("Cast", a, to=DOUBLE)
     above = graph.add("Div", 1.0, graph.add("Sub", 1.0, graph.add("Exp", graph.add("Neg", a))))
@@ -52,7 +53,7 @@ def _truncated_mean(graph: Graph, a: str, precision: np.ndarray) -> str:
     return graph.add("Cast", graph.add("Where", is_small, series, closed), to=FLOAT)
 
 
-MEANS: dict[str, Callable[[Graph, str, np.ndarray], str]] = {
+MEANS: dict[str, Callable[[Graph, Value, np.ndarray], str]] = {
     "bernoulli": lambda graph, a, _: graph.add("Sigmoid", a),
     "spin": lambda graph, a, _: graph.add("Tanh", a),
     "categorical": lambda graph, a, _: graph.add("Softmax", a, axis=1),
@@ -65,7 +66,7 @@ MEANS: dict[str, Callable[[Graph, str, np.ndarray], str]] = {
 }
 
 
-def _activate(graph: Graph, layer: Layer, inputs: Any) -> str:
+def _activate(graph: Graph, layer: Layer, inputs: Value) -> str:
     parts, precision = [], np.exp(layer.hidden_log_precision)
     for unit, span in spans(layer.hidden):
         own = inputs
@@ -106,28 +107,28 @@ def _storable(classes: np.ndarray) -> np.ndarray:
     return classes if classes.dtype.kind in "biuf" else classes.astype(str).astype(object)
 
 
-def build_graph(model: Any, transform: bool) -> ModelProto:
-    """Return the graph of a fitted estimator's prediction, or of its `transform`."""
-    state, graph = model._fitted(), Graph()
-    predicts = model._predicts and not transform
-    if state.classes is not None and not model._predicts:
+def build_graph(network: Network, filler: Layer | None, transform: bool, name: str) -> ModelProto:
+    """Return the graph of a network's prediction, or of its top hidden layer."""
+    graph, has_output = Graph(), "output" in network.layers
+    predicts = has_output and not transform
+    if network.classes is not None and not has_output:
         raise ValueError("DBN(conditional=True) cannot be exported: it sums over its labels.")
-    values, cells = _encode(graph, state.encoding)
-    for stage in model._fill_stages(state):
-        values = _fill(graph, stage.layers[0], values, cells)
-    layers = model._network(state) if predicts else state.stack()
+    values, cells = _encode(graph, network.encoding)
+    if filler:
+        values = _fill(graph, filler, values, cells)
+    layers = network.hidden + network.head if predicts else network.hidden
     for layer in layers:
         values = _up(graph, layer, values)
 
-    shape = ["rows", layers[-1].n_hidden]
+    shape: list[str | int] = ["rows", layers[-1].n_hidden]
     if not predicts:
         outputs = [(graph.add("Identity", values, name="features"), FLOAT, shape)]
-    elif state.classes is None:
-        offset, scale = state.target_scaling.reshape(2, -1)
+    elif network.classes is None:
+        offset, scale = np.asarray(network.target_scaling).reshape(2, -1)
         scaled = graph.add("Mul", graph.add("Cast", values, to=DOUBLE), scale)
         outputs = [(graph.add("Add", scaled, offset, name="prediction"), DOUBLE, shape)]
     else:
-        classes = _storable(state.classes)
+        classes = _storable(network.classes)
         best = graph.add("ArgMax", values, axis=1, keepdims=0)
         label_type = helper.np_dtype_to_tensor_dtype(classes.dtype)
         outputs = [
@@ -136,8 +137,8 @@ def build_graph(model: Any, transform: bool) -> ModelProto:
         ]
     body = helper.make_graph(
         graph.nodes,
-        type(model).__name__,
-        [helper.make_tensor_value_info("X", FLOAT, ["rows", model.n_features_in_])],
+        name,
+        [helper.make_tensor_value_info("X", FLOAT, ["rows", len(network.encoding.types)])],
         [helper.make_tensor_value_info(*output) for output in outputs],
         list(graph.constants.values()),
     )
@@ -147,6 +148,6 @@ def build_graph(model: Any, transform: bool) -> ModelProto:
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
     )
-    metadata = {"columns": state.encoding.names, "levels": state.encoding.levels}
+    metadata = {"columns": network.encoding.names, "levels": network.encoding.levels}
     helper.set_model_props(result, {name: json.dumps(value) for name, value in metadata.items()})
     return result

@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, TextIO
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from dbn._files.atomic import replacing
 from dbn._files.delimited import read_delimited
 from dbn._files.idx import open_input, read_idx
 
+Label = str | int  # a column's name or, if it has none, its position
 UNREADABLE = {".xls", ".xlsx", ".ods", ".zip", ".json"}
 
 
@@ -38,7 +39,7 @@ def _array_frame(array: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(array.reshape(len(array), -1), copy=False)
 
 
-def _npz_frame(file: Any) -> pd.DataFrame:
+def _npz_frame(file: BinaryIO) -> pd.DataFrame:
     """Join the one matrix, whose columns are numbered, and the vectors, which keep their names."""
     with np.load(file) as archive:
         size = sum(member.file_size for member in archive.zip.infolist())
@@ -57,19 +58,23 @@ def _npz_frame(file: Any) -> pd.DataFrame:
 def _read_binary(path: Path, kind: str) -> pd.DataFrame:
     if kind == "npy" and path.suffix.lower() != ".gz":
         return _array_frame(np.lib.format.open_memmap(path, "r"))
-    with open_input(path, "rb") as file:
+    with open_input(path) as file:
         if kind == "npy":
             return _array_frame(np.lib.format.read_array(file))
         return _npz_frame(file) if kind == "npz" else pd.read_parquet(file)
 
 
-def read_frame(path: Path, **text_options: Any) -> pd.DataFrame:
+def read_frame(
+    path: Path, encoding: str, separator: str | None, header: bool | None, bare: bool
+) -> pd.DataFrame:
     """Read a table. Columns with no name are labelled by their position, as integers."""
     if not path.exists() or path.is_dir():
         raise FileNotFoundError(f"There is no file at {path}.")
     kind = format_of(path)
     if kind == "text":
-        frame = read_delimited(path, **text_options)
+        frame = read_delimited(
+            path, encoding=encoding, separator=separator, header=header, bare=bare
+        )
     elif kind == "idx":
         frame = _array_frame(read_idx(path)).rename_axis("row")
     else:
@@ -85,13 +90,13 @@ def read_frame(path: Path, **text_options: Any) -> pd.DataFrame:
     return frame
 
 
-def _for_spreadsheets(frame: pd.DataFrame, copied: list[Any]) -> pd.DataFrame:
+def _for_spreadsheets(frame: pd.DataFrame, copied: list[Label]) -> pd.DataFrame:
     """Guard text against spreadsheets. Cells `copied` from the input only must not be run."""
     safe = frame.copy()
     for index, (name, column) in enumerate(frame.items()):
         if cells.is_text(column):
 
-            def guard(cell: Any, ours: bool = name not in copied) -> Any:
+            def guard(cell: object, ours: bool = name not in copied) -> object:
                 if not isinstance(cell, str) or (not ours and cells.NUMBER.fullmatch(cell.strip())):
                     return cell
                 return cells.guarded(cell, lookalikes=ours)
@@ -101,7 +106,7 @@ def _for_spreadsheets(frame: pd.DataFrame, copied: list[Any]) -> pd.DataFrame:
 
 
 def write_text(
-    frame: pd.DataFrame, to: Any, separator: str, header: bool, copied: list[Any]
+    frame: pd.DataFrame, to: Path | TextIO, separator: str, header: bool, copied: list[Label]
 ) -> None:
     """Write delimited text to a path or a stream."""
     safe = _for_spreadsheets(frame, copied)
@@ -121,7 +126,7 @@ def check_output_format(path: Path) -> None:
         )
 
 
-def write_frame(frame: pd.DataFrame, path: Path, header: bool, copied: list[Any]) -> None:
+def write_frame(frame: pd.DataFrame, path: Path, header: bool, copied: list[Label]) -> None:
     """Write a table, whole or not at all."""
     kind = format_of(path)
     with replacing(path) as temporary:

@@ -1,1 +1,1 @@
-"""Running a plan of training phases, epoch by epoch."""
+"""Carries out a plan. Nothing here chooses a default."""

@@ -1,11 +1,9 @@
 """Continuation methods: training that starts on an easier problem and ends on the true one."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from dbn._checks import choice
 from dbn._data.rows import ranks_within
 from dbn._engine.layer import Layer
 from dbn._options import Curriculum, NormContinuation
@@ -13,21 +11,20 @@ from dbn._options import Curriculum, NormContinuation
 Continuation = NormContinuation | Curriculum | None
 
 
-def resolve_continuation(continuation: Any) -> Continuation:
-    """Read an estimator's `continuation`."""
-    if isinstance(continuation, NormContinuation | Curriculum):
-        return continuation
-    named: dict[str | None, Continuation] = {
-        None: None,
-        "norm": NormContinuation(),
-        "curriculum": Curriculum(),
-    }
-    return named[choice("continuation", continuation, named)]
+def hardness(method: NormContinuation | Curriculum, done: np.ndarray) -> np.ndarray:
+    """Map each fraction of training done to 0 (the easiest problem) .. 1 (the true one)."""
+    linear = np.minimum(1, done / method.until)
+    if method.pace is None:
+        return np.asarray(linear)
+    paced = np.broadcast_to(method.pace(linear), linear.shape)
+    if not np.all((paced >= 0) & (paced <= 1)):
+        raise ValueError("A continuation's pace must return values in [0, 1].")
+    return np.where(linear < 1, paced, 1)
 
 
 def neuron_norms(layer: Layer) -> np.ndarray:
     """Return the norm of each hidden unit's incoming weights."""
-    return np.sqrt(np.einsum("vh,vh->h", layer.weights, layer.weights))
+    return np.asarray(np.sqrt(np.einsum("vh,vh->h", layer.weights, layer.weights)))
 
 
 def first_limits(method: NormContinuation, layers: Sequence[Layer], pretrained: bool) -> np.ndarray:
@@ -41,8 +38,8 @@ def norm_growths(method: Continuation, done: np.ndarray) -> np.ndarray:
     """Return the factor on the first limits at each fraction of training done."""
     if not isinstance(method, NormContinuation):
         return np.full(len(done), np.inf, np.float32)
-    hardness = method._hardness(done)
-    return np.where(hardness < 1, method.growth**hardness, np.inf).astype(np.float32)
+    exponents = hardness(method, done)
+    return np.where(exponents < 1, method.growth**exponents, np.inf).astype(np.float32)
 
 
 def share_at_limit(layers: Sequence[Layer], limits: np.ndarray) -> float:
@@ -58,4 +55,4 @@ def curriculum_chances(sharpness: float, losses: np.ndarray, classes: np.ndarray
     """Return each row's chance of being drawn. Ranks are within a class, so none is starved."""
     difficulty = (ranks_within(classes, losses) + 0.5) / np.bincount(classes)[classes]
     chances = np.exp(-sharpness * difficulty)
-    return chances / chances.sum()
+    return np.asarray(chances / chances.sum())

@@ -1,17 +1,26 @@
-"""Everything a fitted model is: what it needs to predict, and to go on training."""
+"""Everything a fitted model is: its network, and what it needs to go on training."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from dbn._data.encoding import Encoding
-from dbn._engine.layer import Layer
+from dbn._model.network import Network
+from dbn._types import Record
+
+
+class Notes(TypedDict, total=False):
+    """The command line's record of the file that a model was trained on."""
+
+    target: str | None
+    target_position: int | None
+    positions: list[int]
+    n_columns: int
 
 
 @dataclass
-class Track:
-    """How far one phase of training has come."""
+class Progress:
+    """How far one phase has come."""
 
     epoch: int = 0
     done: bool = False
@@ -23,54 +32,36 @@ class Track:
     stale_epochs: int = 0
     saved: dict[str, np.ndarray] = field(default_factory=dict)  # best weights, starting norms
 
-    def copy(self) -> "Track":
-        """Return a track that shares no array with this one."""
+    def copy(self) -> "Progress":
+        """Return a record that training can change without touching this one."""
         memory = {name: array.copy() for name, array in self.memory.items()}
         return replace(self, memory=memory, saved=dict(self.saved))
+
+    def restarted(self) -> "Progress":
+        """Return to the first epoch, with the optimiser's state and the chains kept."""
+        return replace(self, epoch=0, done=False, best_loss=None, stale_epochs=0, saved={})
 
 
 @dataclass
 class State:
-    """A model. Random numbers derive from `seed` and the counters, so no generator is stored."""
+    """Random numbers derive from `seed` and the counters, so no generator is stored."""
 
     seed: int
-    encoding: Encoding
-    layers: dict[str, Layer] = field(default_factory=dict)
-    classes: np.ndarray | None = None
-    target_scaling: np.ndarray | None = None  # offsets, then scales; a vector if y was one
-    tracks: dict[str, Track] = field(default_factory=dict)
-    history: list[dict[str, Any]] = field(default_factory=list)
+    network: Network
+    progress: dict[str, Progress] = field(default_factory=dict)  # by the phase's name
+    history: list[Record] = field(default_factory=list)
     epochs_run: int = 0
     draws: int = 0  # calls that sampled without a seed of their own
     inherited: int = 0  # hidden layers that the current fit took over from an earlier one
     usable: bool = False  # every layer exists
     unfinished: str | None = None  # during a fit, the fingerprint of its data
-    notes: dict[str, Any] = field(default_factory=dict)  # the command line's: target's name, format
-    cache: dict[Any, Any] = field(default_factory=dict)  # never saved
+    notes: Notes = field(default_factory=Notes)
 
     def copy(self) -> "State":
         """Return a state that can be trained without touching this one."""
         return replace(
             self,
-            layers={name: layer.copy() for name, layer in self.layers.items()},
-            tracks={name: track.copy() for name, track in self.tracks.items()},
+            network=self.network.copy(),
+            progress={name: progress.copy() for name, progress in self.progress.items()},
             history=list(self.history),
-            cache={},
         )
-
-    @property
-    def n_classes(self) -> int:
-        """How many classes the model knows, if any."""
-        return 0 if self.classes is None else len(self.classes)
-
-    @property
-    def n_targets(self) -> int:
-        """How many real targets it predicts, if any."""
-        return 0 if self.target_scaling is None else self.target_scaling.size // 2
-
-    def stack(self, prefix: str = "hidden") -> list[Layer]:
-        """Return the layers named prefix0, prefix1, ... in order."""
-        layers: list[Layer] = []
-        while (name := f"{prefix}{len(layers)}") in self.layers:
-            layers.append(self.layers[name])
-        return layers

@@ -1,34 +1,37 @@
-/* Named numbers and arrays, so that a new objective or optimiser needs no new binding. */
+/* The settings of an objective or an optimiser: a struct, and a description of it from which the
+ * binding fills it. The binding refuses a missing, unknown or mistyped setting. */
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
-#include <string.h>
+
+typedef struct {
+    const float *values;
+    size_t count;
+} dbn_floats;
+
+typedef enum { DBN_FLAG, DBN_COUNT, DBN_REAL, DBN_FLOATS } dbn_kind;
 
 typedef struct {
     const char *name;
-    double value; /* for an array, its length */
-    const float *array;
-} dbn_setting;
+    dbn_kind kind;
+    size_t offset;
+} dbn_field;
 
 typedef struct {
-    const dbn_setting *items;
-    size_t count;
-} dbn_settings;
+    const dbn_field *fields; /* ended by one with no name */
+    size_t size;
+} dbn_schema;
 
-/* A setting that was not given reads as zero, or as no array. */
-static inline dbn_setting dbn_lookup(dbn_settings settings, const char *name) {
-    for (size_t i = 0; i < settings.count; i++)
-        if (!strcmp(settings.items[i].name, name)) return settings.items[i];
-    return (dbn_setting){name, 0, NULL};
-}
+/* Given a list of FIELD(type, name), these declare the struct and describe it. The description
+ * needs the struct to be called `settings`. */
+#define DBN_STRUCT(FIELDS) \
+    struct { \
+        FIELDS(DBN_MEMBER) \
+    }
+#define DBN_SCHEMA(FIELDS) {(const dbn_field[]){FIELDS(DBN_DESCRIBE){0}}, sizeof(settings)}
+#define DBN_NO_SETTINGS {(const dbn_field[]){{0}}, 0}
 
-static inline float dbn_real(dbn_settings settings, const char *name) {
-    return (float)dbn_lookup(settings, name).value;
-}
-
-static inline size_t dbn_count(dbn_settings settings, const char *name) {
-    return (size_t)dbn_lookup(settings, name).value;
-}
-
-static inline const float *dbn_array(dbn_settings settings, const char *name) {
-    return dbn_lookup(settings, name).array;
-}
+#define DBN_MEMBER(type, name) type name;
+#define DBN_DESCRIBE(type, name) {#name, DBN_KIND_OF((type){0}), offsetof(settings, name)},
+#define DBN_KIND_OF(value) \
+    _Generic(value, bool: DBN_FLAG, size_t: DBN_COUNT, float: DBN_REAL, dbn_floats: DBN_FLOATS)

@@ -27,7 +27,7 @@ void dbn_wait_until(dbn_counter *counter, size_t value);
 void dbn_barrier(dbn_team team);
 
 /* This thread's part of 0..count, cut at multiples of `grain`. */
-static inline dbn_range dbn_share(dbn_team team, size_t count, size_t grain) {
+static inline dbn_range dbn_part(dbn_team team, size_t count, size_t grain) {
     size_t grains = dbn_ceil_div(count, grain);
     return (dbn_range){dbn_min(count, grains * team.rank / team.size * grain),
                        dbn_min(count, grains * (team.rank + 1) / team.size * grain)};

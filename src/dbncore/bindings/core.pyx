@@ -17,6 +17,23 @@ CELL_TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"
 c.dbn_team_init()
 
 
+def unit_traits():
+    """Return each unit type's traits (units/unit.h), by its name."""
+    cdef const c.dbn_unit *unit
+    traits = {}
+    while c.dbn_units[<size_t>len(traits)] != NULL:
+        unit = c.dbn_units[<size_t>len(traits)]
+        traits[unit.name.decode()] = (
+            unit.low, unit.high, unit.discrete, unit.one_hot, unit.has_precision,
+            not unit.lacks_energy, unit.input_limit != 0, unit.gain, unit.resting_input,
+            unit.head_start,
+        )
+    return traits
+
+
+UNIT_NUMBERS = {name: number for number, name in enumerate(unit_traits())}
+
+
 def max_threads():
     return c.dbn_max_threads()
 
@@ -68,7 +85,7 @@ cdef const void *known(const void *found, name) except NULL:
 
 
 cdef const c.dbn_unit *find_unit(name) except NULL:
-    return <const c.dbn_unit *>known(c.dbn_find_unit(name.encode()), name)
+    return c.dbn_units[<size_t>UNIT_NUMBERS[name]]
 
 
 cdef c.dbn_source as_source(table) except *:
@@ -158,7 +175,7 @@ cdef class Job:
         out.weights = <float *>checked(data.weights, np.float32, rows)
 
     cdef set_stage(self, c.dbn_stage *out, stage):
-        name = stage.objective.encode()
+        name = stage.objective.name.encode()
         out.objective = c.dbn_find_objective(name)
         if out.objective == NULL:
             out.objective = <const c.dbn_objective *>known(c.dbn_find_measure(name), name)
@@ -166,14 +183,19 @@ cdef class Job:
         out.layers = <c.dbn_layer *>self.room(out.n_layers * sizeof(c.dbn_layer))
         cdef c.dbn_layer *layer = out.layers
         for given in stage.layers:
-            layer.visible, layer.hidden = self.as_side(given.visible), self.as_side(given.hidden)
+            layer.visible = self.as_side(given.visible, given.base)
+            layer.hidden = self.as_side(given.hidden, given.hidden_base)
+            layer.connection = <const c.dbn_connection *>known(
+                c.dbn_find_connection(stage.connection.encode()), stage.connection
+            )
             c.dbn_layer_bind(
                 layer, <float *>checked(given.buffer, np.float32, c.dbn_layer_size(layer))
             )
             layer += 1
-        out.settings = self.as_settings(stage.settings)
+        out.settings = self.as_settings(out.objective.schema, stage.objective)
+        out.norm_limits = <float *>checked(stage.norm_limits, np.float32, out.n_layers)
 
-    cdef c.dbn_side as_side(self, segments) except *:
+    cdef c.dbn_side as_side(self, segments, base) except *:
         cdef c.dbn_side side
         cdef c.dbn_segment *items = <c.dbn_segment *>self.room(
             len(segments) * sizeof(c.dbn_segment)
@@ -182,19 +204,35 @@ cdef class Job:
         for i, (name, count) in enumerate(segments):
             items[i] = c.dbn_segment(find_unit(name), c.dbn_range(side.size, side.size + count))
             side.size += count
+        side.base = <float *>checked(base, np.float32, side.size)
         return side
 
-    cdef c.dbn_settings as_settings(self, dict given) except *:
-        cdef c.dbn_setting *items = <c.dbn_setting *>self.room(len(given) * sizeof(c.dbn_setting))
-        for i, (name, value) in enumerate(given.items()):
-            name = name.encode()
-            self.held.append((name, value))
-            items[i].name = name
-            if isinstance(value, np.ndarray):
-                items[i].array = <float *>checked(value, np.float32, value.size)
-                value = value.size
-            items[i].value = value
-        return c.dbn_settings(items, len(given))
+    cdef char *as_settings(self, c.dbn_schema schema, record) except NULL:
+        cdef char *settings = self.room(schema.size)
+        cdef const c.dbn_field *field = schema.fields
+        given = dict(vars(record))
+        while field.name != NULL:
+            name = field.name.decode()
+            if name not in given:
+                raise TypeError(f"The core's {record.name} needs the setting {name!r}.")
+            self.set_field(settings + field.offset, field.kind, name, given.pop(name))
+            field += 1
+        if given:
+            raise TypeError(f"The core's {record.name} has no setting {min(given)!r}.")
+        return settings
+
+    cdef set_field(self, char *place, c.dbn_kind kind, name, value):
+        if kind == c.DBN_FLAG and type(value) is bool:
+            place[0] = value
+        elif kind == c.DBN_COUNT and type(value) is int:
+            (<size_t *>place)[0] = value
+        elif kind == c.DBN_REAL and type(value) in (int, float):
+            (<float *>place)[0] = value
+        elif kind == c.DBN_FLOATS and np.ndim(value) == 1 and len(value):
+            self.held.append(np.array(value, np.float32))
+            (<c.dbn_floats *>place)[0] = c.dbn_floats(<float *>address(self.held[-1]), len(value))
+        else:
+            raise TypeError(f"The core cannot take {value!r} for the setting {name!r}.")
 
     def evaluate(self, size_t n_rows, rows, size_t threads, uint64_t key, output, scores):
         cdef size_t width = 0 if output is None else output.shape[1]
@@ -228,14 +266,14 @@ cdef class Trainer(Job):
     cdef dict memory
     cdef bint out_of_memory
 
-    def __init__(self, data, stages, batch_size, optimizer, settings, parallel, dict memory):
+    def __init__(self, data, stages, batch_size, optimizer, parallel, dict memory):
         super().__init__(data, stages, batch_size)
         self.memory = memory
         self.arena.keeper, self.arena.owner = keep, <void *>self
         self.job.optimizer = <const c.dbn_optimizer *>known(
-            c.dbn_find_optimizer(optimizer.encode()), optimizer
+            c.dbn_find_optimizer(optimizer.name.encode()), optimizer.name
         )
-        self.job.optimizer_settings = self.as_settings(settings)
+        self.job.optimizer_settings = self.as_settings(self.job.optimizer.schema, optimizer)
         cdef c.dbn_parallel team = c.dbn_parallel(
             <const c.dbn_driver *>known(c.dbn_find_driver(parallel.mode.encode()), parallel.mode),
             parallel.workers, parallel.period, parallel.scale,
@@ -268,9 +306,9 @@ cdef class Trainer(Job):
         c.dbn_trainer_settle(self.trainer)
 
 
-def support(name):
+def inputs_for_means(name, means):
     cdef const c.dbn_unit *unit = find_unit(name)
-    return unit.low, unit.high
+    return [unit.input_for_mean(mean) for mean in means.tolist()]
 
 
 def apply_unit(name, const float[::1] inputs, const float[::1] log_precision, uint64_t key):

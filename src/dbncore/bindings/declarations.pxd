@@ -19,13 +19,18 @@ cdef extern from "base/matrix.h" nogil:
     size_t dbn_stride(size_t)
 
 cdef extern from "base/settings.h" nogil:
-    ctypedef struct dbn_setting:
-        const char *name
-        double value
-        const float *array
-    ctypedef struct dbn_settings:
-        const dbn_setting *items
+    ctypedef struct dbn_floats:
+        const float *values
         size_t count
+    ctypedef enum dbn_kind:
+        DBN_FLAG, DBN_COUNT, DBN_REAL, DBN_FLOATS
+    ctypedef struct dbn_field:
+        const char *name
+        dbn_kind kind
+        size_t offset
+    ctypedef struct dbn_schema:
+        const dbn_field *fields
+        size_t size
 
 cdef extern from "base/team.h" nogil:
     void dbn_team_init()
@@ -50,21 +55,30 @@ cdef extern from "units/unit.h" nogil:
         const float *input
         const float *log_precision
     ctypedef struct dbn_unit:
-        float low, high
+        const char *name
+        float low, high, input_limit
+        bint discrete, one_hot, has_precision, lacks_energy
+        double gain, resting_input, head_start
+        double (*input_for_mean)(double) noexcept nogil
         void (*activate)(dbn_span, uint64_t, float *, float *) noexcept nogil
         double (*log_normaliser)(dbn_span) noexcept nogil
         void (*backward)(dbn_span, const float *, float *) noexcept nogil
-    const dbn_unit *dbn_find_unit(const char *)
+    const dbn_unit **dbn_units
 
-cdef extern from "model/layer.h" nogil:
+cdef extern from "model/connection.h" nogil:
+    ctypedef struct dbn_connection:
+        pass
     ctypedef struct dbn_segment:
         const dbn_unit *type
         dbn_range range
     ctypedef struct dbn_side:
         const dbn_segment *segments
         size_t n_segments, size
+        const float *base
     ctypedef struct dbn_layer:
         dbn_side visible, hidden
+        const dbn_connection *connection
+    const dbn_connection *dbn_find_connection(const char *)
     size_t dbn_layer_size(const dbn_layer *)
     void dbn_layer_bind(dbn_layer *, float *)
 
@@ -88,15 +102,16 @@ cdef extern from "model/source.h" nogil:
 
 cdef extern from "optim/optimizer.h" nogil:
     ctypedef struct dbn_objective:
-        pass
+        dbn_schema schema
     ctypedef struct dbn_optimizer:
-        pass
+        dbn_schema schema
     ctypedef struct dbn_stage:
         const dbn_objective *objective
         dbn_layer *layers
         size_t n_layers
-        dbn_settings settings
+        const void *settings
         bint learns
+        const float *norm_limits
     const dbn_objective *dbn_find_objective(const char *)
     const dbn_optimizer *dbn_find_optimizer(const char *)
 
@@ -113,7 +128,7 @@ cdef extern from "train/trainer.h" nogil:
         const dbn_stage *stages
         size_t n_stages, batch_size
         const dbn_optimizer *optimizer
-        dbn_settings optimizer_settings
+        const void *optimizer_settings
     ctypedef struct dbn_driver:
         pass
     ctypedef struct dbn_trainer:

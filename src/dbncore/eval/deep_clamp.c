@@ -10,10 +10,14 @@
 #include "learn/objective.h"
 #include "model/chain.h"
 
+#define SETTINGS(FIELD) \
+    FIELD(size_t, steps) \
+    FIELD(bool, fixed_label)
+typedef DBN_STRUCT(SETTINGS) settings;
+
 typedef struct {
     const dbn_layer *recognition, *generation;
     size_t depth, steps;
-    dbn_path bottom;
     dbn_chain chain;
     dbn_matrix *levels; /* the visible units, then each hidden layer below the top */
     dbn_matrix top, proposal, top_observed, bottom_input, kept_input;
@@ -22,15 +26,15 @@ typedef struct {
 } deep_clamp;
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    const settings *given = stage->settings;
     size_t depth = stage->n_layers / 2 - 1;
     const dbn_layer *layers = stage->layers, *top = &layers[2 * depth];
     deep_clamp *self = DBN_NEW(arena, deep_clamp, 1);
     *self = (deep_clamp){.recognition = layers,
                          .generation = layers + depth,
                          .depth = depth,
-                         .steps = dbn_count(stage->settings, "steps"),
-                         .bottom = {layers, dbn_array(stage->settings, "bottom_base"), NULL},
-                         .chain = dbn_chain_new(arena, top, top + 1, stage->settings, rows, false),
+                         .steps = given->steps,
+                         .chain = dbn_chain_new(arena, top, top + 1, DBN_UNTEMPERED, rows, false),
                          .levels = DBN_NEW(arena, dbn_matrix, depth + 1),
                          .top = dbn_matrix_new(arena, rows, top->visible.size),
                          .proposal = dbn_matrix_new(arena, rows, top->visible.size),
@@ -38,7 +42,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
                          .bottom_input = dbn_matrix_new(arena, rows, layers->visible.size),
                          .kept_input = dbn_matrix_new(arena, rows, layers->visible.size),
                          .log_likelihood = DBN_NEW(arena, double, rows),
-                         .fixed_label = dbn_count(stage->settings, "fixed_label")};
+                         .fixed_label = given->fixed_label};
     self->levels[0] = dbn_matrix_new(arena, rows, layers->visible.size);
     for (size_t i = 0; i < depth; i++)
         self->levels[i + 1] = dbn_matrix_new(arena, rows, layers[i].hidden.size);
@@ -93,7 +97,7 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
             dbn_row(self->top, r)[c] = isnan(label) ? 0 : label;
         }
     }
-    dbn_fill_from_base(context, &self->bottom, observed, true, visible);
+    dbn_fill_from_base(context, self->recognition, observed, true, visible);
     for (size_t step = 0; step < self->steps && !dbn_should_stop(context); step++) {
         bool searching = step <= self->steps / 2;
         if (searching) go_up(self, context, visible);
@@ -118,4 +122,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return visible;
 }
 
-const dbn_objective dbn_deep_clamp = {"deep_clamp", create, run};
+const dbn_objective dbn_deep_clamp = {"deep_clamp", DBN_SCHEMA(SETTINGS), create, run};

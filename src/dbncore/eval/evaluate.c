@@ -15,7 +15,7 @@ static void run(void *argument, dbn_team team) {
                            .key = request->key,
                            .stop = &self->stop,
                            .interrupted = team.rank == 0 ? request->interrupted : NULL};
-    dbn_range own = dbn_share(team, request->n_rows, 1);
+    dbn_range own = dbn_part(team, request->n_rows, 1);
     for (size_t first = own.begin; first < own.end; first += self->job.batch_size) {
         if (first > own.begin && dbn_should_stop(&context)) return;
         dbn_task task = {.rows = request->rows ? request->rows + first : NULL,

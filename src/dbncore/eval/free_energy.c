@@ -26,4 +26,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return input;
 }
 
-const dbn_objective dbn_free_energy = {"free_energy", create, run};
+const dbn_objective dbn_free_energy = {"free_energy", DBN_NO_SETTINGS, create, run};

@@ -2,13 +2,12 @@
 
 dbn_matrix dbn_join_label(dbn_context *context, const dbn_batch *batch, dbn_matrix codes,
                           size_t size, dbn_matrix joined) {
-    DBN_EACH(r, dbn_own_rows(context, codes.rows)) {
+    DBN_BY_ROW(r, context, codes.rows) {
         dbn_copy(dbn_row(joined, r), dbn_row(codes, r), dbn_upto(size));
         if (joined.cols > size)
             dbn_copy(dbn_row(joined, r) + size, dbn_row(batch->targets, r),
                      dbn_upto(joined.cols - size));
     }
-    dbn_barrier(context->team);
     return dbn_top(joined, codes.rows);
 }
 
@@ -23,4 +22,4 @@ static dbn_matrix run(void *joined, dbn_context *context, dbn_batch *batch, dbn_
     return dbn_join_label(context, batch, input, input.cols, *(dbn_matrix *)joined);
 }
 
-const dbn_objective dbn_append_label = {"append_label", create, run};
+const dbn_objective dbn_append_label = {"append_label", DBN_NO_SETTINGS, create, run};

@@ -2,6 +2,12 @@
  * is zeroed, and the clean row is still the target. The loss is -log p(x | mean hidden). */
 #include "learn/prediction.h"
 
+#define SETTINGS(FIELD) \
+    FIELD(float, corruption) \
+    FIELD(bool, draw)         /* pass on samples, not means */ \
+    FIELD(float, supervision) /* the weight of a second layer's pull, if there is one */
+typedef DBN_STRUCT(SETTINGS) settings;
+
 typedef struct {
     const dbn_layer *layer;
     float corruption;
@@ -15,11 +21,12 @@ typedef struct {
 } autoencoder;
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    const settings *given = stage->settings;
     const dbn_layer *layer = stage->layers;
     autoencoder *self = DBN_NEW(arena, autoencoder, 1);
     *self = (autoencoder){.layer = layer,
-                          .corruption = dbn_real(stage->settings, "corruption"),
-                          .draw = dbn_count(stage->settings, "draw"),
+                          .corruption = given->corruption,
+                          .draw = given->draw,
                           .learns = stage->learns,
                           .hidden = dbn_response_new(arena, rows, &layer->hidden),
                           .visible = dbn_mean_only(dbn_response_new(arena, rows, &layer->visible)),
@@ -27,7 +34,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
                           .deltas = dbn_matrix_new(arena, 2 * rows, layer->hidden.size),
                           .ones = DBN_NEW(arena, float, 2 * rows),
                           .tail = DBN_NEW(arena, float, dbn_tail_of(layer).size),
-                          .supervisor = dbn_supervisor_new(arena, stage, rows)};
+                          .supervisor = dbn_supervisor_new(arena, stage, given->supervision, rows)};
     /* Ones, then zeros: any batch finds its own [1...1 0...0] around the middle. */
     for (size_t r = 0; r < rows; r++) self->ones[r] = 1;
     self->bias_inputs = self->ones + rows;
@@ -48,15 +55,11 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
              corrupted);
     dbn_up(context, layer, corrupted, hidden);
     dbn_down(context, layer, code, self->visible);
-    dbn_goal goal = {.targets = input, .shares = batch->shares, .scored = true};
+    dbn_goal goal = {.targets = input, .row_weights = batch->row_weights, .scored = true};
     dbn_compare(context, &layer->visible, self->visible, goal, errors);
     if (self->learns) {
-        dbn_range cols = dbn_share(context->team, layer->visible.size, DBN_PAD);
-        dbn_weighted_row_sum(&dbn_own(context)->products, self->ones, errors, cols,
-                             self->tail + cols.begin);
-        dbn_layer unbiased = *layer;
-        unbiased.hidden.bias = NULL;
-        dbn_up(context, &unbiased, errors, dbn_input_only(deltas));
+        dbn_sum_rows(context, self->ones, errors, self->tail);
+        dbn_up_weights(context, layer, errors, deltas);
         dbn_through_units(context, &layer->hidden, hidden, deltas);
         if (self->supervisor)
             gradients[1] =
@@ -68,4 +71,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return dbn_top(self->draw ? hidden.sample : code, rows);
 }
 
-const dbn_objective dbn_autoencoder = {"autoencoder", create, run};
+const dbn_objective dbn_autoencoder = {"autoencoder", DBN_SCHEMA(SETTINGS), create, run};

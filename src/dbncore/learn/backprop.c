@@ -2,6 +2,13 @@
  * "reconstruct" the input itself. Dropout is inverted, so prediction needs no rescaling. */
 #include "learn/prediction.h"
 
+#define SETTINGS(FIELD) \
+    FIELD(float, dropout) \
+    FIELD(float, input_dropout) \
+    FIELD(float, label_smoothing) \
+    FIELD(bool, reconstruct)
+typedef DBN_STRUCT(SETTINGS) settings;
+
 typedef struct {
     dbn_response hidden;
     dbn_matrix deltas;
@@ -19,19 +26,20 @@ typedef struct {
 } backprop;
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    const settings *given = stage->settings;
     size_t last = stage->n_layers - 1;
     backprop *self = DBN_NEW(arena, backprop, 1);
     *self = (backprop){.layers = stage->layers,
                        .last = last,
                        .levels = DBN_NEW(arena, level, stage->n_layers),
                        .output = dbn_predictor_new(arena, &stage->layers[last], rows),
-                       .smoothing = dbn_real(stage->settings, "label_smoothing"),
-                       .reconstruct = dbn_count(stage->settings, "reconstruct"),
+                       .smoothing = given->label_smoothing,
+                       .reconstruct = given->reconstruct,
                        .learns = stage->learns};
     for (size_t i = 0; i <= last; i++) {
         const dbn_layer *layer = &stage->layers[i];
         level *level = &self->levels[i];
-        level->dropout = dbn_real(stage->settings, i ? "dropout" : "input_dropout");
+        level->dropout = i ? given->dropout : given->input_dropout;
         if (level->dropout) level->thinned = dbn_matrix_new(arena, rows, layer->visible.size);
         if (i == last) break;
         level->hidden = dbn_mean_only(dbn_response_new(arena, rows, &layer->hidden));
@@ -53,8 +61,8 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     size_t rows = input.rows;
     dbn_key masks = dbn_next_key(context);
     dbn_goal goal = {self->reconstruct ? input : batch->targets,
-                     self->reconstruct ? batch->shares : batch->target_shares, self->smoothing,
-                     true};
+                     self->reconstruct ? batch->row_weights : batch->target_weights,
+                     self->smoothing, true};
     for (size_t i = 0; i <= self->last; i++) {
         level *level = &self->levels[i];
         if (level->dropout) {
@@ -77,4 +85,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return dbn_top(self->last ? self->levels[0].hidden.mean : self->output.output.mean, rows);
 }
 
-const dbn_objective dbn_backprop = {"backprop", create, run};
+const dbn_objective dbn_backprop = {"backprop", DBN_SCHEMA(SETTINGS), create, run};

@@ -1,6 +1,6 @@
 #include "learn/centring.h"
 
-#define MEAN_PACE 0.01f
+#define LEAST_RATE 0.01f
 
 dbn_centring *dbn_centring_new(dbn_arena *arena, const dbn_layer *layer, size_t rows) {
     size_t visible = dbn_padded(layer->visible.size), hidden = dbn_padded(layer->hidden.size);
@@ -15,21 +15,18 @@ dbn_centring *dbn_centring_new(dbn_arena *arena, const dbn_layer *layer, size_t 
 
 static void follow(dbn_context *context, const dbn_centring *centring, const dbn_batch *batch,
                    dbn_matrix data, float *mean) {
-    dbn_range cols = dbn_share(context->team, data.cols, DBN_PAD);
-    float pace = 1 / (float)(batch->count + 1);
-    if (pace < MEAN_PACE) pace = MEAN_PACE;
-    dbn_weighted_row_sum(&dbn_own(context)->products, batch->shares, data, cols,
-                         centring->batch_mean + cols.begin);
-    DBN_EACH(c, cols) mean[c] += pace * (centring->batch_mean[c] - mean[c]);
-    dbn_barrier(context->team);
+    float rate = 1 / (float)(batch->count + 1);
+    if (rate < LEAST_RATE) rate = LEAST_RATE;
+    dbn_sum_rows(context, batch->row_weights, data, centring->batch_mean);
+    DBN_BY_COLUMNS(cols, context, data.cols)
+        DBN_EACH(c, cols) mean[c] += rate * (centring->batch_mean[c] - mean[c]);
 }
 
 /* Subtracting mu from the inputs would destroy their sparsity, so it enters as one extra row:
  * sum (v - mu) delta' = sum v delta' + mu (-sum delta)'. */
 void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_batch *batch,
-                dbn_matrix data_hidden, const float *signed_shares, dbn_gradient *gradient,
+                dbn_matrix data_hidden, const float *signed_weights, dbn_gradient *gradient,
                 float *tail) {
-    dbn_product_scratch *products = &dbn_own(context)->products;
     dbn_matrix inputs = gradient->inputs, deltas = gradient->deltas;
     size_t extra = inputs.rows;
     const float *mu = centring->visible_mean, *nu = centring->hidden_mean;
@@ -37,28 +34,29 @@ void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_ba
     follow(context, centring, batch, data_hidden, centring->hidden_mean);
 
     double mu_squared = dbn_dot(mu, mu, dbn_upto(inputs.cols));
-    DBN_EACH(r, dbn_own_rows(context, extra)) {
-        float *delta = dbn_row(deltas, r), share = signed_shares[r];
-        for (size_t c = 0; c < deltas.cols; c++) delta[c] -= share * nu[c];
+    DBN_BY_ROW(r, context, extra) {
+        float *delta = dbn_row(deltas, r), weight = signed_weights[r];
+        for (size_t c = 0; c < deltas.cols; c++) delta[c] -= weight * nu[c];
         double along_mu = dbn_dot(dbn_row(inputs, r), mu, dbn_upto(inputs.cols)) - mu_squared;
         centring->bias_inputs[r] = (float)(1 - along_mu);
-        centring->visible_weights[r] = share - (float)dbn_dot(delta, nu, dbn_upto(deltas.cols));
+        centring->visible_weights[r] = weight - (float)dbn_dot(delta, nu, dbn_upto(deltas.cols));
     }
-    dbn_barrier(context->team);
 
-    dbn_range cols = dbn_share(context->team, inputs.cols, DBN_PAD);
     float total_weight = 0;
     for (size_t r = 0; r < extra; r++) total_weight += centring->visible_weights[r];
-    dbn_weighted_row_sum(products, centring->visible_weights, inputs, cols, tail + cols.begin);
-    DBN_EACH(c, cols) tail[c] -= total_weight * mu[c];
-    dbn_copy(dbn_row(inputs, extra), mu, cols);
+    dbn_sum_rows(context, centring->visible_weights, inputs, tail);
+    DBN_BY_COLUMNS(cols, context, inputs.cols) {
+        DBN_EACH(c, cols) tail[c] -= total_weight * mu[c];
+        dbn_copy(dbn_row(inputs, extra), mu, cols);
+    }
 
     float *balance = dbn_row(deltas, extra);
-    cols = dbn_share(context->team, deltas.cols, DBN_PAD);
-    DBN_EACH(c, cols) balance[c] = 0;
-    for (size_t r = 0; r < extra; r++) {
-        const float *delta = dbn_row(deltas, r);
-        DBN_EACH(c, cols) balance[c] -= delta[c];
+    DBN_BY_COLUMNS(cols, context, deltas.cols) {
+        DBN_EACH(c, cols) balance[c] = 0;
+        for (size_t r = 0; r < extra; r++) {
+            const float *delta = dbn_row(deltas, r);
+            DBN_EACH(c, cols) balance[c] -= delta[c];
+        }
     }
     gradient->inputs.rows = gradient->deltas.rows = extra + 1;
     gradient->bias_inputs = centring->bias_inputs;

@@ -13,7 +13,7 @@ typedef struct {
 dbn_centring *dbn_centring_new(dbn_arena *arena, const dbn_layer *layer, size_t rows);
 
 /* Rewrites a contrastive gradient, whose factors hold the data rows, then the model rows, and have
- * room for one more. `signed_shares` has an entry for each; `tail` gets the visible bias. */
+ * room for one more. `signed_weights` has an entry for each; `tail` gets the visible bias. */
 void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_batch *batch,
-                dbn_matrix data_hidden, const float *signed_shares, dbn_gradient *gradient,
+                dbn_matrix data_hidden, const float *signed_weights, dbn_gradient *gradient,
                 float *tail);

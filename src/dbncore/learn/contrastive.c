@@ -1,7 +1,7 @@
 /* An RBM's likelihood gradient, with the model's statistics taken from a Gibbs chain: started at
  * the data (CD), or "persistent" (PCD), or persistent and tempered by "betas" (PT). The loss is
  * the squared error of one sampled reconstruction, which watches training but is no likelihood. */
-#include <math.h>
+#include "learn/contrastive.h"
 
 #include "learn/centring.h"
 #include "learn/prediction.h"
@@ -10,6 +10,8 @@
 /* A persistent chain makes no reconstruction, and one on every batch would cost a quarter more. */
 enum { SCORE_EVERY = 8 };
 
+typedef dbn_contrastive_settings settings;
+
 typedef struct {
     const dbn_layer *layer;
     size_t steps;
@@ -17,33 +19,33 @@ typedef struct {
     dbn_chain chain;
     dbn_matrix visible, hidden, deltas; /* the data's rows, then the model's */
     dbn_matrix hidden_input, hidden_sample, reconstruction;
-    float *signed_shares, *tail;
+    float *signed_weights, *tail;
     dbn_centring *centring;
     dbn_supervisor *supervisor;
 } contrastive;
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     const dbn_layer *layer = stage->layers;
-    dbn_settings settings = stage->settings;
-    bool persistent = dbn_count(settings, "persistent");
+    const settings *given = stage->settings;
+    bool persistent = given->persistent;
     contrastive *self = DBN_NEW(arena, contrastive, 1);
     *self = (contrastive){
         .layer = layer,
-        .steps = dbn_count(settings, "steps"),
+        .steps = given->steps,
         .persistent = persistent,
-        .draw = dbn_count(settings, "draw"),
-        .fixed_hidden_precision = dbn_count(settings, "fixed_hidden_precision"),
-        .chain = dbn_chain_new(arena, layer, NULL, settings, rows, persistent),
+        .draw = given->draw,
+        .fixed_hidden_precision = given->fixed_hidden_precision,
+        .chain = dbn_chain_new(arena, layer, NULL, given->betas, rows, persistent),
         .visible = dbn_matrix_new(arena, 2 * rows + 1, layer->visible.size),
         .hidden = dbn_matrix_new(arena, 2 * rows, layer->hidden.size),
         .deltas = dbn_matrix_new(arena, 2 * rows + 1, layer->hidden.size),
         .hidden_input = dbn_matrix_new(arena, rows, layer->hidden.size),
         .hidden_sample = dbn_matrix_new(arena, rows, layer->hidden.size),
         .reconstruction = dbn_matrix_new(arena, rows, layer->visible.size),
-        .signed_shares = DBN_NEW(arena, float, 2 * rows),
+        .signed_weights = DBN_NEW(arena, float, 2 * rows),
         .tail = DBN_NEW(arena, float, dbn_tail_of(layer).size),
-        .centring = dbn_count(settings, "centered") ? dbn_centring_new(arena, layer, rows) : NULL,
-        .supervisor = dbn_supervisor_new(arena, stage, rows),
+        .centring = given->centered ? dbn_centring_new(arena, layer, rows) : NULL,
+        .supervisor = dbn_supervisor_new(arena, stage, given->supervision, rows),
     };
     /* Sharing these keeps the working set in cache where nothing needs them apart. */
     if (!persistent && !self->draw) self->hidden_sample = self->chain.hidden;
@@ -52,10 +54,11 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
 }
 
 static void score(contrastive *self, dbn_context *context, dbn_matrix data) {
-    dbn_region own = dbn_own_region(context, &self->layer->visible, data.rows);
-    DBN_EACH(r, own.rows)
-        dbn_own(context)->scores[r] +=
-            dbn_squared_distance(dbn_row(data, r), dbn_row(self->reconstruction, r), own.cols);
+    DBN_BY_REGION(part, context, &self->layer->visible, data.rows)
+        DBN_EACH(r, part.rows)
+            dbn_add_score(context, r,
+                          dbn_squared_distance(dbn_row(data, r), dbn_row(self->reconstruction, r),
+                                               part.cols));
 }
 
 static void run_chain(contrastive *self, dbn_context *context, dbn_batch *batch, dbn_matrix data) {
@@ -83,22 +86,27 @@ static void run_chain(contrastive *self, dbn_context *context, dbn_batch *batch,
 
 /* The energy holds precision y^2 / 2, so the gradient in log-precision is -precision D[y^2] / 2.
  * For hidden means, the variance that y^2 would add is the same in both phases and cancels. */
-static void precision_gradient(const dbn_context *context, const dbn_side *side, dbn_matrix values,
-                               const float *signed_shares, float *gradient) {
-    DBN_EACH_SEGMENT(segment, side) {
-        if (!segment->type->has_precision) continue;
-        dbn_range cols = dbn_overlap(segment->range, dbn_share(context->team, side->size, DBN_PAD));
-        for (size_t c = cols.begin; c < cols.end; c += LANES) {
-            size_t count = cols.end - c;
-            vec sum = {0};
-            for (size_t r = 0; r < values.rows; r++) {
-                vec y = load_upto(dbn_row(values, r) + c, count);
-                sum += signed_shares[r] * y * y;
-            }
-            vec precision = vec_exp(load_upto(side->log_precision + c, count));
-            store_upto(gradient + c, -0.5f * precision * sum, count);
+static void precision_gradient(const dbn_side *side, dbn_range cols, dbn_matrix values,
+                               const float *signed_weights, float *gradient) {
+    for (size_t c = cols.begin; c < cols.end; c += LANES) {
+        size_t count = cols.end - c;
+        vec sum = {0};
+        for (size_t r = 0; r < values.rows; r++) {
+            vec y = load_upto(dbn_row(values, r) + c, count);
+            sum += signed_weights[r] * y * y;
         }
+        vec precision = vec_exp(load_upto(side->log_precision + c, count));
+        store_upto(gradient + c, -0.5f * precision * sum, count);
     }
+}
+
+static void precision_gradients(dbn_context *context, const dbn_side *side, dbn_matrix values,
+                                const float *signed_weights, float *gradient) {
+    DBN_BY_COLUMNS(cols, context, side->size)
+        DBN_EACH_SEGMENT(segment, side)
+            if (segment->type->has_precision)
+                precision_gradient(side, dbn_overlap(segment->range, cols), values, signed_weights,
+                                   gradient);
 }
 
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
@@ -109,42 +117,34 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     dbn_matrix visible = dbn_top(self->visible, 2 * rows), hidden = dbn_top(self->hidden, 2 * rows);
     dbn_response positive = {self->hidden_input, dbn_top(hidden, rows), self->hidden_sample};
 
-    DBN_EACH(r, dbn_own_rows(context, rows)) {
+    DBN_BY_ROW(r, context, rows) {
         dbn_copy(dbn_row(visible, r), dbn_row(input, r), dbn_upto(visible.cols));
-        self->signed_shares[r] = -batch->shares[r];
-        self->signed_shares[rows + r] = batch->shares[r];
+        self->signed_weights[r] = -batch->row_weights[r];
+        self->signed_weights[rows + r] = batch->row_weights[r];
     }
     dbn_up(context, layer, input, positive);
     run_chain(self, context, batch, input);
 
-    dbn_region own = dbn_own_region(context, &layer->hidden, 2 * rows);
-    DBN_EACH(r, own.rows) {
-        float *delta = dbn_row(self->deltas, r), share = self->signed_shares[r];
-        const float *mean = dbn_row(hidden, r);
-        DBN_EACH(c, own.cols) delta[c] = share * mean[c];
-    }
+    dbn_scale_rows(context, &layer->hidden, self->signed_weights, hidden, self->deltas);
     dbn_tail tail = dbn_tail_of(layer);
-    precision_gradient(context, &layer->visible, visible, self->signed_shares,
-                       self->tail + tail.visible_precision);
+    precision_gradients(context, &layer->visible, visible, self->signed_weights,
+                        self->tail + tail.visible_precision);
     if (!self->fixed_hidden_precision)
-        precision_gradient(context, &layer->hidden, hidden, self->signed_shares,
-                           self->tail + tail.hidden_precision);
-    dbn_barrier(context->team);
+        precision_gradients(context, &layer->hidden, hidden, self->signed_weights,
+                            self->tail + tail.hidden_precision);
 
     gradients[0] = (dbn_gradient){visible, dbn_top(self->deltas, 2 * rows), NULL, self->tail};
     if (self->supervisor)
         gradients[1] = dbn_supervise(context, self->supervisor, batch, &layer->hidden, positive,
                                      dbn_top(self->deltas, rows));
     if (self->centring) {
-        dbn_centre(context, self->centring, batch, positive.mean, self->signed_shares, gradients,
+        dbn_centre(context, self->centring, batch, positive.mean, self->signed_weights, gradients,
                    self->tail);
     } else {
-        dbn_range cols = dbn_share(context->team, visible.cols, DBN_PAD);
-        dbn_weighted_row_sum(&dbn_own(context)->products, self->signed_shares, visible, cols,
-                             self->tail + cols.begin);
+        dbn_sum_rows(context, self->signed_weights, visible, self->tail);
     }
-    dbn_barrier(context->team);
     return dbn_top(self->draw ? self->hidden_sample : hidden, rows);
 }
 
-const dbn_objective dbn_contrastive = {"contrastive", create, run};
+const dbn_objective dbn_contrastive = {"contrastive", DBN_SCHEMA(DBN_CONTRASTIVE_SETTINGS), create,
+                                       run};

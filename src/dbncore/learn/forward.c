@@ -1,16 +1,20 @@
 /* Passes a batch up through one fixed layer: its means, or its samples if "draw" is set. */
 #include "learn/objective.h"
 
+#define SETTINGS(FIELD) FIELD(bool, draw)
+typedef DBN_STRUCT(SETTINGS) settings;
+
 typedef struct {
     const dbn_layer *layer;
     dbn_response hidden;
 } forward;
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    const settings *given = stage->settings;
     forward *self = DBN_NEW(arena, forward, 1);
     self->layer = stage->layers;
     self->hidden.input = dbn_matrix_new(arena, rows, self->layer->hidden.size);
-    if (dbn_count(stage->settings, "draw")) self->hidden.sample = self->hidden.input;
+    if (given->draw) self->hidden.sample = self->hidden.input;
     else self->hidden.mean = self->hidden.input;
     return self;
 }
@@ -22,4 +26,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return dbn_top(self->hidden.input, input.rows);
 }
 
-const dbn_objective dbn_forward = {"forward", create, run};
+const dbn_objective dbn_forward = {"forward", DBN_SCHEMA(SETTINGS), create, run};

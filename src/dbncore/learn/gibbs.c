@@ -7,6 +7,14 @@
 #include "learn/objective.h"
 #include "model/chain.h"
 
+#define SETTINGS(FIELD) \
+    FIELD(size_t, steps) \
+    FIELD(size_t, averaged) \
+    FIELD(bool, clamp) \
+    FIELD(bool, mean_field) \
+    FIELD(dbn_floats, betas)
+typedef DBN_STRUCT(SETTINGS) settings;
+
 typedef struct {
     dbn_chain chain;
     size_t steps, averaged;
@@ -15,13 +23,14 @@ typedef struct {
 } gibbs;
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    const settings *given = stage->settings;
     const dbn_layer *layer = stage->layers, *mirror = stage->n_layers > 1 ? layer + 1 : NULL;
     gibbs *self = DBN_NEW(arena, gibbs, 1);
-    *self = (gibbs){.chain = dbn_chain_new(arena, layer, mirror, stage->settings, rows, false),
-                    .steps = dbn_count(stage->settings, "steps"),
-                    .averaged = dbn_count(stage->settings, "averaged"),
-                    .clamp = dbn_count(stage->settings, "clamp"),
-                    .mean_field = dbn_count(stage->settings, "mean_field"),
+    *self = (gibbs){.chain = dbn_chain_new(arena, layer, mirror, given->betas, rows, false),
+                    .steps = given->steps,
+                    .averaged = given->averaged,
+                    .clamp = given->clamp,
+                    .mean_field = given->mean_field,
                     .visible = dbn_matrix_new(arena, rows, layer->visible.size),
                     .mean = dbn_matrix_new(arena, rows, layer->visible.size),
                     .average = dbn_matrix_new(arena, rows, layer->visible.size)};
@@ -37,7 +46,7 @@ static bool has_gaps(dbn_matrix m) {
 }
 
 static void settle(gibbs *self, dbn_context *context, dbn_matrix observed, dbn_matrix visible) {
-    const dbn_layer *layer = self->chain.path.layer;
+    const dbn_layer *layer = self->chain.layer;
     dbn_matrix hidden = dbn_top(self->chain.hidden, visible.rows);
     for (size_t step = 0; step < self->steps; step++) {
         dbn_up(context, layer, visible, (dbn_response){.input = hidden, .mean = hidden});
@@ -47,14 +56,13 @@ static void settle(gibbs *self, dbn_context *context, dbn_matrix observed, dbn_m
 }
 
 static void add_to_average(gibbs *self, dbn_context *context, size_t rows, size_t seen) {
-    float pace = 1 / (float)(seen + 1);
-    DBN_EACH(r, dbn_own_rows(context, rows)) {
+    float rate = 1 / (float)(seen + 1);
+    DBN_BY_ROW(r, context, rows) {
         float *average = dbn_row(self->average, r);
         const float *mean = dbn_row(self->mean, r);
         for (size_t c = 0; c < self->mean.cols; c++)
-            average[c] = seen ? average[c] + pace * (mean[c] - average[c]) : mean[c];
+            average[c] = seen ? average[c] + rate * (mean[c] - average[c]) : mean[c];
     }
-    dbn_barrier(context->team);
 }
 
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
@@ -63,7 +71,7 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     if (self->clamp && !has_gaps(input)) return input;
     dbn_matrix observed = self->clamp ? input : DBN_NO_MATRIX;
     dbn_matrix visible = dbn_top(self->visible, input.rows);
-    dbn_fill_from_base(context, &self->chain.path, input, !self->clamp, visible);
+    dbn_fill_from_base(context, self->chain.layer, input, !self->clamp, visible);
     if (self->mean_field) {
         settle(self, context, observed, visible);
         return visible;
@@ -81,4 +89,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return dbn_top(self->average, input.rows);
 }
 
-const dbn_objective dbn_gibbs = {"gibbs", create, run};
+const dbn_objective dbn_gibbs = {"gibbs", DBN_SCHEMA(SETTINGS), create, run};

@@ -6,20 +6,12 @@
 
 typedef struct {
     dbn_matrix targets; /* one-hot for class labels; absent without supervision */
-    /* Each row's share of the batch's loss, and the same but zero for rows with no target. */
-    const float *shares, *target_shares;
+    /* Each row's weight over the batch's size, and the same but zero for rows with no target. */
+    const float *row_weights, *target_weights;
     uint64_t count; /* batches this replica has trained on before */
     size_t index;   /* within the epoch */
     bool unscored;  /* set by a stage that did not measure its loss on this batch */
 } dbn_batch;
-
-/* A layer's gradient, kept as its factors so that no optimiser need form the whole matrix:
- *   weights: inputs' deltas    hidden bias: bias_inputs' deltas    tail: given in full, or NULL */
-typedef struct {
-    dbn_matrix inputs, deltas;
-    const float *bias_inputs; /* NULL for ones */
-    const float *tail;
-} dbn_gradient;
 
 typedef struct dbn_objective dbn_objective;
 
@@ -27,12 +19,14 @@ typedef struct {
     const dbn_objective *objective;
     dbn_layer *layers;
     size_t n_layers;
-    dbn_settings settings;
+    const void *settings; /* the struct that the objective's schema describes */
     bool learns;
+    const float *norm_limits; /* on each layer's neurons, or NULL */
 } dbn_stage;
 
 struct dbn_objective {
     const char *name;
+    dbn_schema schema;
     /* Takes all the memory that batches of up to `rows` will need. */
     void *(*create)(dbn_arena *arena, const dbn_stage *stage, size_t rows);
     /* Adds each row's loss to the scores, writes one gradient a layer if the stage learns, and

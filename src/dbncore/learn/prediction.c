@@ -2,17 +2,17 @@
 
 void dbn_compare(dbn_context *context, const dbn_side *side, dbn_response response, dbn_goal goal,
                  dbn_matrix deltas) {
-    dbn_region own = dbn_own_region(context, side, deltas.rows);
     float kept = 1 - goal.smoothing, spread = goal.smoothing / (float)side->size;
-    DBN_EACH(r, own.rows) {
-        const float *target = dbn_row(goal.targets, r), *mean = dbn_row(response.mean, r);
-        float *delta = dbn_row(deltas, r), share = goal.shares[r];
-        DBN_EACH(c, own.cols) delta[c] = share * (mean[c] - kept * target[c] - spread);
-        if (goal.scored)
-            dbn_own(context)->scores[r] -=
-                dbn_log_probability(side, own.cols, dbn_row(response.input, r), target);
-    }
-    dbn_barrier(context->team);
+    DBN_BY_REGION(own, context, side, deltas.rows)
+        DBN_EACH(r, own.rows) {
+            const float *target = dbn_row(goal.targets, r), *mean = dbn_row(response.mean, r);
+            float *delta = dbn_row(deltas, r), weight = goal.row_weights[r];
+            DBN_EACH(c, own.cols) delta[c] = weight * (mean[c] - kept * target[c] - spread);
+            if (goal.scored)
+                dbn_add_score(
+                    context, r,
+                    -dbn_log_probability(side, own.cols, dbn_row(response.input, r), target));
+        }
 }
 
 dbn_predictor dbn_predictor_new(dbn_arena *arena, const dbn_layer *layer, size_t rows) {
@@ -28,30 +28,30 @@ dbn_gradient dbn_predict(dbn_context *context, const dbn_predictor *predictor, d
     return (dbn_gradient){.inputs = input, .deltas = deltas};
 }
 
-dbn_supervisor *dbn_supervisor_new(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+dbn_supervisor *dbn_supervisor_new(dbn_arena *arena, const dbn_stage *stage, float weight,
+                                   size_t rows) {
     if (stage->n_layers < 2) return NULL;
     dbn_supervisor *supervisor = DBN_NEW(arena, dbn_supervisor, 1);
-    *supervisor = (dbn_supervisor){dbn_predictor_new(arena, &stage->layers[1], rows),
-                                   dbn_matrix_new(arena, rows, stage->layers[0].hidden.size),
-                                   dbn_real(stage->settings, "supervision")};
+    *supervisor =
+        (dbn_supervisor){dbn_predictor_new(arena, &stage->layers[1], rows),
+                         dbn_matrix_new(arena, rows, stage->layers[0].hidden.size), weight};
     return supervisor;
 }
 
 dbn_gradient dbn_supervise(dbn_context *context, const dbn_supervisor *supervisor,
                            const dbn_batch *batch, const dbn_side *side, dbn_response hidden,
                            dbn_matrix deltas) {
-    dbn_goal goal = {.targets = batch->targets, .shares = batch->target_shares};
+    dbn_goal goal = {.targets = batch->targets, .row_weights = batch->target_weights};
     dbn_gradient head =
         dbn_predict(context, &supervisor->head, dbn_top(hidden.mean, deltas.rows), goal);
     dbn_through_weights(context, supervisor->head.layer, head.deltas, supervisor->pull);
     dbn_through_units(context, side, hidden, dbn_top(supervisor->pull, deltas.rows));
-    dbn_region own = dbn_own_region(context, side, deltas.rows);
     float weight = supervisor->weight;
-    DBN_EACH(r, own.rows) {
-        float *delta = dbn_row(deltas, r);
-        const float *pull = dbn_row(supervisor->pull, r);
-        DBN_EACH(c, own.cols) delta[c] += weight * pull[c];
-    }
-    dbn_barrier(context->team);
+    DBN_BY_REGION(own, context, side, deltas.rows)
+        DBN_EACH(r, own.rows) {
+            float *delta = dbn_row(deltas, r);
+            const float *pull = dbn_row(supervisor->pull, r);
+            DBN_EACH(c, own.cols) delta[c] += weight * pull[c];
+        }
     return head;
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     dbn_matrix targets;
-    const float *shares;
+    const float *row_weights;
     float smoothing; /* moves this much of a one-hot target to the uniform distribution */
     bool scored;     /* whether -log p(target), unsmoothed, goes into the scores */
 } dbn_goal;
@@ -25,7 +25,7 @@ dbn_gradient dbn_predict(dbn_context *context, const dbn_predictor *predictor, d
                          dbn_goal goal);
 
 /* Partial supervision: a temporary output layer on a layer that is being pretrained. It is the
- * stage's second layer, and its pull on the first is weighted by "supervision". */
+ * stage's second layer, and its pull on the first is multiplied by `weight`. */
 typedef struct {
     dbn_predictor head;
     dbn_matrix pull;
@@ -33,7 +33,8 @@ typedef struct {
 } dbn_supervisor;
 
 /* NULL if the stage has no such layer. */
-dbn_supervisor *dbn_supervisor_new(dbn_arena *arena, const dbn_stage *stage, size_t rows);
+dbn_supervisor *dbn_supervisor_new(dbn_arena *arena, const dbn_stage *stage, float weight,
+                                   size_t rows);
 /* Adds to the hidden side's `deltas`, and returns the head's own gradient. */
 dbn_gradient dbn_supervise(dbn_context *context, const dbn_supervisor *supervisor,
                            const dbn_batch *batch, const dbn_side *side, dbn_response hidden,

@@ -4,9 +4,10 @@
  * same order (each facing down), and the top RBM. The loss is the wake phase's -log p(x | h)
  * summed over the directed layers, plus the top RBM's own. */
 #include "learn/append_label.h"
+#include "learn/contrastive.h"
 #include "learn/prediction.h"
 
-extern const dbn_objective dbn_contrastive;
+typedef dbn_contrastive_settings settings; /* of the top RBM */
 
 typedef struct {
     dbn_predictor recognition, generation;
@@ -23,7 +24,7 @@ typedef struct {
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     size_t depth = stage->n_layers / 2;
-    dbn_stage top = {&dbn_contrastive, &stage->layers[2 * depth], 1, stage->settings, true};
+    dbn_stage top = {&dbn_contrastive, &stage->layers[2 * depth], 1, stage->settings, true, NULL};
     up_down *self = DBN_NEW(arena, up_down, 1);
     *self =
         (up_down){depth, DBN_NEW(arena, level, depth), dbn_contrastive.create(arena, &top, rows),
@@ -51,7 +52,7 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
                       dbn_gradient *gradients) {
     up_down *self = state;
     size_t depth = self->depth, rows = input.rows;
-    dbn_goal goal = {.targets = input, .shares = batch->shares, .scored = true};
+    dbn_goal goal = {.targets = input, .row_weights = batch->row_weights, .scored = true};
     for (size_t i = 0; i < depth; i++) {
         level *level = &self->levels[i];
         gradients[depth + i] =
@@ -77,4 +78,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return code;
 }
 
-const dbn_objective dbn_up_down = {"up_down", create, run};
+const dbn_objective dbn_up_down = {"up_down", DBN_SCHEMA(DBN_CONTRASTIVE_SETTINGS), create, run};

@@ -4,14 +4,16 @@
 
 #define SWAP_MEMORY 0.98f
 
+const dbn_floats DBN_UNTEMPERED = {(const float[]){1}, 1};
+
 dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_layer *mirror,
-                        dbn_settings settings, size_t rows, bool persistent) {
-    size_t rungs = dbn_max(1, dbn_count(settings, "betas")), ladder_rows = rows * rungs;
+                        dbn_floats betas, size_t rows, bool persistent) {
+    size_t rungs = betas.count, ladder_rows = rows * rungs;
     dbn_chain chain = {
-        .path = {layer, dbn_array(settings, "visible_base"), dbn_array(settings, "hidden_base")},
+        .layer = layer,
         .mirror = mirror,
         .rungs = rungs,
-        .betas = dbn_array(settings, "betas"),
+        .betas = betas.values,
         .hidden = dbn_matrix_new(arena, ladder_rows, layer->hidden.size),
         .visible_input = dbn_matrix_new(arena, ladder_rows, layer->visible.size),
         .hidden_input = dbn_matrix_new(arena, ladder_rows, layer->hidden.size),
@@ -29,32 +31,30 @@ dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_laye
 
 void dbn_clamp(dbn_context *context, dbn_matrix observed, dbn_matrix values) {
     if (!observed.data || !values.data) return;
-    DBN_EACH(r, dbn_own_rows(context, observed.rows))
+    DBN_BY_ROW(r, context, observed.rows)
         dbn_clamp_row(dbn_row(observed, r), dbn_row(values, r), observed.cols);
-    dbn_barrier(context->team);
 }
 
-void dbn_fill_from_base(dbn_context *context, const dbn_path *path, dbn_matrix observed, bool draw,
-                        dbn_matrix visible) {
-    const dbn_side *side = &path->layer->visible;
+void dbn_fill_from_base(dbn_context *context, const dbn_layer *layer, dbn_matrix observed,
+                        bool draw, dbn_matrix visible) {
+    const dbn_side *side = &layer->visible;
     dbn_key key = dbn_next_key(context);
-    DBN_EACH(r, dbn_own_rows(context, observed.rows)) {
+    DBN_BY_ROW(r, context, observed.rows) {
         float *row = dbn_row(visible, r);
-        dbn_activate(side, dbn_upto(side->size), path->visible_base, dbn_row_key(context, key, r),
+        dbn_activate(side, dbn_upto(side->size), side->base, dbn_row_key(context, key, r),
                      draw ? NULL : row, draw ? row : NULL);
         dbn_clamp_row(dbn_row(observed, r), row, side->size);
     }
-    dbn_barrier(context->team);
 }
 
 /* Draws the hidden units of one chain's every rung, from inputs `step` rows apart. */
 static void draw_ladder(dbn_context *context, dbn_chain *chain, dbn_key key, size_t r,
                         const float *inputs, size_t step) {
-    const dbn_side *side = &chain->path.layer->hidden;
+    const dbn_side *side = &chain->layer->hidden;
     for (size_t rung = 0; rung < chain->rungs; rung++) {
         float *state = dbn_row(chain->hidden, r * chain->rungs + rung);
-        dbn_temper(side, chain->path.hidden_base, chain->betas[rung],
-                   inputs + rung * step * chain->hidden_input.stride, state);
+        dbn_temper(side, chain->betas[rung], inputs + rung * step * chain->hidden_input.stride,
+                   state);
         dbn_activate(side, dbn_upto(side->size), state,
                      dbn_subkey(dbn_row_key(context, key, r), rung), NULL, state);
     }
@@ -62,18 +62,17 @@ static void draw_ladder(dbn_context *context, dbn_chain *chain, dbn_key key, siz
 
 void dbn_chain_start(dbn_context *context, dbn_chain *chain, dbn_matrix visible) {
     dbn_matrix sample = chain->rungs == 1 ? chain->hidden : DBN_NO_MATRIX;
-    dbn_up(context, chain->path.layer, visible,
+    dbn_up(context, chain->layer, visible,
            (dbn_response){.input = chain->hidden_input, .sample = sample});
     if (chain->rungs == 1) return;
     dbn_key key = dbn_next_key(context);
-    DBN_EACH(r, dbn_own_rows(context, visible.rows))
+    DBN_BY_ROW(r, context, visible.rows)
         draw_ladder(context, chain, key, r, dbn_row(chain->hidden_input, r), 0);
-    dbn_barrier(context->team);
 }
 
 static void go_down(dbn_context *context, dbn_chain *chain, size_t rows, dbn_response visible) {
     if (chain->mirror) dbn_up(context, chain->mirror, dbn_top(chain->hidden, rows), visible);
-    else dbn_down(context, chain->path.layer, dbn_top(chain->hidden, rows), visible);
+    else dbn_down(context, chain->layer, dbn_top(chain->hidden, rows), visible);
 }
 
 static void swap_with_next_row(dbn_matrix m, size_t row) {
@@ -92,7 +91,7 @@ static void swap_rungs(dbn_chain *chain, dbn_key key, size_t r, uint64_t sweep) 
         size_t row = r * chain->rungs + rung;
         double gain = 0;
         for (size_t i = 0; i < 2; i++)
-            gain += dbn_log_ratio(&chain->path, dbn_row(chain->ladder, row + i),
+            gain += dbn_log_ratio(chain->layer, dbn_row(chain->ladder, row + i),
                                   dbn_row(chain->hidden_input, row + i), chain->betas[rung + i],
                                   chain->betas[rung + 1 - i], dbn_row(chain->tempered, r));
         bool accepted = dbn_uniform(dbn_subkey(key, rung)) < exp(gain);
@@ -105,26 +104,25 @@ static void swap_rungs(dbn_chain *chain, dbn_key key, size_t r, uint64_t sweep) 
 
 static void tempered_step(dbn_context *context, dbn_chain *chain, uint64_t sweep,
                           dbn_matrix observed, dbn_chain_output out) {
-    const dbn_layer *layer = chain->path.layer;
-    dbn_range own = dbn_own_rows(context, out.visible.rows), cols = dbn_upto(layer->visible.size);
+    const dbn_layer *layer = chain->layer;
+    dbn_range cols = dbn_upto(layer->visible.size);
     size_t rungs = chain->rungs, rows = out.visible.rows * rungs;
     go_down(context, chain, rows, dbn_input_only(chain->visible_input));
     dbn_key key = dbn_next_key(context);
-    DBN_EACH(r, own) {
+    DBN_BY_ROW(r, context, out.visible.rows) {
         for (size_t rung = 0; rung < rungs; rung++) {
             float *input = dbn_row(chain->visible_input, r * rungs + rung);
             float *visible = dbn_row(chain->ladder, r * rungs + rung);
-            dbn_temper(&layer->visible, chain->path.visible_base, chain->betas[rung], input, input);
+            dbn_temper(&layer->visible, chain->betas[rung], input, input);
             dbn_activate(&layer->visible, cols, input,
                          dbn_subkey(dbn_row_key(context, key, r), rung),
                          rung ? NULL : dbn_row(out.visible_mean, r), visible);
             if (observed.data) dbn_clamp_row(dbn_row(observed, r), visible, cols.end);
         }
     }
-    dbn_barrier(context->team);
     dbn_up(context, layer, dbn_top(chain->ladder, rows), dbn_input_only(chain->hidden_input));
     dbn_key swap_key = dbn_next_key(context), hidden_key = dbn_next_key(context);
-    DBN_EACH(r, own) {
+    DBN_BY_ROW(r, context, out.visible.rows) {
         const float *coldest = dbn_row(chain->hidden_input, r * rungs);
         swap_rungs(chain, dbn_row_key(context, swap_key, r), r, sweep);
         dbn_copy(dbn_row(out.visible, r), dbn_row(chain->ladder, r * rungs), cols);
@@ -133,7 +131,6 @@ static void tempered_step(dbn_context *context, dbn_chain *chain, uint64_t sweep
                          dbn_row(out.hidden_mean, r), NULL);
         draw_ladder(context, chain, hidden_key, r, coldest, 1);
     }
-    dbn_barrier(context->team);
 }
 
 void dbn_chain_step(dbn_context *context, dbn_chain *chain, uint64_t sweep, dbn_matrix observed,
@@ -145,7 +142,7 @@ void dbn_chain_step(dbn_context *context, dbn_chain *chain, uint64_t sweep, dbn_
     go_down(context, chain, out.visible.rows,
             (dbn_response){chain->visible_input, out.visible_mean, out.visible});
     dbn_clamp(context, observed, out.visible);
-    dbn_up(context, chain->path.layer, out.visible,
+    dbn_up(context, chain->layer, out.visible,
            (dbn_response){chain->hidden_input, out.hidden_mean,
                           out.is_last ? DBN_NO_MATRIX : chain->hidden});
 }

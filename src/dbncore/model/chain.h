@@ -1,11 +1,11 @@
 /* Gibbs chains on an RBM, one a row: plain or parallel-tempered, free or clamped. */
 #pragma once
 #include "base/settings.h"
-#include "model/path.h"
+#include "model/tempering.h"
 #include "model/propagate.h"
 
 typedef struct {
-    dbn_path path;
+    const dbn_layer *layer;
     const dbn_layer *mirror; /* the layer transposed, if its weights are fixed; or NULL */
     size_t rungs;            /* temperatures, coldest first; chain r uses rows r * rungs onwards */
     const float *betas;
@@ -14,10 +14,12 @@ typedef struct {
     float *swaps; /* for each chain and rung, a running share of swaps accepted */
 } dbn_chain;
 
-/* Reads the settings "visible_base", "hidden_base" and, for tempering, "betas". The state of a
- * `persistent` chain is kept between jobs. */
+/* `betas` are the rungs' inverse temperatures, from 1 down. The state of a `persistent` chain is
+ * kept between jobs. */
 dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_layer *mirror,
-                        dbn_settings settings, size_t rows, bool persistent);
+                        dbn_floats betas, size_t rows, bool persistent);
+
+extern const dbn_floats DBN_UNTEMPERED;
 
 /* Draws the hidden state of every rung from `visible`. */
 void dbn_chain_start(dbn_context *context, dbn_chain *chain, dbn_matrix visible);
@@ -44,5 +46,5 @@ static inline void dbn_clamp_row(const float *observed, float *values, size_t si
 void dbn_clamp(dbn_context *context, dbn_matrix observed, dbn_matrix values);
 
 /* Copies `observed`, with its NaN cells drawn from the base model or set to its means. */
-void dbn_fill_from_base(dbn_context *context, const dbn_path *path, dbn_matrix observed, bool draw,
-                        dbn_matrix visible);
+void dbn_fill_from_base(dbn_context *context, const dbn_layer *layer, dbn_matrix observed,
+                        bool draw, dbn_matrix visible);

@@ -7,9 +7,13 @@
 #include "model/side.h"
 #include "simd/product.h"
 
+enum { DBN_TILE_ROWS = 48, DBN_TILE_COLS = 1024 };
+
 typedef struct {
     dbn_product_scratch products;
     float *partial_sums; /* room for the largest matrix */
+    float *tile;         /* room for a tile of a gradient, or for one whole row */
+    const float *ones;   /* one a row */
     double *scores;      /* one a row; the team's add up to the row's loss or measure */
 } dbn_scratch;
 
@@ -47,18 +51,18 @@ typedef struct {
 } dbn_region;
 
 /* A wide side is shared out by columns, so that a thread keeps meeting the same weights. */
-static inline bool dbn_shares_columns(const dbn_context *context, const dbn_side *side) {
+static inline bool dbn_splits_columns(const dbn_context *context, const dbn_side *side) {
     return side->size >= 3 * DBN_PAD * context->team.size && !dbn_has_groups(side);
 }
 
 static inline dbn_range dbn_own_rows(const dbn_context *context, size_t rows) {
-    return dbn_share(context->team, rows, 1);
+    return dbn_part(context->team, rows, 1);
 }
 
 static inline dbn_region dbn_own_region(const dbn_context *context, const dbn_side *side,
                                         size_t rows) {
-    if (dbn_shares_columns(context, side))
-        return (dbn_region){dbn_upto(rows), dbn_share(context->team, side->size, DBN_PAD)};
+    if (dbn_splits_columns(context, side))
+        return (dbn_region){dbn_upto(rows), dbn_part(context->team, side->size, DBN_PAD)};
     return (dbn_region){dbn_own_rows(context, rows), dbn_upto(side->size)};
 }
 

@@ -1,4 +1,4 @@
-/* A layer: two sides and the weights between them, as views on one flat buffer.
+/* A layer: two sides and the connection between them, as views on one flat buffer.
  *
  *   weights                 visible.size rows of dbn_stride(hidden.size)
  *   hidden bias             one more such row: a neuron's bias is its last incoming weight
@@ -9,8 +9,11 @@
 #pragma once
 #include "model/side.h"
 
+typedef struct dbn_connection dbn_connection;
+
 typedef struct {
     dbn_side visible, hidden;
+    const dbn_connection *connection;
     dbn_matrix weights;
 } dbn_layer;
 

@@ -1,7 +1,7 @@
 /* Passing a batch through a layer, in either direction. */
 #pragma once
-#include "model/context.h"
-#include "model/layer.h"
+#include "model/batch.h"
+#include "model/connection.h"
 
 /* Where a side's response goes. `mean` and `sample` may be absent, or be `input` itself. */
 typedef struct {
@@ -26,6 +26,10 @@ static inline dbn_response dbn_input_only(dbn_matrix input) {
 void dbn_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, dbn_response hidden);
 void dbn_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
               dbn_response visible);
+
+/* An upward pass without the bias or the units. */
+void dbn_up_weights(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
+                    dbn_matrix out);
 
 /* The two halves of backpropagation: from a layer's hidden inputs to its visible values, and in
  * place from a side's means to its inputs. */

@@ -11,6 +11,7 @@ typedef struct {
     const dbn_segment *segments;
     size_t n_segments, size;
     float *bias, *log_precision;
+    const float *base; /* the inputs of the independent units that annealing starts from */
 } dbn_side;
 
 /* Each of these works on a range of columns of one row, which must not divide a one-hot group. */

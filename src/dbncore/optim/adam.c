@@ -1,16 +1,18 @@
-/* Adam (Kingma and Ba 2015), with "momentum" as its first decay rate. Weight decay is decoupled:
- * each step multiplies the weights by 1 - rate weight_decay. "penalty" is the L2 kind, added to the
- * gradient, for a fit that must end at a penalised optimum. */
+/* Adam (Kingma and Ba 2015). Weight decay is decoupled: each step multiplies the weights by
+ * 1 - rate weight_decay. */
+#include "optim/adam.h"
+
 #include <math.h>
 
-#include "optim/tiles.h"
+#include "optim/parameters.h"
 
 #define SQUARE_MEMORY 0.999f
 #define EPSILON 1e-8f
 
+typedef dbn_adam_settings settings;
+
 typedef struct {
     const dbn_stage *stage;
-    dbn_tiler tiler;
     float momentum, penalty;
     float **mean, **square;
 } adam;
@@ -20,15 +22,12 @@ typedef struct {
     float momentum, penalty, keep, rate, epsilon;
 } update;
 
-static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
-                    size_t threads) {
+static void *create(dbn_arena *arena, const dbn_stage *stage, const void *values, size_t threads) {
+    const settings *given = values;
     adam *self = DBN_NEW(arena, adam, 1);
-    *self = (adam){stage,
-                   dbn_tiler_new(arena, stage, threads),
-                   dbn_real(settings, "momentum"),
-                   dbn_real(settings, "penalty"),
-                   dbn_keep_per_parameter(arena, stage, "mean"),
-                   dbn_keep_per_parameter(arena, stage, "square")};
+    *self =
+        (adam){stage, given->momentum, given->penalty, dbn_keep_per_parameter(arena, stage, "mean"),
+               dbn_keep_per_parameter(arena, stage, "square")};
     return self;
 }
 
@@ -58,10 +57,10 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     for (size_t i = 0; i < self->stage->n_layers; i++) {
         const dbn_layer *layer = &self->stage->layers[i];
         u.parameters = layer->weights.data, u.mean = self->mean[i], u.square = self->square[i];
-        dbn_visit_weights(&self->tiler, context, layer, &step.gradients[i], rule, &u);
-        dbn_visit_bias(&self->tiler, context, layer, &step.gradients[i], rule, &u);
-        dbn_visit_tail(context, layer, &step.gradients[i], rule, &u);
+        layer->connection->update(context, layer, &step.gradients[i], rule, &u);
+        dbn_update_bias(context, layer, &step.gradients[i], rule, &u);
+        dbn_update_tail(context, layer, &step.gradients[i], rule, &u);
     }
 }
 
-const dbn_optimizer dbn_adam = {"adam", create, step};
+const dbn_optimizer dbn_adam = {"adam", DBN_SCHEMA(DBN_ADAM_SETTINGS), create, step};

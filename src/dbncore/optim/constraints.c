@@ -56,7 +56,7 @@ static void keep_side_valid(dbn_context *context, const dbn_layer *layer, const 
     bool changed = false;
     DBN_EACH_SEGMENT(segment, side) {
         float limit = segment->type->input_limit;
-        dbn_range own = dbn_overlap(segment->range, dbn_share(context->team, side->size, DBN_PAD));
+        dbn_range own = dbn_overlap(segment->range, dbn_part(context->team, side->size, DBN_PAD));
         changed |= limit || segment->type->has_precision;
         if (segment->type->has_precision)
             DBN_EACH(i, own) {
@@ -80,7 +80,7 @@ void dbn_keep_valid(dbn_context *context, const dbn_layer *layer, bool both_side
 }
 
 void dbn_limit_norms(dbn_context *context, const dbn_layer *layer, float limit) {
-    dbn_range own = dbn_share(context->team, layer->hidden.size, DBN_PAD);
+    dbn_range own = dbn_part(context->team, layer->hidden.size, DBN_PAD);
     dbn_matrix weights = layer->weights;
     float *restrict scale = dbn_own(context)->partial_sums;
     DBN_EACH(c, own) scale[c] = 0;

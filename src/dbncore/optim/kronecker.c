@@ -9,12 +9,18 @@
  * (2) is a gradient in factors again, a few rows longer and no denser, and Adam takes the step. */
 #include <math.h>
 
-#include "optim/tiles.h"
-
-extern const dbn_optimizer dbn_adam;
+#include "optim/adam.h"
 
 enum { EAGER_STEPS = 10 };  /* that all run (3), to leave the random start behind */
 #define LEAST_VARIANCE 1e-4 /* of the largest row in (3), so that float32 keeps rows apart */
+
+#define SETTINGS(FIELD) \
+    FIELD(size_t, rank) \
+    FIELD(size_t, period) \
+    FIELD(float, forgetting) \
+    FIELD(float, damping) \
+    FIELD(float, momentum)
+typedef DBN_STRUCT(SETTINGS) settings;
 
 typedef struct {
     dbn_matrix basis, pull;       /* U, and U Z' Z */
@@ -45,15 +51,15 @@ static subspace subspace_new(dbn_arena *arena, size_t index, size_t size, size_t
                       dbn_matrix_new(arena, rows, rank), dbn_keep(arena, "variances", index, rank)};
 }
 
-static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
-                    size_t threads) {
-    size_t rank = dbn_count(settings, "rank"), period = dbn_count(settings, "period");
+static void *create(dbn_arena *arena, const dbn_stage *stage, const void *values, size_t threads) {
+    const settings *given = values;
+    size_t rank = given->rank, period = given->period;
     size_t rows = arena->most_rows;
     kronecker *self = DBN_NEW(arena, kronecker, 1);
     *self = (kronecker){.n_layers = stage->n_layers,
                         .period = period,
-                        .forgetting = powf(dbn_real(settings, "forgetting"), (float)period),
-                        .damping = dbn_real(settings, "damping"),
+                        .forgetting = powf(given->forgetting, (float)period),
+                        .damping = given->damping,
                         .layers = DBN_NEW(arena, factors, stage->n_layers),
                         .gradients = DBN_NEW(arena, dbn_gradient, stage->n_layers)};
     for (size_t i = 0; i < stage->n_layers; i++) {
@@ -64,7 +70,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings setti
                                     dbn_matrix_new(arena, rows + rank, n_out),
                                     DBN_NEW(arena, float, rows + rank)};
     }
-    self->adam = dbn_adam.create(arena, stage, settings, threads);
+    self->adam = dbn_adam.create(arena, stage, &(dbn_adam_settings){given->momentum, 0}, threads);
     return self;
 }
 
@@ -147,7 +153,7 @@ static void project(dbn_context *context, const subspace *space, float damping, 
 /* This thread's columns of out = left' right. */
 static void sum_over_batch(dbn_context *context, dbn_matrix left, dbn_matrix right,
                            dbn_matrix out) {
-    dbn_range cols = dbn_share(context->team, right.cols, DBN_PAD);
+    dbn_range cols = dbn_part(context->team, right.cols, DBN_PAD);
     dbn_multiply((dbn_product){
         .left = dbn_dense_operand(&dbn_own(context)->products, dbn_top(left, right.rows), true),
         .right = dbn_block(right, dbn_upto(right.rows), cols),
@@ -194,7 +200,7 @@ static const subspace *subspace_at(const kronecker *self, size_t index) {
 
 static void step(void *state, dbn_context *context, dbn_step step) {
     const kronecker *self = state;
-    dbn_range own = dbn_share(context->team, 2 * self->n_layers, 1);
+    dbn_range own = dbn_part(context->team, 2 * self->n_layers, 1);
     if (step.count == 0) {
         DBN_EACH(i, own) start(subspace_at(self, i));
         dbn_barrier(context->team);
@@ -212,4 +218,4 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     dbn_adam.step(self->adam, context, step);
 }
 
-const dbn_optimizer dbn_kronecker = {"kronecker", create, step};
+const dbn_optimizer dbn_kronecker = {"kronecker", DBN_SCHEMA(SETTINGS), create, step};

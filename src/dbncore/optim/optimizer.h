@@ -10,9 +10,9 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    /* Reads "momentum" and whatever is its own from the settings. */
-    void *(*create)(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
-                    size_t threads);
+    dbn_schema schema;
+    /* `settings` is the struct that the schema describes. */
+    void *(*create)(dbn_arena *arena, const dbn_stage *stage, const void *settings, size_t threads);
     /* Changes the layers in place. The caller supplies the barrier that follows. */
     void (*step)(void *self, dbn_context *context, dbn_step step);
 } dbn_optimizer;

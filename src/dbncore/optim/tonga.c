@@ -13,7 +13,7 @@
 #include <math.h>
 
 #include "optim/gram.h"
-#include "optim/tiles.h"
+#include "optim/parameters.h"
 
 enum { BY_NEURON, BY_LAYER, BY_MODEL };
 enum { CHUNK = 8 }; /* columns of X read together */
@@ -24,6 +24,16 @@ enum { CHUNK = 8 }; /* columns of X read together */
 
 /* Sixteen neurons, whatever the vector width, so that saved state suits every SIMD path. Each
  * array holds DBN_PAD floats an entry. */
+#define SETTINGS(FIELD) \
+    FIELD(size_t, rank) \
+    FIELD(size_t, period) \
+    FIELD(size_t, blocks) \
+    FIELD(float, forgetting) \
+    FIELD(float, damping) \
+    FIELD(float, momentum) \
+    FIELD(bool, rescale)
+typedef DBN_STRUCT(SETTINGS) settings;
+
 typedef struct {
     size_t layer, first, rows;
     float *history;              /* X: `slots` columns of `rows` entries */
@@ -36,7 +46,6 @@ typedef struct {
 
 typedef struct {
     const dbn_stage *stage;
-    dbn_tiler tiler;
     size_t rank, period, slots, blocks, n_strips, work_size, small_size;
     float forgetting, damping, momentum;
     bool rescale;
@@ -85,18 +94,17 @@ static void lay_strips(tonga *self, dbn_arena *arena) {
         s->pool_begin = 0, s->pool_end = self->n_strips, s->block_size = (float)parameters;
 }
 
-static void *create(dbn_arena *arena, const dbn_stage *stage, dbn_settings settings,
-                    size_t threads) {
+static void *create(dbn_arena *arena, const dbn_stage *stage, const void *values, size_t threads) {
+    const settings *given = values;
     tonga *self = DBN_NEW(arena, tonga, 1);
     *self = (tonga){.stage = stage,
-                    .tiler = dbn_tiler_new(arena, stage, threads),
-                    .rank = dbn_count(settings, "rank"),
-                    .period = dbn_count(settings, "period"),
-                    .blocks = dbn_count(settings, "blocks"),
-                    .forgetting = dbn_real(settings, "forgetting"),
-                    .damping = dbn_real(settings, "damping"),
-                    .momentum = dbn_real(settings, "momentum"),
-                    .rescale = dbn_count(settings, "rescale"),
+                    .rank = given->rank,
+                    .period = given->period,
+                    .blocks = given->blocks,
+                    .forgetting = given->forgetting,
+                    .damping = given->damping,
+                    .momentum = given->momentum,
+                    .rescale = given->rescale,
                     .velocity = dbn_keep_per_parameter(arena, stage, "velocity"),
                     .tail_power = DBN_NEW(arena, float *, stage->n_layers),
                     .gradients = DBN_NEW(arena, dbn_matrix, stage->n_layers)};
@@ -268,16 +276,16 @@ static void tail_rule(const void *argument, dbn_run run) {
     }
 }
 
+static void collect(const void *whole, dbn_run run) {
+    float *to = ((const dbn_matrix *)whole)->data + run.offset;
+    for (size_t i = 0; i < run.count; i += LANES) store(to + i, load(run.gradient + i));
+}
+
 static void form_gradients(const tonga *self, dbn_context *context, dbn_step step) {
     for (size_t i = 0; i < self->stage->n_layers; i++) {
-        dbn_matrix whole = self->gradients[i];
-        dbn_region own = dbn_own_weights(context, &self->stage->layers[i]);
-        dbn_product product = dbn_gradient_product(context, &step.gradients[i], own);
-        product.out = dbn_block(whole, own.rows, own.cols);
-        dbn_multiply(product);
-        dbn_range cols = dbn_share(context->team, whole.cols, DBN_PAD);
-        dbn_bias_gradient(&self->tiler, context, &step.gradients[i], cols,
-                          dbn_row(whole, whole.rows) + cols.begin);
+        const dbn_layer *layer = &self->stage->layers[i];
+        layer->connection->update(context, layer, &step.gradients[i], collect, &self->gradients[i]);
+        dbn_update_bias(context, layer, &step.gradients[i], collect, &self->gradients[i]);
     }
     dbn_barrier(context->team);
 }
@@ -288,7 +296,7 @@ static void each_strip(turn t, dbn_team team, void (*const *phases)(const turn *
                        size_t n_phases) {
     for (size_t s = 0; s < t.self->n_strips; s++) {
         t.strip = &t.self->strips[s];
-        dbn_range own = dbn_share(team, t.self->gradients[t.strip->layer].cols, DBN_PAD);
+        dbn_range own = dbn_part(team, t.self->gradients[t.strip->layer].cols, DBN_PAD);
         if (t.strip->first < own.begin || t.strip->first >= own.end) continue;
         for (t.lane = 0; t.lane < DBN_PAD; t.lane += LANES)
             for (size_t phase = 0; phase < n_phases; phase++) phases[phase](&t);
@@ -321,8 +329,8 @@ static void step(void *state, dbn_context *context, dbn_step step) {
 
     for (t.strip = self->strips; t.strip < self->strips + self->n_strips; t.strip++)
         if (t.strip->first == 0)
-            dbn_visit_tail(context, &self->stage->layers[t.strip->layer],
-                           &step.gradients[t.strip->layer], tail_rule, &t);
+            dbn_update_tail(context, &self->stage->layers[t.strip->layer],
+                            &step.gradients[t.strip->layer], tail_rule, &t);
 }
 
-const dbn_optimizer dbn_tonga = {"tonga", create, step};
+const dbn_optimizer dbn_tonga = {"tonga", DBN_SCHEMA(SETTINGS), create, step};

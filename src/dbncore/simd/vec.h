@@ -23,6 +23,8 @@ typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
+DBN_INLINE size_t whole_vectors(size_t count) { return dbn_ceil_div(count, LANES) * LANES; }
+
 DBN_INLINE vec splat(float x) { return x - (vec){0}; }
 DBN_INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
 DBN_INLINE void store(float *to, vec x) { *(unaligned_vec *)to = x; }

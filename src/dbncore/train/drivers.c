@@ -38,7 +38,7 @@ static void write_in_turn(dbn_trainer *trainer, size_t worker, size_t turn) {
         for (size_t slice = 0; slice < shared->n_slices; slice++) {
             dbn_team slicer = {slice, shared->n_slices, NULL};
             dbn_wait_until(&shared->tokens[slice], turn);
-            write_back(shared, worker, dbn_share(slicer, dbn_layer_size(&shared->layer), DBN_PAD),
+            write_back(shared, worker, dbn_part(slicer, dbn_layer_size(&shared->layer), DBN_PAD),
                        trainer->parallel.scale);
             atomic_store_explicit(&shared->tokens[slice].value, turn + 1, memory_order_release);
         }
@@ -98,11 +98,11 @@ static void run_summed(void *argument, dbn_team team) {
             float *parameters = shared->layer.weights.data, scale = trainer->parallel.scale;
             DBN_EACH(worker, dbn_upto(workers)) {
                 const float *local = shared->local[worker], *start = shared->snapshot[0];
-                DBN_EACH(i, dbn_share(team, dbn_layer_size(&shared->layer), DBN_PAD))
+                DBN_EACH(i, dbn_part(team, dbn_layer_size(&shared->layer), DBN_PAD))
                     parameters[i] += scale * (local[i] - start[i]);
             }
             dbn_copy(shared->snapshot[0], parameters,
-                     dbn_share(team, dbn_layer_size(&shared->layer), DBN_PAD));
+                     dbn_part(team, dbn_layer_size(&shared->layer), DBN_PAD));
         }
         dbn_barrier(team);
         EACH_WORKER(worker, trainer, team)

@@ -9,17 +9,33 @@ typedef struct {
     const dbn_stage *stage;
     void *objective, *optimizer;
     dbn_gradient **gradients; /* by rank: all describe the same matrices, but each writes its own */
-    const float *norm_limits;
 } link;
 
 struct dbn_pipeline {
     const dbn_job *job;
     link *links;
     dbn_matrix input, targets;
-    float *shares, *target_shares;
+    float *row_weights, *target_weights;
     dbn_scratch *scratch;
     double **cells;
 };
+
+/* Call once every stage has made its matrices. */
+static dbn_scratch scratch_new(dbn_arena *arena, const dbn_job *job, size_t threads) {
+    size_t rows = arena->most_rows, cols = arena->most_cols;
+    dbn_scratch scratch = {.products = dbn_product_scratch_new(arena, rows, cols),
+                           .scores = DBN_NEW(arena, double, job->batch_size)};
+    if (!job->optimizer) return scratch;
+    /* sgemm rounds by the shape it is given, and a prediction may not depend on its batch. */
+    scratch.products.may_use_blas = true;
+    scratch.partial_sums = DBN_NEW(arena, float, (threads > 1 ? rows : 1) * dbn_stride(cols));
+    size_t tile = DBN_TILE_ROWS * dbn_stride(dbn_min(cols, DBN_TILE_COLS));
+    scratch.tile = DBN_NEW(arena, float, dbn_max(tile, dbn_padded(cols)));
+    float *ones = DBN_NEW(arena, float, rows);
+    for (size_t r = 0; r < rows; r++) ones[r] = 1;
+    scratch.ones = ones;
+    return scratch;
+}
 
 dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_stage *stages,
                                size_t replica, size_t threads) {
@@ -28,8 +44,8 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
     *self = (dbn_pipeline){.job = job,
                            .links = DBN_NEW(arena, link, job->n_stages),
                            .input = dbn_matrix_new(arena, rows, job->data.encoding.size),
-                           .shares = DBN_NEW(arena, float, rows),
-                           .target_shares = DBN_NEW(arena, float, rows),
+                           .row_weights = DBN_NEW(arena, float, rows),
+                           .target_weights = DBN_NEW(arena, float, rows),
                            .scratch = DBN_NEW(arena, dbn_scratch, threads),
                            .cells = DBN_NEW(arena, double *, threads)};
     if (job->data.target_size) self->targets = dbn_matrix_new(arena, rows, job->data.target_size);
@@ -43,19 +59,12 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
         link->gradients = DBN_NEW(arena, dbn_gradient *, threads);
         for (size_t rank = 0; rank < threads; rank++)
             link->gradients[rank] = DBN_NEW(arena, dbn_gradient, stage->n_layers);
-        link->norm_limits = dbn_array(stage->settings, "norm_limits");
         if (stage->learns)
             link->optimizer =
                 job->optimizer->create(arena, stage, job->optimizer_settings, threads);
     }
     for (size_t rank = 0; rank < threads; rank++) {
-        size_t partial_rows = threads > 1 ? arena->most_rows : 1;
-        self->scratch[rank] =
-            (dbn_scratch){dbn_product_scratch_new(arena, arena->most_rows, arena->most_cols),
-                          DBN_NEW(arena, float, partial_rows *dbn_stride(arena->most_cols)),
-                          DBN_NEW(arena, double, rows)};
-        /* sgemm rounds by the shape it is given, and a prediction may not depend on its batch. */
-        self->scratch[rank].products.may_use_blas = job->optimizer != NULL;
+        self->scratch[rank] = scratch_new(arena, job, threads);
         self->cells[rank] = DBN_NEW(arena, double, job->data.labelled.cols);
     }
     return self;
@@ -86,8 +95,8 @@ static void gather(dbn_pipeline *self, const dbn_context *context, dbn_task task
     dbn_range own = dbn_own_rows(context, task.size);
     DBN_EACH(r, own) {
         size_t number = task.rows ? (size_t)task.rows[r] : context->first_row + r;
-        self->shares[r] = dbn_pipeline_weight(self, number) / (float)task.size;
-        self->target_shares[r] = number < data->labelled.rows ? self->shares[r] : 0;
+        self->row_weights[r] = dbn_pipeline_weight(self, number) / (float)task.size;
+        self->target_weights[r] = number < data->labelled.rows ? self->row_weights[r] : 0;
         if (data->target_size) gather_target(data, number, dbn_row(self->targets, r));
         if (task.rows && r + 2 < own.end) {
             size_t upcoming = (size_t)task.rows[r + 2];
@@ -107,8 +116,9 @@ static void learn(const dbn_pipeline *self, const link *link, dbn_context *conte
     dbn_barrier(context->team);
     for (size_t i = 0; i < link->stage->n_layers; i++) {
         const dbn_layer *layer = &link->stage->layers[i];
-        if (link->norm_limits && isfinite(link->norm_limits[i] * task.norm_growth))
-            dbn_limit_norms(context, layer, link->norm_limits[i] * task.norm_growth);
+        const float *limits = link->stage->norm_limits;
+        if (limits && isfinite(limits[i] * task.norm_growth))
+            dbn_limit_norms(context, layer, limits[i] * task.norm_growth);
         dbn_keep_valid(context, layer, gradients[i].tail);
     }
 }
@@ -119,8 +129,8 @@ dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task ta
     /* Past that barrier, nobody is still reading the last batch's scores. */
     memset(dbn_own(&context)->scores, 0, task.size * sizeof(double));
     dbn_batch batch = {dbn_top(self->targets, task.size),
-                       self->shares,
-                       self->target_shares,
+                       self->row_weights,
+                       self->target_weights,
                        task.count,
                        task.index,
                        false};

@@ -18,7 +18,7 @@ typedef struct {
     const dbn_stage *stages;
     size_t n_stages, batch_size;
     const dbn_optimizer *optimizer;
-    dbn_settings optimizer_settings;
+    const void *optimizer_settings;
 } dbn_job;
 
 typedef struct dbn_pipeline dbn_pipeline;
@@ -28,7 +28,7 @@ typedef struct {
     size_t size, index;
     uint64_t count;
     float rate, weight_decay;
-    float norm_growth; /* multiplies a stage's "norm_limits"; infinite for no limit */
+    float norm_growth; /* multiplies a stage's norm limits; infinite for no limit */
 } dbn_task;
 
 typedef struct {

@@ -10,4 +10,7 @@ DBN_INLINE vec sample_of(units u, vec mean) {
 DBN_INLINE vec log_normaliser_of(units u) { return vec_softplus(u.input); }
 DBN_INLINE vec slope_of(units u, vec mean) { return mean * (1 - mean); }
 
-const dbn_unit dbn_bernoulli = {.name = "bernoulli", .low = 0, .high = 1, DBN_ELEMENTWISE};
+static double input_for_mean(double mean) { return log(mean / (1 - mean)); }
+
+const dbn_unit dbn_bernoulli = {
+    .name = "bernoulli", .low = 0, .high = 1, .discrete = true, .gain = 4, DBN_ELEMENTWISE};

@@ -53,7 +53,10 @@ static void backward(dbn_span span, const float *mean, float *delta) {
 const dbn_unit dbn_categorical = {.name = "categorical",
                                   .low = 0,
                                   .high = 1,
+                                  .discrete = true,
                                   .one_hot = true,
+                                  .gain = 4,
+                                  .input_for_mean = log,
                                   .activate = activate,
                                   .log_normaliser = log_normaliser,
                                   .backward = backward};

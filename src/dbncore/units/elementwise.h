@@ -1,4 +1,4 @@
-/* The loops shared by unit types whose units are independent. A type's file defines the four
+/* The loops shared by unit types whose units are independent. A type's file defines the five
  * formulas declared here and puts DBN_ELEMENTWISE in its dbn_unit. */
 #pragma once
 #include <math.h>
@@ -16,6 +16,7 @@ DBN_INLINE vec mean_of(units u);
 DBN_INLINE vec sample_of(units u, vec mean);
 DBN_INLINE vec log_normaliser_of(units u);
 DBN_INLINE vec slope_of(units u, vec mean);
+static double input_for_mean(double mean);
 
 DBN_INLINE units units_at(dbn_span span, dbn_key key, size_t first, size_t count) {
     return (units){load_upto(span.input + first, count),
@@ -56,4 +57,6 @@ static void backward(dbn_span span, const float *mean, float *delta) {
     }
 }
 
-#define DBN_ELEMENTWISE .activate = activate, .log_normaliser = log_normaliser, .backward = backward
+#define DBN_ELEMENTWISE \
+    .input_for_mean = input_for_mean, .activate = activate, .log_normaliser = log_normaliser, \
+    .backward = backward

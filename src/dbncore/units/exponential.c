@@ -17,5 +17,12 @@ DBN_INLINE vec slope_of(units u, vec mean) {
     return choose(u.input <= INPUT_LIMIT, mean * mean, splat(0));
 }
 
-const dbn_unit dbn_exponential = {
-    .name = "exponential", .low = 0, .high = INFINITY, .input_limit = INPUT_LIMIT, DBN_ELEMENTWISE};
+static double input_for_mean(double mean) { return -1 / mean; }
+
+const dbn_unit dbn_exponential = {.name = "exponential",
+                                  .low = 0,
+                                  .high = INFINITY,
+                                  .input_limit = INPUT_LIMIT,
+                                  .gain = 0.1,
+                                  .resting_input = -1,
+                                  DBN_ELEMENTWISE};

@@ -13,5 +13,11 @@ DBN_INLINE vec log_normaliser_of(units u) {
 
 DBN_INLINE vec slope_of(units u, vec mean) { return 1 / u.precision; }
 
-const dbn_unit dbn_gaussian = {
-    .name = "gaussian", .low = -INFINITY, .high = INFINITY, .has_precision = true, DBN_ELEMENTWISE};
+static double input_for_mean(double mean) { return mean; }
+
+const dbn_unit dbn_gaussian = {.name = "gaussian",
+                               .low = -INFINITY,
+                               .high = INFINITY,
+                               .has_precision = true,
+                               .gain = 1,
+                               DBN_ELEMENTWISE};

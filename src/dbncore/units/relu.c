@@ -12,4 +12,12 @@ DBN_INLINE vec sample_of(units u, vec mean) {
 DBN_INLINE vec log_normaliser_of(units u) { return 0.5f * mean_of(u) * mean_of(u); }
 DBN_INLINE vec slope_of(units u, vec mean) { return choose(u.input > 0, splat(1), splat(0)); }
 
-const dbn_unit dbn_relu = {.name = "relu", .low = 0, .high = INFINITY, DBN_ELEMENTWISE};
+static double input_for_mean(double mean) { return mean; }
+
+const dbn_unit dbn_relu = {.name = "relu",
+                           .low = 0,
+                           .high = INFINITY,
+                           .lacks_energy = true,
+                           .gain = 1,
+                           .head_start = 1.5,
+                           DBN_ELEMENTWISE};

@@ -16,4 +16,7 @@ DBN_INLINE vec log_normaliser_of(units u) {
 
 DBN_INLINE vec slope_of(units u, vec mean) { return 1 - mean * mean; }
 
-const dbn_unit dbn_spin = {.name = "spin", .low = -1, .high = 1, DBN_ELEMENTWISE};
+static double input_for_mean(double mean) { return atanh(mean); }
+
+const dbn_unit dbn_spin = {
+    .name = "spin", .low = -1, .high = 1, .discrete = true, .gain = 1, DBN_ELEMENTWISE};

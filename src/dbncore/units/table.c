@@ -10,12 +10,8 @@
     ROW(relu)
 
 #define DECLARE(unit) extern const dbn_unit dbn_##unit;
-#define MATCH(unit) \
-    if (!strcmp(name, dbn_##unit.name)) return &dbn_##unit;
+#define ADDRESS(unit) &dbn_##unit,
 
 UNITS(DECLARE)
 
-const dbn_unit *dbn_find_unit(const char *name) {
-    UNITS(MATCH)
-    return NULL;
-}
+const dbn_unit *const dbn_units[] = {UNITS(ADDRESS) NULL};

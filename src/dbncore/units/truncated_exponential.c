@@ -33,5 +33,7 @@ DBN_INLINE vec slope_of(units u, vec mean) {
     return choose(is_near_zero(u), series, 1 / square - tail / ((1 - tail) * (1 - tail)));
 }
 
+static double input_for_mean(double mean) { return 1 / (1 - mean) - 1 / mean; }
+
 const dbn_unit dbn_truncated_exponential = {
-    .name = "truncated_exponential", .low = 0, .high = 1, DBN_ELEMENTWISE};
+    .name = "truncated_exponential", .low = 0, .high = 1, .gain = 12, DBN_ELEMENTWISE};

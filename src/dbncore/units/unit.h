@@ -12,9 +12,18 @@ typedef struct {
 typedef struct {
     const char *name;
     float low, high;    /* the support */
+    bool discrete;      /* it takes only those two values */
     bool one_hot;       /* a span is one variable, and cannot be divided */
     bool has_precision; /* see q above */
+    bool lacks_energy;  /* its formulas are approximate, and define no probability */
     float input_limit;  /* if not zero, the distribution exists only for inputs below it */
+
+    /* For a new layer. */
+    double gain;          /* scales random weights, to offset a shallow slope */
+    double resting_input; /* of a unit that nothing drives */
+    double head_start;    /* over that, for a type that stops learning when its input is low */
+    double (*input_for_mean)(double mean); /* roughly */
+
     /* Either output may be NULL, or the input itself. */
     void (*activate)(dbn_span span, dbn_key key, float *mean, float *sample);
     /* The sum of A(a) over the span. */
@@ -23,5 +32,5 @@ typedef struct {
     void (*backward)(dbn_span span, const float *mean, float *delta);
 } dbn_unit;
 
-/* Returns NULL for an unknown name. */
-const dbn_unit *dbn_find_unit(const char *name);
+/* Every type, and then NULL. */
+extern const dbn_unit *const dbn_units[];

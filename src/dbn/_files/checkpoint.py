@@ -1,13 +1,13 @@
-"""Functions called after each epoch."""
+"""Saving a model while it trains."""
 
 import math
 import os
 import time
 from pathlib import Path
-from typing import Any
 
 from dbn._checks import real
-from dbn._files.model_file import write_model
+from dbn._files.model_file import Saveable, write_model
+from dbn._types import Record
 
 
 class Checkpoint:
@@ -31,22 +31,8 @@ class Checkpoint:
     def __repr__(self) -> str:
         return f"Checkpoint({os.fspath(self.path)!r}, every_seconds={self.every_seconds})"
 
-    def __call__(self, model: Any, record: dict[str, Any]) -> None:
+    def __call__(self, model: Saveable, record: Record) -> None:
         """Save `model` if it is time to."""
         if not 0 <= time.time() - self._last_saved < self.every_seconds:
             write_model(model, Path(self.path))
             self._last_saved = time.time()
-
-
-def read_callbacks(callbacks: Any) -> list[Any]:
-    """Read an estimator's `callbacks`: none, one or a list."""
-    listed = (
-        []
-        if callbacks is None
-        else list(callbacks)
-        if isinstance(callbacks, list | tuple)
-        else [callbacks]
-    )
-    if not all(map(callable, listed)):
-        raise ValueError(f"callbacks must be functions of (model, record); got {callbacks!r}.")
-    return listed

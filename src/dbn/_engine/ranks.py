@@ -2,12 +2,16 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dbn._engine.layer import Layer
 from dbn._options import Cluster
+from dbn._types import T
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm, Request
 
 
 class Ranks:
@@ -15,7 +19,7 @@ class Ranks:
 
     rank, size, period = 0, 1, 0
 
-    def gather(self, value: Any) -> list[Any]:
+    def gather(self, value: T) -> list[T]:
         """Return every rank's value, on every rank."""
         return [value]
 
@@ -48,9 +52,9 @@ class MpiRanks(Ranks):
         self.rank, self.size = self.comm.Get_rank(), self.comm.Get_size()
         several_hosts = len(set(self.comm.allgather(MPI.Get_processor_name()))) > 1
         self.overlap = several_hosts if cluster.overlap is None else cluster.overlap
-        self.in_flight: list[tuple[Any, np.ndarray, np.ndarray]] = []
+        self.in_flight: list[tuple[Request, np.ndarray, np.ndarray]] = []
 
-    def gather(self, value: Any) -> list[Any]:
+    def gather(self, value: T) -> list[T]:
         reports = self.comm.allgather((None, value))
         for rank, (failure, _) in enumerate(reports):
             if failure:
@@ -100,7 +104,7 @@ class MpiRanks(Ranks):
             self.comm.Bcast(array)
 
 
-def ranks_of(comm: Any) -> Ranks:
+def ranks_of(comm: "Intracomm | Cluster | None") -> Ranks:
     """Read the `comm` argument of ``fit``."""
     if comm is None:
         return Ranks()

@@ -2,17 +2,19 @@
 
 import math
 import warnings
+import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from dbn._checks import choice, whole
-from dbn._engine import chains
-from dbn._engine.job import Data, Stage, scores
+from dbn._engine.job import Data, scores
 from dbn._engine.layer import Layer
-from dbn._engine.units import UNITS, Segments
+from dbn._engine.settings import FreeEnergy
+from dbn._engine.stages import Stage, anneal
+from dbn._engine.units import UNITS, Side, units_in
 
 MOST_STATES = 2**20
 MOST_STATES_ON_REQUEST = 2**30
@@ -54,33 +56,48 @@ class LogPartition:
         return self.value
 
 
+class Remembered(NamedTuple):
+    """The most thorough log Z found so far for a layer's parameters."""
+
+    digest: int  # of those parameters, which the user can edit in place
+    effort: float
+    result: LogPartition
+
+
+def digest_of(layer: Layer) -> int:
+    """Return a checksum of a layer's parameters."""
+    return zlib.crc32(layer.buffer.data)
+
+
 def require_energy(*layers: Layer) -> None:
     """Refuse unit types that define no probability."""
-    if any(name == "relu" for layer in layers for name, _ in (*layer.visible, *layer.hidden)):
+    if any(
+        not unit.has_energy for layer in layers for unit in units_in(layer.visible, layer.hidden)
+    ):
         raise ValueError(
             "relu units have no exact energy, so no likelihood. Use another unit type."
         )
 
 
-def _variables(side: Segments) -> list[np.ndarray] | None:
+def _variables(side: Side) -> list[np.ndarray] | None:
     """List the states of each of a side's variables, or return None if they are not finite."""
     variables: list[np.ndarray] = []
     for name, count in side:
-        if name == "categorical":
+        if UNITS[name].one_hot:
             variables.append(np.eye(count, dtype=np.float32))
-        elif UNITS[name].states:
-            variables += [np.array(UNITS[name].states, np.float32)[:, None]] * count
+        elif UNITS[name].discrete:
+            variables += [np.array(UNITS[name][:2], np.float32)[:, None]] * count
         else:
             return None
     return variables
 
 
-def _count_states(side: Segments) -> float:
+def _count_states(side: Side) -> float:
     variables = _variables(side)
     return math.inf if variables is None else math.prod(map(len, variables))
 
 
-def _enumerate(layer: Layer, n_jobs: Any) -> float:
+def _enumerate(layer: Layer, n_jobs: int | None) -> float:
     variables = _variables(layer.visible) or []
     n_states, totals = int(_count_states(layer.visible)), []
     for begin in range(0, n_states, STATES_AT_A_TIME):
@@ -89,12 +106,18 @@ def _enumerate(layer: Layer, n_jobs: Any) -> float:
             number, digit = np.divmod(number, len(states))
             columns.append(states[digit])
         data = Data.of_units(np.hstack(columns))
-        totals.append(logsumexp(scores(data, [Stage("free_energy", [layer])], n_jobs)))
+        totals.append(logsumexp(scores(data, [Stage(FreeEnergy(), [layer])], n_jobs)))
     return float(logsumexp(totals))
 
 
 def log_partition(
-    layer: Layer, method: str, n_runs: int, n_steps: int, start: Data | None, key: int, n_jobs: Any
+    layer: Layer,
+    method: str,
+    n_runs: int,
+    n_steps: int,
+    start: Data | None,
+    key: int,
+    n_jobs: int | None,
 ) -> LogPartition:
     """Compute or estimate log Z. Reverse annealing runs too if it is given rows to `start` from."""
     require_energy(layer)
@@ -109,7 +132,7 @@ def log_partition(
         return LogPartition(_enumerate(smaller, n_jobs), 0.0, "exact")
 
     unobserved = Data.unobserved(n_runs, layer.n_visible)
-    log_weights = scores(unobserved, [chains.anneal(layer, n_steps)], n_jobs, key)
+    log_weights = scores(unobserved, [anneal(layer, n_steps)], n_jobs, key)
     if not np.isfinite(log_weights).all():
         raise ValueError(
             "This model's density does not integrate. Train it with more weight_decay."
@@ -124,7 +147,7 @@ def log_partition(
         return LogPartition(value, stderr, "ais", effective)
 
     rows = np.linspace(0, start.table.shape[0] - 1, n_runs).astype(np.int64)
-    upper = -scores(start, [chains.anneal(layer, n_steps, reverse=True)], n_jobs, key + 1, rows)
+    upper = -scores(start, [anneal(layer, n_steps, reverse=True)], n_jobs, key + 1, rows)
     reverse, reverse_stderr = float(upper.mean()), float(upper.std(ddof=1) / math.sqrt(n_runs))
     if abs(reverse - value) > LARGEST_GAP + 3 * math.hypot(stderr, reverse_stderr):
         _warn(f"annealing gives {value:.1f} forwards and {reverse:.1f} in reverse")

@@ -1,0 +1,82 @@
+"""One call's training data, read and checked."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from dbn._data.encoding import Encoding
+from dbn._data.profile import Profile
+from dbn._data.rows import spread_over
+from dbn._data.targets import Supervision
+from dbn._engine.job import Data
+from dbn._engine.ranks import Ranks
+
+STREAM_ROWS = 10_000
+LEAST_BYTES_ON_DISK = 2**30  # an array this large is probably a memmap, and worth reading in blocks
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One rank's rows. Each set of rows is an array of their numbers, in which some may repeat."""
+
+    profile: Profile
+    supervision: Supervision
+    training: np.ndarray
+    validation: np.ndarray | None
+    streaming: bool  # this is one chunk of partial_fit
+
+    @property
+    def ranks(self) -> Ranks:
+        """The processes that share the fit."""
+        return self.profile.ranks
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The rows for training and for validation together."""
+        return self.profile.rows
+
+    def data(self, encoding: Encoding) -> Data:
+        """Return the rows as the core takes them."""
+        table, unlabelled, given = self.profile.table, self.profile.unlabelled, self.supervision
+        return Data(
+            table.values,
+            encoding.recipe,
+            None if unlabelled is None else unlabelled.values,
+            given.size,
+            given.labels,
+            given.targets,
+            given.weights,
+        )
+
+    def with_unlabelled(self, rows: np.ndarray) -> np.ndarray:
+        """Append the numbers of the unlabelled rows."""
+        table, unlabelled = self.profile.table, self.profile.unlabelled
+        if unlabelled is None:
+            return rows
+        return np.concatenate([rows, table.n_rows + np.arange(unlabelled.n_rows)])
+
+    def total(self, rows: np.ndarray) -> int:
+        """Count these rows and their counterparts on the other ranks."""
+        return sum(self.ranks.gather(len(rows)))
+
+    def expected(self, rows: np.ndarray) -> int:
+        """Return the size to choose defaults for. A chunk's says nothing about its stream's."""
+        return STREAM_ROWS if self.streaming else self.total(rows)
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether the rows are too many to be sure that they are in memory."""
+        values = self.profile.table.values
+        return not sparse.issparse(values) and values.nbytes >= LEAST_BYTES_ON_DISK
+
+    def fingerprint(self) -> str:
+        """Digest the data, so that a resumed fit can tell that it is the same."""
+        digest, given = hashlib.sha256(), self.supervision
+        some_rows = self.profile.table.dense(spread_over(self.rows, 16))
+        supervision = given.weights, given.labels, given.targets, given.size or None
+        for part in (*self.profile.summary, *supervision, some_rows):
+            if part is not None:
+                digest.update(np.ascontiguousarray(part).data)
+        return hashlib.sha256("".join(self.ranks.gather(digest.hexdigest())).encode()).hexdigest()

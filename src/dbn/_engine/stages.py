@@ -1,0 +1,65 @@
+"""The stages that a batch passes through."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from dbn._checks import choice
+from dbn._engine.layer import Layer
+from dbn._engine.settings import UNTEMPERED, Anneal, Betas, Forward, Gibbs, Objective
+from dbn._options import Tempering
+
+FILL_STEPS_IN_TRAINING = 4
+MEAN_FIELD_STEPS = 10
+
+L = TypeVar("L", Layer, str)  # a plan names layers that do not exist yet
+
+
+class Stage(NamedTuple, Generic[L]):
+    """One of the core's objectives, on some layers."""
+
+    objective: Objective
+    layers: Sequence[L]
+    learns: bool = False
+    connection: str = "dense"
+    norm_limits: np.ndarray | None = None  # (n_layers,)
+
+
+def work_in(stages: Sequence[Stage[Layer]]) -> int:
+    """Estimate the multiply-adds that one row costs on the way through."""
+    return sum(
+        stage.objective.passes * layer.buffer.size for stage in stages for layer in stage.layers
+    )
+
+
+def betas_of(sampler: object) -> Betas:
+    """Return the inverse temperatures at which an estimator's `sampler` keeps chains."""
+    if isinstance(sampler, Tempering):
+        return tuple(np.linspace(1, 0, sampler.n_temperatures).tolist())
+    if choice("sampler", sampler, ("cd", "pcd", "pt")) == "pt":
+        return betas_of(Tempering())
+    return UNTEMPERED
+
+
+def forward(layers: Sequence[L], draw: bool = False) -> list[Stage[L]]:
+    """Pass means, or samples, up through fixed layers."""
+    return [Stage(Forward(draw), [layer]) for layer in layers]
+
+
+def fill(layer: L, draw: bool) -> Stage[L]:
+    """Fill missing cells: by sampling, for the likelihood's gradient, or else by mean field."""
+    steps = FILL_STEPS_IN_TRAINING if draw else MEAN_FIELD_STEPS
+    return Stage(Gibbs(steps, clamp=True, mean_field=not draw), [layer])
+
+
+def gibbs(layer: Layer, settings: Gibbs) -> Stage[Layer]:
+    """Run chains on fixed weights, which repays a mirrored copy of them."""
+    return Stage(settings, [layer, layer.mirrored()])
+
+
+def anneal(layer: Layer, steps: int, reverse: bool = False) -> Stage[Layer]:
+    """Walk from the base model to the RBM, or back, in smaller steps near the RBM."""
+    betas = 1 - np.linspace(1, 0, steps + 1) ** 1.5
+    schedule = np.concatenate([[1], betas[::-1]]) if reverse else betas
+    return Stage(Anneal(schedule), [layer, layer.mirrored()])

@@ -1,0 +1,1 @@
+"""A trained network, and what can be asked of it."""

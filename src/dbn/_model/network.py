@@ -1,0 +1,75 @@
+"""Layers and their parameters, with what turns columns into units and outputs into answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dbn._data.encoding import Encoding
+from dbn._engine.layer import Layer
+from dbn._engine.stages import Stage
+from dbn._engine.units import Side
+from dbn._model.likelihood import Remembered
+
+
+@dataclass
+class Network:
+    """All that predicting and sampling need. docs/file-format.md lists the layers' names."""
+
+    encoding: Encoding
+    layers: dict[str, Layer] = field(default_factory=dict)
+    classes: np.ndarray | None = None  # (n_classes,)
+    target_scaling: np.ndarray | None = None  # offsets, then scales: (2,) or (2, n_targets)
+    log_partition: Remembered | None = None
+
+    def copy(self) -> "Network":
+        """Return a network whose parameters are its own."""
+        return replace(self, layers={name: layer.copy() for name, layer in self.layers.items()})
+
+    def _numbered(self, prefix: str) -> list[Layer]:
+        layers: list[Layer] = []
+        while (name := f"{prefix}{len(layers)}") in self.layers:
+            layers.append(self.layers[name])
+        return layers
+
+    @property
+    def hidden(self) -> list[Layer]:
+        """The hidden layers, from the bottom up."""
+        return self._numbered("hidden")
+
+    @property
+    def head(self) -> list[Layer]:
+        """What fine-tuning puts above the hidden layers: an output layer, a decoder or nothing."""
+        if "output" in self.layers:
+            return [self.layers["output"]]
+        return self._numbered("decoder")[::-1]
+
+    @property
+    def generative(self) -> list[Layer]:
+        """A DBN's directed layers from the bottom up, each facing down."""
+        untied = self._numbered("generative")
+        return untied + [layer.mirrored() for layer in self.hidden[len(untied) : -1]]
+
+    @property
+    def downward(self) -> list[Layer]:
+        """The layers that lead from a code back to the visible units."""
+        return self.head or [self.hidden[-1].mirrored(), *self.generative[::-1]]
+
+    @property
+    def n_classes(self) -> int:
+        """How many classes the model knows, if any."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def target_side(self) -> Side:
+        """The units that stand for `y`, if any."""
+        if self.target_scaling is not None:
+            return (("gaussian", self.target_scaling.size // 2),)
+        return () if self.classes is None else (("categorical", self.n_classes),)
+
+    def bind(self, stages: Sequence[Stage[str]]) -> list[Stage[Layer]]:
+        """Give a plan's stages the layers that they name."""
+        return [
+            Stage(stage.objective, [self.layers[name] for name in stage.layers], *stage[2:])
+            for stage in stages
+        ]

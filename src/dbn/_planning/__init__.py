@@ -1,0 +1,1 @@
+"""From arguments and data to a list of steps. Every default is chosen here."""

@@ -1,0 +1,236 @@
+"""An estimator's arguments, checked before any work starts. None stands for "auto"."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dbn._checks import choice, flag, is_auto, listed, real, whole
+from dbn._data.readings import READINGS
+from dbn._engine.settings import Betas
+from dbn._engine.stages import betas_of
+from dbn._engine.threads import Parallelism, read_parallelism
+from dbn._engine.units import UNITS
+from dbn._options import AdaptiveDecay, Curriculum, NormContinuation, Pretraining, Tonga
+from dbn._training.continuation import hardness
+from dbn._training.steps import SCHEDULES, rate_factors
+from dbn._types import Schedule, T
+
+Kind = Literal["rbm", "dbn", "classifier", "regressor", "autoencoder"]
+Given = Mapping[str, object]
+SHARED_BY_A_DBN = ("batch_size", "learning_rate_schedule", "momentum", "weight_decay", "optimizer")
+SOME_FRACTIONS = np.arange(16) / 16
+
+
+@dataclass(frozen=True)
+class Request:
+    """What was asked of a Descent."""
+
+    n_epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    learning_rate_schedule: str | Schedule | None = None
+    momentum: float | None = None
+    weight_decay: float | AdaptiveDecay | None = None
+    optimizer: str | Tonga | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments that are never "auto". One that a model does not have is switched off."""
+
+    kind: Kind
+    conditional: bool
+    class_weight: dict[object, float] | str | None
+    pretrain: Pretraining | None
+    simultaneous: bool
+    persistent: bool
+    betas: Betas
+    gibbs_steps: int
+    centered: bool
+    partial_supervision: float
+    label_smoothing: float
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int
+    continuation: Curriculum | NormContinuation | None
+    marginalize: bool
+    parallelism: Parallelism
+    verbose: bool
+    warm_start: bool
+
+    @property
+    def predicts(self) -> bool:
+        """Whether the model has an output layer."""
+        return self.kind in ("classifier", "regressor")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments(Options):
+    """All the arguments. A tuple has one entry for each hidden layer, or one for them all."""
+
+    visible: str | list[str] | dict[object, str]
+    sizes: tuple[int, ...] | None
+    hidden: tuple[str, ...] | None
+    hidden_is_listed: bool
+    dropout: float | None
+    input_dropout: float | None
+    pretraining: tuple[Request, ...]
+    descent: Request
+
+
+def _unless_auto(value: object, check: Callable[[object], T]) -> T | None:
+    return None if is_auto(value) else check(value)
+
+
+def _schedule(value: object) -> str | Schedule:
+    schedule = value if callable(value) else choice("learning_rate_schedule", value, SCHEDULES)
+    rate_factors(schedule, SOME_FRACTIONS)
+    return schedule
+
+
+def _decay(value: object) -> float | AdaptiveDecay:
+    return value if isinstance(value, AdaptiveDecay) else real("weight_decay", value, 0)
+
+
+def _optimizer(value: object) -> str | Tonga:
+    return (
+        value if isinstance(value, Tonga) else choice("optimizer", value, ("sgd", "adam", "tonga"))
+    )
+
+
+def _request(given: Given, epochs: str = "n_epochs", rate: str = "learning_rate") -> Request:
+    return Request(
+        _unless_auto(given[epochs], lambda value: whole(epochs, value, least=0)),
+        _unless_auto(given["batch_size"], lambda value: whole("batch_size", value)),
+        _unless_auto(given[rate], lambda value: real(rate, value, 0, ends="()")),
+        _unless_auto(given["learning_rate_schedule"], _schedule),
+        _unless_auto(given["momentum"], lambda value: real("momentum", value, 0, 1)),
+        _unless_auto(given["weight_decay"], _decay),
+        _unless_auto(given["optimizer"], _optimizer),
+    )
+
+
+def read_pretrain(value: object) -> Pretraining | None:
+    """Read an estimator's `pretrain`."""
+    if value is None or isinstance(value, Pretraining):
+        return value
+    return Pretraining(choice("pretrain", value, ("rbm", "autoencoder", "supervised")))
+
+
+def _pretraining(kind: Kind, given: Given) -> tuple[Request, ...]:
+    own = dict(given) | vars(read_pretrain(given["pretrain"]) or Pretraining())
+    shared = SHARED_BY_A_DBN if kind == "dbn" else ("batch_size",)
+    own |= {name: given[name] for name in shared if is_auto(own[name])}
+    return (_request(own, "pretrain_epochs", "pretrain_learning_rate"),)
+
+
+def _visible(value: object) -> str | list[str] | dict[object, str]:
+    def reading(name: object) -> str:
+        return choice("visible", name, ("auto", *READINGS))
+
+    if isinstance(value, Mapping):
+        return {column: reading(name) for column, name in value.items()}
+    return (
+        list(map(reading, value))
+        if isinstance(value, list | tuple | np.ndarray)
+        else reading(value)
+    )
+
+
+def _sizes(given: Given) -> tuple[int, ...] | None:
+    if "n_components" in given:
+        return (whole("n_components", given["n_components"]),)
+    if is_auto(given["hidden_layer_sizes"]):
+        return None
+    if not (sizes := listed(given["hidden_layer_sizes"])):
+        raise ValueError("hidden_layer_sizes is empty; it needs at least one layer.")
+    return tuple(whole("Each of hidden_layer_sizes", size) for size in sizes)
+
+
+def _hidden(kind: Kind, value: object) -> tuple[str, ...] | None:
+    if is_auto(value) and kind != "rbm":
+        return None
+    return tuple(choice("hidden", name, UNITS) for name in listed(value) or [value])
+
+
+def _class_weight(value: object) -> dict[object, float] | str | None:
+    if isinstance(value, dict):
+        return {label: real("class_weight", weight, 0) for label, weight in value.items()}
+    return None if value is None else choice("class_weight, if not a dict,", value, ("balanced",))
+
+
+def _continuation(value: object) -> Curriculum | NormContinuation | None:
+    if value is None:
+        return None
+    if not isinstance(value, Curriculum | NormContinuation):
+        is_norm = choice("continuation", value, ("norm", "curriculum")) == "norm"
+        value = NormContinuation() if is_norm else Curriculum()
+    hardness(value, SOME_FRACTIONS)
+    return value
+
+
+def marginalizes(missing: object) -> bool:
+    """Read an estimator's `missing`."""
+    return choice("missing", missing, ("error", "marginalize")) == "marginalize"
+
+
+ABSENT: Given = {
+    "conditional": False,
+    "class_weight": None,
+    "pretrain": "rbm",
+    "pretrain_epochs": "auto",
+    "pretrain_learning_rate": "auto",
+    "schedule": "greedy",
+    "partial_supervision": 0,
+    "dropout": 0,
+    "input_dropout": 0,
+    "label_smoothing": 0,
+    "early_stopping": False,
+    "validation_fraction": 0.1,
+    "n_iter_no_change": 10,
+    "continuation": None,
+}
+
+
+def check_arguments(kind: Kind, own: Given) -> Arguments:
+    """Check each of an estimator's arguments, and then how they go together."""
+    given = {**ABSENT, **own}
+    verbose = given["verbose"]
+    arguments = Arguments(
+        kind=kind,
+        conditional=flag("conditional", given["conditional"]),
+        class_weight=_class_weight(given["class_weight"]),
+        pretrain=read_pretrain(given["pretrain"]),
+        simultaneous=choice("schedule", given["schedule"], ("greedy", "simultaneous")) != "greedy",
+        betas=betas_of(given["sampler"]),
+        persistent=given["sampler"] != "cd",
+        gibbs_steps=whole("gibbs_steps", given["gibbs_steps"], most=10_000),
+        centered=flag("centered", given["centered"]),
+        partial_supervision=real("partial_supervision", given["partial_supervision"], 0),
+        label_smoothing=real("label_smoothing", given["label_smoothing"], 0, 1),
+        early_stopping=flag("early_stopping", given["early_stopping"]),
+        validation_fraction=real("validation_fraction", given["validation_fraction"], 0, 1, "()"),
+        n_iter_no_change=whole("n_iter_no_change", given["n_iter_no_change"]),
+        continuation=_continuation(given["continuation"]),
+        marginalize=marginalizes(given["missing"]),
+        parallelism=read_parallelism(given["parallel"], given["n_jobs"]),
+        verbose=verbose if isinstance(verbose, bool) else whole("verbose", verbose, least=0) > 0,
+        warm_start=flag("warm_start", given["warm_start"]),
+        visible=_visible(given["visible"]),
+        sizes=_sizes(given),
+        hidden=_hidden(kind, given["hidden"]),
+        hidden_is_listed=not isinstance(given["hidden"], str),
+        dropout=_unless_auto(given["dropout"], lambda value: real("dropout", value, 0, 1)),
+        input_dropout=_unless_auto(
+            given["input_dropout"], lambda value: real("input_dropout", value, 0, 1)
+        ),
+        pretraining=_pretraining(kind, given),
+        descent=_request(given),
+    )
+    if arguments.pretrain is None and arguments.partial_supervision:
+        raise ValueError("partial_supervision applies to pretraining, and pretrain is None.")
+    if arguments.pretrain and arguments.pretrain.method == "supervised" and not arguments.predicts:
+        raise ValueError("pretrain='supervised' needs targets: use DBNClassifier or DBNRegressor.")
+    return arguments

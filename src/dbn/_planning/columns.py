@@ -1,0 +1,118 @@
+"""What ``visible="auto"`` makes of each column."""
+
+import numpy as np
+
+from dbn._data.profile import Profile
+from dbn._data.readings import bodies, one_hot_groups
+from dbn._data.summary import Summary
+from dbn._data.table import Table, column_number
+from dbn._engine.units import Side
+from dbn._planning.arguments import Arguments
+
+# Intensities: many columns on one scale, with a background of zeros.
+LEAST_INTENSITY_COLUMNS = 16
+LEAST_BACKGROUND = 0.25
+HEAVY_TAIL = 2.0  # standard deviation, over what the quartiles would suggest for a Gaussian
+LEAST_CELLS_FOR_QUARTILES = 10
+
+LEAST_PIXELS = 100
+LEAST_PIXEL_CORRELATION, LEAST_LIT = 0.45, 0.05
+LEAST_PROBED_ROWS, PROBED_ROWS, PROBED_COLUMNS = 30, 250, 15
+
+
+def _requested(visible: str | list[str] | dict[object, str], table: Table) -> np.ndarray:
+    readings = np.full(table.n_columns, "auto", object)
+    if isinstance(visible, dict):
+        for key, name in visible.items():
+            readings[column_number(key, table.names, table.n_columns, "visible")] = name
+    elif isinstance(visible, list) and len(visible) != table.n_columns:
+        raise ValueError(
+            f"visible names {len(visible)} unit types, but X has {table.n_columns} columns."
+        )
+    else:
+        readings[:] = visible
+    return readings
+
+
+def _are_intensities(summary: Summary) -> bool:
+    lit = summary.most[summary.most > 0]
+    if len(lit) < LEAST_INTENSITY_COLUMNS or summary.least.min() < 0:
+        return False
+    background = summary.zeros.sum() / summary.present.sum()
+    return bool(background >= LEAST_BACKGROUND and np.median(lit) >= 0.75 * lit.max())
+
+
+def _whole_table_reading(profile: Profile, all_auto: bool, predicts: bool) -> str | None:
+    """Return the one reading that suits every column, if the table is of one piece."""
+    summary, is_numeric = profile.summary, not profile.table.levels
+    least, most = summary.least.min(), summary.most.max()
+    if least < 0 and (summary.ones == summary.present).all():
+        return "sign"
+    if summary.binary.all():
+        return "bit"
+    if is_numeric and not predicts and least >= 0 and most <= 1:
+        return "probability"
+    if is_numeric and all_auto and _are_intensities(summary):
+        return "probability" if most == 1 else "intensity"
+    return None
+
+
+def _heavy_tailed(columns: np.ndarray, profile: Profile) -> np.ndarray:
+    """Return those of the columns that standardising would squeeze mostly into one point."""
+    sample = profile.sample[:, columns]
+    _, widths = bodies(sample)
+    is_known = (~np.isnan(sample)).sum(axis=0) >= LEAST_CELLS_FOR_QUARTILES
+    is_heavy = (widths > 0) & (HEAVY_TAIL * widths < profile.summary.spread[columns])
+    return np.compress(is_known & is_heavy, columns)
+
+
+def choose_readings(arguments: Arguments, profile: Profile) -> list[str]:
+    """Return a name in READINGS for each column."""
+    table, summary = profile.table, profile.summary
+    readings = _requested(arguments.visible, table)
+    if (summary.present == 0).any():
+        empty = table.describe(int(summary.present.argmin()))
+        raise ValueError(f"X's {empty} is empty. Leave it out.")
+    is_auto = readings == "auto"
+    shared = _whole_table_reading(profile, bool(is_auto.all()), arguments.predicts)
+    faces_exponentials = arguments.hidden is not None and arguments.hidden[0] == "exponential"
+    readings[is_auto] = shared or ("bounded" if faces_exponentials else "gaussian")
+    if shared is None:
+        readings[is_auto & summary.binary] = "bit"
+    readings[[column for column in table.levels if is_auto[column]]] = "categorical"
+    if shared is None:
+        for group in one_hot_groups(is_auto & (readings == "bit"), profile):
+            readings[group] = "one-hot"
+    # A predictor never has to give its input back, so it is free to add features.
+    reals = np.flatnonzero(is_auto & (readings == "gaussian"))
+    if arguments.predicts and len(reals):
+        readings[_heavy_tailed(reals, profile)] = "gaussian+compressed"
+    return list(readings)
+
+
+def could_be_pixels(visible: Side) -> bool:
+    """Tell whether the units are those of an image: many, and all Bernoulli."""
+    return len(visible) == 1 and visible[0][0] == "bernoulli" and visible[0][1] >= LEAST_PIXELS
+
+
+def are_images(visible: Side, profile: Profile) -> bool:
+    """Tell whether the busiest columns each rise and fall with another, as pixels do.
+
+    One-hot codes and word counts do not. With no other column to stand in for it, an input cannot
+    be dropped out, and an RBM finds little to learn. A few rows cannot tell, and pass for pixels.
+    """
+    if not could_be_pixels(visible):
+        return False
+    cells = np.nan_to_num(profile.sample_of(PROBED_ROWS))
+    if len(cells) < LEAST_PROBED_ROWS:
+        return True
+    lit = (cells != 0).mean(axis=0)
+    cells -= cells.mean(axis=0)
+    lengths = np.sqrt((cells**2).sum(axis=0))
+    cells /= np.where(lengths > 0, lengths, 1)
+    busiest = np.argsort(-lengths, kind="stable")[:PROBED_COLUMNS]
+    correlations = np.einsum("rp,rc->pc", cells[:, busiest], cells)
+    correlations[np.arange(len(busiest)), busiest] = 0
+    # Columns that are hardly ever set would match some other by chance.
+    closest = np.where(lit[busiest] >= LEAST_LIT, correlations.max(axis=1), 0)
+    return bool(np.median(closest) >= LEAST_PIXEL_CORRELATION)

@@ -1,0 +1,179 @@
+"""What "auto" means. These rules never see the targets; bench/defaults.py measures them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dbn._engine.units import UNITS, Side, is_bounded, size_of, units_in
+from dbn._options import AdaptiveDecay
+
+LEAST_BATCH_FOR_MOMENTUM = 64  # below it the velocity would cost as much as the gradient
+
+
+class Shape(NamedTuple):
+    """A layer's units."""
+
+    visible: Side
+    hidden: Side
+
+    @property
+    def widest(self) -> int:
+        """The size of the larger side."""
+        return max(size_of(self.visible), size_of(self.hidden))
+
+    @property
+    def is_rectified(self) -> bool:
+        """Whether the hidden units are rectifiers."""
+        return self.hidden[0][0] == "relu"
+
+
+class Defaults(NamedTuple):
+    """The automatic settings of one phase."""
+
+    optimizer: str
+    batch_size: int
+    n_epochs: int
+    sgd_rate: float  # without momentum
+    adaptive_rate: float  # Adam's and TONGA's
+    sgd_decay: float = 0.0
+    adaptive_decay: float | AdaptiveDecay = 0.0
+
+
+def _within(value: float, least: int, most: int) -> int:
+    return int(min(most, max(least, value)))
+
+
+def _epochs_for(steps: float, n_rows: int, batch_size: int, least: int, most: int) -> int:
+    return _within(math.ceil(steps / math.ceil(n_rows / batch_size)), least, most)
+
+
+def least_stable(shapes: Sequence[Shape]) -> Shape:
+    """Return the layer that must choose an optimiser which serves them all."""
+    return min(shapes, key=lambda shape: is_bounded(*shape))
+
+
+def _rbm_sgd_rate(shape: Shape, for_bits: float) -> float:
+    if not is_bounded(*shape):
+        return min(for_bits / 4, 2 / shape.widest)
+    # Spins swing twice as far as bits.
+    swings = (max(unit.high - unit.low for unit in units_in(side)) for side in shape)
+    return for_bits / math.prod(swings) ** 2
+
+
+def _rectifier_rate(shapes: Sequence[Shape]) -> float:
+    # Adam moves every weight alike, so a wide layer's output moves further.
+    return min(0.003, 1 / max(shape.widest for shape in shapes))
+
+
+def for_density(shape: Shape, n_rows: int, batch_size: int | None) -> Defaults:
+    """Train an RBM that is itself the model."""
+    batch_size = batch_size or _within(n_rows / 16, 8, 32)
+    narrow = min(3, max(1, math.sqrt(784 / size_of(shape.visible))))  # few inputs bear longer steps
+    return Defaults(
+        "sgd" if is_bounded(*shape) else "adam",
+        batch_size,
+        _epochs_for(10_000, n_rows, batch_size, 10, 100),
+        _rbm_sgd_rate(shape, 0.1 * narrow * math.sqrt(batch_size / 32)),
+        0.003 * narrow,
+        2 / n_rows,
+        2 / n_rows,
+    )
+
+
+def for_pretraining(shape: Shape, method: str, n_rows: int, batch_size: int | None) -> Defaults:
+    """Train a layer that only has to give fine-tuning a good start."""
+    batch_size = batch_size or _within(n_rows / 16, 8, 100)
+    if method == "rbm" and shape.is_rectified:
+        # Rectifiers start well at random, and much pretraining makes them forget rare directions.
+        n_epochs, adaptive_rate = _epochs_for(100, n_rows, batch_size, 1, 5), 0.0003
+    elif method != "rbm" and not is_bounded(*shape):
+        n_epochs = _epochs_for(1000, n_rows, batch_size, 2, 50)
+        adaptive_rate = _rectifier_rate([shape])
+    else:
+        n_epochs, adaptive_rate = _epochs_for(2000, n_rows, batch_size, 4, 50), 0.003
+    optimizer = "sgd" if is_bounded(*shape) and method == "rbm" else "adam"
+    sgd_rate = _rbm_sgd_rate(shape, min(1, batch_size / 100))
+    return Defaults(optimizer, batch_size, n_epochs, sgd_rate, adaptive_rate, sgd_decay=2e-4)
+
+
+def for_fine_tuning(
+    shapes: Sequence[Shape], n_rows: int, images: bool, effort: float, batch_size: int | None
+) -> Defaults:
+    """Backpropagate through a stack and its output layer, for `effort` times the usual epochs."""
+    least_batch, decay = 0.0, None
+    # Sigmoids need large weights to bend at all, so only rectifiers are shrunk.
+    if shapes[0].is_rectified and not images:
+        # On a wide table, a small batch would spend its time on Adam's update.
+        least_batch = size_of(shapes[0].visible) / 6
+        decay = AdaptiveDecay(2 * min(2, math.sqrt(3000 / n_rows)))
+    batch_size = batch_size or _within(max(n_rows / 16, least_batch), 8, 128)
+    sgd_rate = 0.5
+    if not is_bounded(shapes[-1].hidden):
+        sgd_rate = min(sgd_rate, 4 / max(size_of(shape.visible) for shape in shapes))
+    return Defaults(
+        "adam",
+        batch_size,
+        math.ceil(effort * _epochs_for(4000, n_rows, batch_size, 10, 60)),
+        sgd_rate * min(1, batch_size / 64),
+        0.003 if images else 0.01,
+        adaptive_decay=decay or 0.0,
+    )
+
+
+def for_unrolled(shapes: Sequence[Shape], n_rows: int, batch_size: int | None) -> Defaults:
+    """Fine-tune a deep auto-encoder, whose loss is summed over its columns."""
+    batch_size = batch_size or _within(n_rows / 16, 8, 128)
+    n_epochs = _epochs_for(7000, n_rows, batch_size, 10, 200)
+    sgd_rate = min(0.05, 4 / size_of(shapes[0].visible))
+    return Defaults("adam", batch_size, n_epochs, sgd_rate, _rectifier_rate(shapes))
+
+
+def for_up_down(shapes: Sequence[Shape], n_rows: int, batch_size: int | None) -> Defaults:
+    """Fine-tune a DBN as a generative model: gently, since every layer is already trained."""
+    rbm = for_density(least_stable(shapes), n_rows, batch_size)
+    return rbm._replace(n_epochs=0, sgd_rate=rbm.sgd_rate / 5, adaptive_rate=rbm.adaptive_rate / 5)
+
+
+def momentum_for(optimizer: object, batch_size: int) -> float:
+    """Return the momentum, or Adam's first decay rate."""
+    return 0.0 if optimizer == "sgd" and batch_size < LEAST_BATCH_FOR_MOMENTUM else 0.9
+
+
+def layers_for(predicts: bool, images: bool, n_rows: int) -> tuple[str, tuple[int, ...]]:
+    """Return the hidden unit type and the layers' sizes."""
+    if not predicts:
+        return "bernoulli", (256, 256)
+    if images:
+        return "bernoulli", (500, 500)
+    width = _within(2 ** round(math.log2(2 * math.sqrt(n_rows))), 128, 256)
+    return "relu", (width, width)
+
+
+def filler_for(visible: Side) -> Shape:
+    """Return the RBM that fills in a stack's missing cells."""
+    return Shape(visible, (("bernoulli", _within(8 * size_of(visible), 64, 512)),))
+
+
+def dropouts_for(images: bool) -> tuple[float, float]:
+    """Return the shares of hidden units and of inputs to drop. A table's columns are too few."""
+    return (0.0, 0.2) if images else (0.05, 0.0)
+
+
+def starting_spread(shape: Shape) -> float:
+    """Return the spread of an RBM's first weights: 0.01 (Hinton 2010), or more on a few bits.
+
+    With so few inputs, small weights would take many epochs to tell the hidden units apart.
+    """
+    if all(unit.gain > 1 for unit in units_in(*shape)):
+        return min(0.1, max(0.01, 8 / size_of(shape.visible)))
+    return 0.01
+
+
+def head_start(shape: Shape) -> float:
+    """Return how far to raise the hidden biases of a new RBM that will be trained at length.
+
+    Over discrete inputs, the first steps push a rectifier below its kink, where it has no gradient
+    and stays for good. Over continuous ones few are lost, and a head start only costs accuracy.
+    """
+    n_discrete = sum(count for name, count in shape.visible if UNITS[name].discrete)
+    return UNITS[shape.hidden[0][0]].head_start * n_discrete / size_of(shape.visible)

@@ -1,0 +1,116 @@
+"""The steps that train each kind of model."""
+
+from collections.abc import Callable
+
+from dbn._data.dataset import Dataset
+from dbn._engine.settings import Backprop, UpDown
+from dbn._engine.stages import Stage, fill
+from dbn._planning.arguments import Kind
+from dbn._planning.config import Config
+from dbn._planning.pretraining import (
+    contrastive,
+    feed,
+    filler_steps,
+    hidden_names,
+    new_hidden_layer,
+    new_output,
+    pretraining_steps,
+)
+from dbn._planning.trials import linear_phase, trial_rows
+from dbn._training.state import State
+from dbn._training.steps import Blend, Forget, NewCopy, Phase, Step, Stopping
+
+
+def _rbm(config: Config, state: State, dataset: Dataset) -> list[Step]:
+    stages = [fill("hidden0", draw=True)] if config.options.marginalize else []
+    stages.append(Stage(contrastive(config.options), ["hidden0"], learns=True))
+    return [
+        new_hidden_layer(config, 0, state, dataset),
+        Phase("rbm", stages, dataset.training, config.descent, is_last=True),
+    ]
+
+
+def _belief_network(config: Config, state: State, dataset: Dataset) -> list[Step]:
+    is_untied = "generative0" in state.network.layers  # and can only go on by up-down
+    if dataset.streaming and is_untied:
+        return filler_steps(config, state, dataset, train=False) + _up_down(config, dataset)
+    tunes = config.descent.n_epochs > 0 and not dataset.streaming
+    grows = len(config.shapes) > state.inherited
+    steps = pretraining_steps(config, state, dataset, again=not (grows or tunes or is_untied))
+    return steps + _up_down(config, dataset) if tunes else steps
+
+
+def _up_down(config: Config, dataset: Dataset) -> list[Step]:
+    *recognition, top = hidden_names(len(config.shapes))
+    if not recognition:
+        raise ValueError(
+            "Up-down needs two hidden layers. For one, set pretrain_epochs, not n_epochs."
+        )
+    steps: list[Step] = []
+    if config.options.pretrain and config.options.pretrain.method == "rbm":
+        steps.append(NewCopy("filler", "hidden0"))  # which is about to stop being an RBM
+    generative = [f"generative{index}" for index in range(len(recognition))]
+    steps += [NewCopy(*pair, mirrored=True) for pair in zip(generative, recognition, strict=True)]
+    objective = UpDown(**vars(contrastive(config.options)))
+    stages = [*feed(config), Stage(objective, [*recognition, *generative, top], learns=True)]
+    return [*steps, Phase("up-down", stages, dataset.training, config.descent, is_last=True)]
+
+
+def _autoencoder(config: Config, state: State, dataset: Dataset) -> list[Step]:
+    encoder = hidden_names(len(config.shapes))
+    decoder = [f"decoder{index}" for index in range(len(encoder))]
+    unrolled = Stage(Backprop(reconstruct=True), encoder + decoder[::-1], learns=True)
+    return [
+        *pretraining_steps(config, state, dataset),
+        # With unit variance, real columns get plain squared error.
+        *(
+            NewCopy(*pair, mirrored=True, unit_variance=True)
+            for pair in zip(decoder, encoder, strict=True)
+        ),
+        Phase(
+            "fine-tune", [*feed(config), unrolled], dataset.training, config.descent, is_last=True
+        ),
+    ]
+
+
+def _predictor(config: Config, state: State, dataset: Dataset) -> list[Step]:
+    options, network = config.options, state.network
+    steps: list[Step] = []
+    if len(config.shapes) > state.inherited and not state.usable:
+        steps.append(Forget(["output", "fine-tune"]))
+    steps += pretraining_steps(config, state, dataset, dataset.streaming and options.simultaneous)
+    steps.append(new_output("output", config.shapes[-1].hidden, network.target_side))
+    layers, stopping = [*hidden_names(len(config.shapes)), "output"], None
+    if dataset.validation is not None:
+        measures = [*feed(config), Stage(Backprop(), layers)]
+        stopping = Stopping(measures, dataset.validation, options.n_iter_no_change, validates=True)
+    steps.append(
+        Phase(
+            "fine-tune",
+            [*feed(config), Stage(config.noise, layers, learns=True)],
+            dataset.training,
+            config.descent,
+            stopping=stopping,
+            continuation=options.continuation,
+            pretrained=options.pretrain is not None,
+            is_last=True,
+        )
+    )
+    if config.linear_share:
+        linear = linear_phase(network, feed(config), trial_rows(dataset), dataset)
+        steps.append(Blend(linear, config.linear_share))
+    return steps
+
+
+PLANS: dict[Kind, Callable[[Config, State, Dataset], list[Step]]] = {
+    "rbm": _rbm,
+    "dbn": _belief_network,
+    "classifier": _predictor,
+    "regressor": _predictor,
+    "autoencoder": _autoencoder,
+}
+
+
+def plan(config: Config, state: State, dataset: Dataset) -> list[Step]:
+    """Return the steps of a fit. It reads which layers `state` has, and touches no weights."""
+    return PLANS[config.options.kind](config, state, dataset)

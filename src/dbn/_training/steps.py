@@ -1,0 +1,109 @@
+"""The steps of a plan, as plain data. They refer to layers by name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbn._engine.stages import Stage
+from dbn._engine.units import Side
+from dbn._options import AdaptiveDecay, Curriculum, NormContinuation, Tonga
+from dbn._types import Schedule
+
+SCHEDULES: dict[str, Schedule] = {
+    "constant": np.ones_like,
+    "linear": lambda done: 1 - done,
+    "cosine": lambda done: (1 + np.cos(np.pi * done)) / 2,
+}
+
+
+def rate_factors(schedule: str | Schedule, done: np.ndarray) -> np.ndarray:
+    """Return the factor on the learning rate at each fraction of training done."""
+    function = schedule if callable(schedule) else SCHEDULES[schedule]
+    factors = np.broadcast_to(function(done), done.shape)
+    if not np.all(np.isfinite(factors) & (factors >= 0)):
+        raise ValueError("learning_rate_schedule must return finite factors that are not negative.")
+    return factors
+
+
+@dataclass(frozen=True)
+class Descent:
+    """The settings of gradient descent in one phase, named as the estimators' arguments are."""
+
+    n_epochs: int
+    batch_size: int
+    learning_rate: float
+    learning_rate_schedule: str | Schedule
+    momentum: float
+    weight_decay: float | AdaptiveDecay
+    optimizer: str | Tonga
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Ends a phase once the mean score of some stages on some rows stops falling."""
+
+    stages: Sequence[Stage[str]]
+    rows: np.ndarray
+    patience: int
+    tolerance: float = 0.0  # the fraction by which it must fall
+    validates: bool = False  # the rows are held out: score their predictions, and keep the best
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Trains the layers of the stages that learn."""
+
+    name: str
+    stages: Sequence[Stage[str]]
+    rows: np.ndarray
+    descent: Descent
+    rate_argument: str = "learning_rate"  # the one to name if it diverges
+    penalty: float = 0.0  # Adam's L2 penalty
+    stopping: Stopping | None = None
+    continuation: Curriculum | NormContinuation | None = None
+    pretrained: bool = False
+    is_last: bool = False  # every layer exists, so the model is usable from its start
+
+
+@dataclass(frozen=True)
+class NewLayer:
+    """Adds a layer with random weights, unless it exists."""
+
+    name: str
+    visible: Side
+    hidden: Side
+    spread: float | None  # of the weights; None for Glorot's
+    # For a layer that starts near the independent model of its input: the stages that feed it.
+    feed: Sequence[Stage[str]] | None = None
+    n_rows: int = 0
+    head_start: float = 0.0
+    tied_to: str | None = None  # the layer that it starts as, upside down
+
+
+@dataclass(frozen=True)
+class NewCopy:
+    """Adds a copy of a layer, unless it exists."""
+
+    name: str
+    source: str
+    mirrored: bool = False
+    unit_variance: bool = False
+
+
+@dataclass(frozen=True)
+class Forget:
+    """Removes layers, and the progress of phases."""
+
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Trains a linear model, and mixes it into the network's output."""
+
+    phase: Phase
+    share: float
+
+
+Step = Phase | NewLayer | NewCopy | Forget | Blend

@@ -1,0 +1,155 @@
+"""The threads and ranks that train one phase, and the core's trainer that drives them."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import dbncore
+from dbn._checks import fits_in_memory
+from dbn._data.dataset import Dataset
+from dbn._engine.job import Data
+from dbn._engine.layer import Layer
+from dbn._engine.settings import Adam, BlockTonga, Contrastive, Kronecker, Optimizer, Sgd
+from dbn._engine.stages import Stage, work_in
+from dbn._engine.threads import Parallelism, choose_parallel
+from dbn._options import TONGA_BLOCKS, Tonga
+from dbn._training.state import Progress
+from dbn._training.steps import Phase
+
+SLICE_SECONDS = 0.1  # between returns to Python, for Ctrl-C and the progress bar
+FIRST_SLICE_WORK = 2e8
+LEAST_SHARDED_BATCH = 32
+
+
+class Epoch(NamedTuple):
+    """One pass, as the core takes it (dbn_epoch in train/trainer.h)."""
+
+    order: np.ndarray  # (n_rows,)
+    rates: np.ndarray  # (n_batches,)
+    norm_growths: np.ndarray  # (n_batches,)
+    weight_decay: float
+    key: int
+    first_count: int
+    losses: np.ndarray  # (n_batches, 2), written
+
+
+def _optimizer_of(phase: Phase) -> Optimizer:
+    given, momentum = phase.descent.optimizer, phase.descent.momentum
+    if given == "sgd":
+        return Sgd(momentum)
+    if given == "adam":
+        return Adam(momentum, phase.penalty)
+    tonga = given if isinstance(given, Tonga) else Tonga()
+    forgetting, damping = float(tonga.forgetting), float(tonga.damping)
+    rank, period = (24, 8) if tonga.blocks == "kronecker" else (3, 3)
+    rank, period = int(tonga.rank or rank), int(tonga.period or period)
+    if tonga.blocks == "kronecker":
+        return Kronecker(momentum, rank=rank, period=period, forgetting=forgetting, damping=damping)
+    return BlockTonga(
+        momentum,
+        rank=rank,
+        period=period,
+        forgetting=forgetting,
+        damping=damping,
+        blocks=TONGA_BLOCKS.index(tonga.blocks),
+        rescale=bool(tonga.rescale),
+    )
+
+
+def _shape_of_state(optimizer: Optimizer) -> list[int | None]:
+    if isinstance(optimizer, BlockTonga):
+        return [optimizer.rank, optimizer.period, optimizer.blocks]
+    if isinstance(optimizer, Kronecker):
+        return [optimizer.rank, optimizer.period, TONGA_BLOCKS.index("kronecker")]
+    return [None, None, None]
+
+
+def _copies_kept(optimizer: Optimizer) -> int:
+    if isinstance(optimizer, BlockTonga):
+        return 3 + optimizer.rank + optimizer.period
+    return 1 if isinstance(optimizer, Sgd) else 2
+
+
+class Team:
+    """Cuts a phase's epochs into batches, and shares them out."""
+
+    def __init__(
+        self,
+        phase: Phase,
+        stages: Sequence[Stage[Layer]],
+        dataset: Dataset,
+        data: Data,
+        progress: Progress,
+        parallelism: Parallelism,
+    ) -> None:
+        self.ranks, self.progress = dataset.ranks, progress
+        self.layers = [layer for stage in stages if stage.learns for layer in stage.layers]
+        sizes, wanted = self.ranks.gather(len(phase.rows)), phase.descent.batch_size
+        self.share_of_rows = len(phase.rows) / sum(sizes)
+        # The ranks' batches together make one batch, so an epoch has as many steps as on one rank.
+        batch_size = max(math.ceil(wanted / len(sizes)), min(wanted, LEAST_SHARDED_BATCH))
+        self.n_batches = math.ceil(len(phase.rows) / batch_size)
+        self.n_exchanges = 1
+        if self.ranks.period:
+            self.n_exchanges = math.ceil(max(sizes) / (batch_size * self.ranks.period))
+        if not dataset.streaming:
+            batch_size = min(batch_size, max(sizes))
+        n_weights = sum(layer.buffer.size for layer in self.layers)
+        self.parallel = choose_parallel(parallelism, n_weights, batch_size)
+        self.slice_batches = FIRST_SLICE_WORK / (batch_size * work_in(stages))
+
+        optimizer, replicas = _optimizer_of(phase), self.parallel.replicas
+        chains = [
+            len(stage.objective.betas) * batch_size
+            for stage in stages
+            if isinstance(stage.objective, Contrastive) and stage.objective.persistent
+        ]
+        copies = _copies_kept(optimizer) + (2 if replicas > 1 else 0)
+        widths = sum(layer.n_visible + layer.n_hidden for s in stages for layer in s.layers)
+        floats = replicas * (copies * n_weights + 8 * max([batch_size, *chains]) * widths)
+        remedy = "Use fewer units, a smaller batch_size or fewer n_jobs."
+        fits_in_memory("Training", 4.0 * floats, remedy)
+        setup = repr((optimizer.name, _shape_of_state(optimizer), replicas, chains, n_weights))
+        if progress.setup != setup:
+            progress.setup, progress.memory, progress.count = setup, {}, 0
+        self.trainer = dbncore.core.Trainer(
+            data, stages, batch_size, optimizer, self.parallel, progress.memory
+        )
+
+    def train(self, epoch: Epoch, on_slice: Callable[[int], object]) -> float:
+        """Run an epoch and return its mean loss. `on_slice` is told of each few batches."""
+        for part in range(self.n_exchanges):
+            if not self._train_batches(epoch, self._start(part), self._start(part + 1), on_slice):
+                return math.nan
+            self.ranks.average(self.layers, self.share_of_rows, last=part + 1 == self.n_exchanges)
+        self.trainer.settle()
+        self.ranks.adopt([*(layer.buffer for layer in self.layers), *self.progress.memory.values()])
+        reports = self.ranks.gather((epoch.losses.sum(axis=0), self.n_batches))
+        loss, weight = np.sum([totals for totals, _ in reports], axis=0)
+        self.progress.count += math.ceil(reports[0][1] / self.parallel.replicas)
+        return float(loss / (weight or 1))
+
+    def _start(self, part: int) -> int:
+        """Return the batch at which a part of the epoch begins: the start of a token round."""
+        rounds = math.ceil(self.n_batches * part / self.n_exchanges / self.parallel.round)
+        return min(self.n_batches, rounds * self.parallel.round)
+
+    def _train_batches(
+        self, epoch: Epoch, begin: int, end: int, on_slice: Callable[[int], object]
+    ) -> bool:
+        """Return False as soon as a loss is not finite."""
+        first, length = begin, self.parallel.round
+        while begin < end:
+            stop = min(end, begin + max(1, int(self.slice_batches / length)) * length)
+            started = time.perf_counter()
+            self.trainer.run(epoch, begin, stop, refresh=begin == first)
+            took = time.perf_counter() - started + 1e-6
+            self.slice_batches = (stop - begin) * SLICE_SECONDS / took
+            if not math.isfinite(epoch.losses[begin:stop].sum()):
+                return False
+            on_slice(stop - begin)
+            begin = stop
+        return True

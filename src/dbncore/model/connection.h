@@ -1,0 +1,50 @@
+/* What joins a layer's two sides. Every product with the weights, and every step on them, goes
+ * through it, so objectives and optimisers know neither their precision nor their structure. */
+#pragma once
+#include "model/context.h"
+#include "model/layer.h"
+
+/* A layer's gradient, kept as its factors so that no optimiser need form the whole matrix:
+ *   weights: inputs' deltas    hidden bias: bias_inputs' deltas    tail: given in full, or NULL */
+typedef struct {
+    dbn_matrix inputs, deltas;
+    const float *bias_inputs; /* NULL for ones */
+    const float *tail;
+} dbn_gradient;
+
+/* Consecutive parameters of one layer, a whole number of vectors of them. */
+typedef struct {
+    size_t offset, count;
+    const float *gradient;
+    bool decays; /* weights do; biases and precisions do not */
+} dbn_run;
+
+/* An optimiser's step on one run. */
+typedef void (*dbn_rule)(const void *argument, dbn_run run);
+
+/* out = bias + from x weights, over this thread's region of `out`. `bias` may be NULL. */
+typedef void (*dbn_pass)(dbn_context *context, const dbn_layer *layer, dbn_matrix from,
+                         const float *bias, dbn_region own, dbn_matrix out);
+
+/* Every thread of a team makes each call, and the caller supplies the barrier that follows. */
+struct dbn_connection {
+    const char *name;
+    dbn_pass up, down;
+    /* Hands the weights' gradient to the rule, a cache-sized tile at a time. */
+    void (*update)(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                   dbn_rule rule, const void *argument);
+    /* weights = keep x weights + scale x gradient, which needs no tile. */
+    void (*descend)(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                    float keep, float scale);
+};
+
+/* Returns NULL for an unknown name. */
+const dbn_connection *dbn_find_connection(const char *name);
+
+/* This thread's share of the weights. */
+static inline dbn_region dbn_own_weights(const dbn_context *context, const dbn_layer *layer) {
+    if (dbn_splits_columns(context, &layer->hidden))
+        return dbn_own_region(context, &layer->hidden, layer->visible.size);
+    return (dbn_region){dbn_part(context->team, layer->visible.size, DBN_PAD),
+                        dbn_upto(layer->hidden.size)};
+}

@@ -1,0 +1,101 @@
+/* The connection with a float32 weight for every pair of units. */
+#include "model/connection.h"
+
+static bool is_empty(dbn_region region) {
+    return region.rows.begin == region.rows.end || region.cols.begin == region.cols.end;
+}
+
+static dbn_operand operand(dbn_context *context, dbn_matrix m, dbn_range rows, dbn_range cols) {
+    return dbn_operand_of(&dbn_own(context)->products, dbn_block(m, rows, cols), false);
+}
+
+static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, const float *bias,
+               dbn_region own, dbn_matrix out) {
+    dbn_range depth = dbn_upto(layer->visible.size);
+    if (is_empty(own)) return;
+    dbn_multiply((dbn_product){.left = operand(context, visible, own.rows, depth),
+                               .right = dbn_block(layer->weights, depth, own.cols),
+                               .out = dbn_block(out, own.rows, own.cols),
+                               .bias = bias ? bias + own.cols.begin : NULL});
+}
+
+/* Each thread multiplies by the weights in its own cache, and the partial sums travel. */
+static void down_by_parts(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
+                          const float *bias, dbn_region own, dbn_matrix out) {
+    dbn_team team = context->team;
+    dbn_range depth = dbn_part(team, layer->hidden.size, DBN_PAD);
+    dbn_matrix partial = {dbn_own(context)->partial_sums, hidden.rows, layer->visible.size,
+                          out.stride};
+    dbn_multiply((dbn_product){.left = operand(context, hidden, dbn_upto(hidden.rows), depth),
+                               .right = dbn_block(layer->weights, dbn_upto(partial.cols), depth),
+                               .transpose_right = true,
+                               .out = partial,
+                               .bias = team.rank == 0 ? bias : NULL});
+    dbn_barrier(team);
+    DBN_EACH(r, own.rows) {
+        for (size_t c = own.cols.begin; c < own.cols.end; c += LANES) {
+            vec sum = {0};
+            for (size_t rank = 0; rank < team.size; rank++)
+                sum += load(context->team_scratch[rank].partial_sums + r * out.stride + c);
+            store(dbn_row(out, r) + c, sum);
+        }
+    }
+}
+
+static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden, const float *bias,
+                 dbn_region own, dbn_matrix out) {
+    if (context->team.size > 1 && dbn_splits_columns(context, &layer->hidden)) {
+        down_by_parts(context, layer, hidden, bias, own, out);
+        return;
+    }
+    dbn_range depth = dbn_upto(layer->hidden.size);
+    if (is_empty(own)) return;
+    dbn_multiply((dbn_product){.left = operand(context, hidden, own.rows, depth),
+                               .right = dbn_block(layer->weights, own.cols, depth),
+                               .transpose_right = true,
+                               .out = dbn_block(out, own.rows, own.cols),
+                               .bias = bias ? bias + own.cols.begin : NULL});
+}
+
+/* The product that gives a region of the weights' gradient; the caller sets its output. */
+static dbn_product gradient_product(dbn_context *context, const dbn_gradient *gradient,
+                                    dbn_region region) {
+    dbn_range batch = dbn_upto(gradient->inputs.rows);
+    dbn_matrix inputs = dbn_block(gradient->inputs, batch, region.rows);
+    return (dbn_product){.left = dbn_operand_of(&dbn_own(context)->products, inputs, true),
+                         .right = dbn_block(gradient->deltas, batch, region.cols)};
+}
+
+static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                   dbn_rule rule, const void *argument) {
+    dbn_region own = dbn_own_weights(context, layer);
+    dbn_product product = gradient_product(context, gradient, own);
+    for (size_t col = own.cols.begin; col < own.cols.end; col += DBN_TILE_COLS) {
+        dbn_range cols = {col, dbn_min(col + DBN_TILE_COLS, own.cols.end)};
+        size_t width = cols.end - col;
+        product.right = dbn_block(gradient->deltas, dbn_upto(gradient->deltas.rows), cols);
+        for (size_t row = own.rows.begin; row < own.rows.end; row += DBN_TILE_ROWS) {
+            size_t height = dbn_min(DBN_TILE_ROWS, own.rows.end - row);
+            product.first_row = row - own.rows.begin;
+            product.out = (dbn_matrix){dbn_own(context)->tile, height, width, dbn_stride(width)};
+            dbn_multiply(product);
+            for (size_t r = 0; r < height; r++)
+                rule(argument, (dbn_run){(row + r) * layer->weights.stride + col,
+                                         whole_vectors(width), dbn_row(product.out, r), true});
+        }
+    }
+}
+
+/* The product lands in the weights, and rows with no input are never touched. */
+static void descend(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                    float keep, float scale) {
+    dbn_region own = dbn_own_weights(context, layer);
+    dbn_product product = gradient_product(context, gradient, own);
+    product.out = dbn_block(layer->weights, own.rows, own.cols);
+    product.blend = true;
+    product.keep = keep;
+    product.scale = scale;
+    dbn_multiply(product);
+}
+
+const dbn_connection dbn_dense = {"dense", up, down, update, descend};

@@ -1,0 +1,12 @@
+/* Hands each part of a layer's gradient to an optimiser's rule. */
+#pragma once
+#include "optim/optimizer.h"
+
+/* Each covers this thread's share of that part. The weights are the connection's to hand over. */
+void dbn_update_bias(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                     dbn_rule rule, const void *argument);
+void dbn_update_tail(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                     dbn_rule rule, const void *argument);
+
+/* One kept array the size of each layer. */
+float **dbn_keep_per_parameter(dbn_arena *arena, const dbn_stage *stage, const char *name);
