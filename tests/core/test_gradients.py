@@ -4,7 +4,7 @@ import numpy as np
 import oracles
 import pytest
 from harness import random_layer, train, values_of
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from oracles import PARTS, UNITS, Twin, finite_differences
 
@@ -64,6 +64,7 @@ def test_backprop(rng, hidden, output, threads):
 
 
 @given(shape=st.tuples(*[st.integers(1, 70)] * 4), threads=st.integers(1, 3), sparse=st.booleans())
+@example(shape=(9, 150, 161, 5), threads=3, sparse=True)  # columns split among the threads
 def test_backprop_at_any_shape(shape, threads, sparse):
     (rows, n_in, n_hidden, n_out), rng = shape, np.random.default_rng(shape)
     layers = [
@@ -90,6 +91,18 @@ def test_tied_autoencoder(rng, unit, side):
     layer = random_layer(*sides, rng, 0.3)
     (twin,), (found,), _ = gradients(Data.of_units(X), Autoencoder(), [layer])
     assert_gradient(twin, found, lambda: -twin.log_p_visible(twin.up(X), X).mean(), PARTS[:3])
+
+
+def test_backprop_with_columns_split_among_threads(rng):
+    layers = [random_layer(bits(a), bits(b), rng, 0.1) for a, b in [(5, 150), (150, 161), (161, 5)]]
+    X = rng.random((9, 5))
+    twins, found, _ = gradients(Data.of_units(X), Backprop(reconstruct=True), layers, 3)
+    below = twins[0].up(X)
+    above = twins[1].up(below)
+    errors = (twins[2].up(above) - X) / 9 @ twins[2].weights.T * above * (1 - above)
+    np.testing.assert_allclose(found[1]["weights"], below.T @ errors, atol=3e-6)
+    errors = errors @ twins[1].weights.T * below * (1 - below)
+    np.testing.assert_allclose(found[0]["weights"], X.T @ errors, atol=3e-6)
 
 
 def test_unrolled_autoencoder(rng):
@@ -151,6 +164,59 @@ def test_centring_changes_the_gradient_as_derived(rng):
     np.testing.assert_allclose(centred["weights"], dw, atol=2e-4)
     np.testing.assert_allclose(centred["visible_bias"], plain["visible_bias"] - dw @ nu, atol=2e-4)
     np.testing.assert_allclose(centred["hidden_bias"], plain["hidden_bias"] - mu @ dw, atol=2e-4)
+
+
+def test_a_centred_step_keeps_nothing_from_a_longer_batch(rng):
+    start = random_layer(bits(4), bits(3), rng)
+    start.visible_bias[:] = [-40, -40, 40, 40]  # every chain ends at 0011, so there is no noise
+    layers = [start.copy(), start.copy()]
+    for layer, n_rows in zip(layers, (3, 4), strict=True):
+        stage = Stage(Contrastive(1, centered=True), [layer], learns=True)
+        train(Data.of_units(np.tile([1.0, 1, 0, 0], (n_rows, 1))), [stage], [0.1, 0.1])
+    np.testing.assert_allclose(layers[0].buffer, layers[1].buffer, atol=1e-5)
+
+
+def cd1_gradient(twin, X):
+    """CD-1's expected gradient, summed over every hidden sample and reconstruction."""
+    v, h = oracles.states(twin.visible), oracles.states(twin.hidden)
+    up = np.exp([twin.log_p_hidden(np.tile(x, (len(h), 1)), h) for x in X]).mean(axis=0)
+    chances = up @ np.exp([twin.log_p_visible(np.tile(code, (len(v), 1)), v) for code in h])
+    return {
+        "weights": v.T * chances @ twin.up(v) - X.T @ twin.up(X) / len(X),
+        "hidden_bias": chances @ twin.up(v) - twin.up(X).mean(axis=0),
+        "visible_bias": chances @ v - X.mean(axis=0),
+    }
+
+
+@pytest.mark.parametrize("unit", UNITS[:3])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_cd1_is_one_step_of_the_chain_from_the_data(rng, unit, threads):
+    visible = ((unit, 4),)
+    layer, X = random_layer(visible, bits(3), rng, 1.5), values_of(visible, 2, rng)
+    order = np.arange(200_000) % 2
+    (twin,), (found,), _ = gradients(Data.of_units(X), Contrastive(1), [layer], threads, order)
+    for part, expected in cd1_gradient(twin, X).items():
+        np.testing.assert_allclose(found[part], expected, atol=0.008, err_msg=part)
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+@pytest.mark.parametrize("centered", [False, True])
+def test_cd1_with_columns_split_among_threads(rng, threads, centered):
+    # Weights so large that every draw is certain, and wide enough for each thread to own columns.
+    layer, X = random_layer(bits(157), bits(150), rng, 0), values_of(bits(157), 9, rng)
+    layer.weights[:] = 64 * rng.integers(-1, 2, layer.weights.shape)
+    layer.hidden_bias[:], layer.visible_bias[:] = 32, -32
+    (twin,), (found,), _ = gradients(
+        Data.of_units(X), Contrastive(1, centered=centered), [layer], threads
+    )
+    h = twin.up(X)
+    v = (h.round() @ twin.weights.T + twin.visible_bias > 0).astype(float)
+    mu, nu = (X.mean(axis=0), h.mean(axis=0)) if centered else (np.zeros(157), np.zeros(150))
+    dw = ((v - mu).T @ (twin.up(v) - nu) - (X - mu).T @ (h - nu)) / 9
+    np.testing.assert_allclose(found["weights"], dw, atol=1e-3)
+    np.testing.assert_allclose(found["visible_bias"], (v - X).mean(axis=0) - dw @ nu, atol=1e-3)
+    hidden = (twin.up(v) - h).mean(axis=0) - mu @ dw
+    np.testing.assert_allclose(found["hidden_bias"], hidden, atol=1e-3)
 
 
 def test_missing_cells_give_the_gradient_of_the_observed_likelihood(rng):

@@ -58,6 +58,7 @@ void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_ba
             DBN_EACH(c, cols) balance[c] -= delta[c];
         }
     }
+    centring->bias_inputs[extra] = 0; /* a longer batch may have left a value here */
     gradient->inputs.rows = gradient->deltas.rows = extra + 1;
     gradient->bias_inputs = centring->bias_inputs;
 }
