@@ -1,9 +1,10 @@
 """Likelihoods and samplers against enumeration."""
 
 import numpy as np
+import onnxruntime
 import oracles
 import pytest
-from harness import randomise
+from harness import randomise, small
 from oracles import Twin, assert_distributed
 from scipy import integrate, special, stats
 
@@ -196,3 +197,35 @@ def test_relu_has_no_likelihood():
     model, X = tiny("bernoulli", "relu")
     with pytest.raises(ValueError, match="no likelihood"):
         model.score(X)
+
+
+def with_one_hot_columns(kind, rng, **settings):
+    X = np.column_stack([np.eye(3)[rng.integers(3, size=60)], rng.normal(size=60)])
+    model = small(kind, **settings).fit(X)
+    for layer in model._network.layers.values():
+        randomise(layer, rng, 0.6)
+    return model
+
+
+@pytest.mark.parametrize(("kind", "sampler"), [(dbn.RBM, "cd"), (dbn.RBM, "pt"), (dbn.DBN, "cd")])
+def test_part_of_a_one_hot_group_can_be_clamped(rng, kind, sampler):
+    model = with_one_hot_columns(kind, rng, sampler=sampler)
+    shares = model.sample(60_000, n_steps=40, random_state=0)[:, :3].mean(axis=0)
+    draws = model.sample(3000, clamp={0: 0}, n_steps=60, random_state=1)
+    assert_distributed(draws[:, :3], np.eye(3)[1:], shares[1:])
+    assert (model.sample(50, clamp={1: 1}, n_steps=4)[:, :3] == [0, 1, 0]).all()
+    for impossible in ({0: 1, 1: 1}, {0: 0, 1: 0, 2: 0}):
+        with pytest.raises(ValueError, match="exactly one 1"):
+            model.sample(clamp=impossible)
+
+
+def test_gaps_in_part_of_a_one_hot_group_are_filled_to_match_the_rest(rng, tmp_path):
+    model = with_one_hot_columns(dbn.RBM, rng, missing="marginalize")
+    rows = np.array([[1, np.nan, np.nan, 0], [0, 0, np.nan, 0], [0, np.nan, np.nan, 0]], "f4")
+    for method in ("mean", "sample"):
+        np.testing.assert_allclose(model.impute(rows, method)[:, :3].sum(axis=1), 1, atol=1e-5)
+    complete = model.transform([[1, 0, 0, 0], [0, 0, 1, 0]])
+    np.testing.assert_allclose(model.transform(rows)[:2], complete, atol=1e-6)
+    dbn.export_onnx(model, tmp_path / "graph")
+    exported = onnxruntime.InferenceSession(tmp_path / "graph").run(None, {"X": rows})[0]
+    np.testing.assert_allclose(exported, model.transform(rows), atol=1e-5)

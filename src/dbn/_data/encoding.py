@@ -117,6 +117,20 @@ class Encoding:
                     table.describe(column), float(unseen[0]), self.offset[units].tolist()
                 )
 
+    def check_one_hot(self, table: Table) -> None:
+        """Refuse rows in which no filling could leave a one-hot group with exactly one 1."""
+        for name, span in spans(self.side):
+            if not UNITS[name].one_hot or self.kind[span.start] == INDICATOR:
+                continue
+            cells = table._replace(values=table.values[:, self.column[span]]).dense()
+            n_set, n_free = (cells > 0.5).sum(axis=1), np.isnan(cells).sum(axis=1)
+            if ((n_set > 1) | (n_set + n_free == 0)).any():
+                first = table.describe(self.column[span.start])
+                raise ValueError(
+                    f"The {span.stop - span.start} columns from {first} on are one-hot, so clamp "
+                    "must leave room for exactly one 1 among them."
+                )
+
     def check_range(self, table: Table, least: np.ndarray, most: np.ndarray) -> None:
         """Refuse columns whose extremes lie outside their units' support."""
         too_large = np.maximum(-least, most) > self._largest

@@ -124,6 +124,7 @@ class Generative(Unsupervised):
                 )
             table = read_table(rows, encoding.levels)._replace(names=encoding.names)
             encoding.check(table, allow_nan=True)
+        encoding.check_one_hot(table)
         n_rows = table.n_rows
         if n_samples is not None and n_rows not in (1, n_samples):
             raise ValueError(

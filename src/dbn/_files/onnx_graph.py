@@ -97,9 +97,17 @@ def _encode(graph: Graph, encoding: Encoding) -> tuple[str, str]:
 
 def _fill(graph: Graph, filler: Layer, units: str, cells: str) -> str:
     gaps, mirror = graph.add("IsNaN", cells), filler.mirrored()
-    filled = graph.add("Where", gaps, _activate(graph, mirror, filler.base[None]), units)
+    # As dbn_pin does: a one-hot group's observed cells decide, or rule themselves out.
+    certain = graph.add("Mul", graph.add("Sub", units, np.float32(0.5)), np.float32(2e30))
+
+    def given(inputs: Value) -> str:
+        pinned = graph.add("Where", gaps, inputs, certain)
+        return graph.add("Where", gaps, _activate(graph, mirror, pinned), units)
+
+    filled = given(filler.base[None])
     for _ in range(MEAN_FIELD_STEPS):
-        filled = graph.add("Where", gaps, _up(graph, mirror, _up(graph, filler, filled)), units)
+        hidden = _up(graph, filler, filled)
+        filled = given(graph.add("Gemm", hidden, mirror.weights, mirror.hidden_bias))
     return filled
 
 

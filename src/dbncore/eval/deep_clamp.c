@@ -66,19 +66,36 @@ static void propose(deep_clamp *self, dbn_context *context, size_t rows) {
     dbn_matrix values = dbn_top(self->proposal, rows);
     dbn_chain_start(context, &self->chain, dbn_top(self->top, rows));
     dbn_up(context, self->chain.mirror, dbn_top(self->chain.hidden, rows),
-           (dbn_response){.input = values, .sample = values});
-    dbn_clamp(context, dbn_top(self->top_observed, rows), values);
+           (dbn_response){.input = values, .sample = values, .observed = self->top_observed});
     for (size_t i = self->depth - 1; i > 0; i--)
         values = draw(context, &self->generation[i], values, self->levels[i]);
     dbn_up(context, self->generation, values, dbn_input_only(self->bottom_input));
 }
 
+/* The log-probability that a one-hot group's chosen unit is one that `observed` allows. */
+static double log_chance_allowed(const dbn_side *side, dbn_range group, const float *input,
+                                 const float *observed) {
+    double total = dbn_log_normaliser(side, group, input), chance = 0;
+    DBN_EACH(i, group) {
+        if (observed[i] > 0.5f) return input[i] - total;
+        if (isnan(observed[i])) chance += exp(input[i] - total);
+    }
+    return log(chance);
+}
+
 static double observed_log_likelihood(const dbn_side *side, const float *input,
                                       const float *observed) {
     double sum = 0;
-    for (size_t begin = 0, end; begin < side->size; begin = end + 1) {
-        for (end = begin; end < side->size && !isnan(observed[end]);) end++;
-        if (end > begin) sum += dbn_log_probability(side, (dbn_range){begin, end}, input, observed);
+    DBN_EACH_SEGMENT(segment, side) {
+        if (segment->type->one_hot) {
+            sum += log_chance_allowed(side, segment->range, input, observed);
+            continue;
+        }
+        for (size_t begin = segment->range.begin, end; begin < segment->range.end;
+             begin = end + 1) {
+            for (end = begin; end < segment->range.end && !isnan(observed[end]);) end++;
+            sum += dbn_log_probability(side, (dbn_range){begin, end}, input, observed);
+        }
     }
     return sum;
 }
@@ -97,6 +114,7 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
             dbn_row(self->top, r)[c] = isnan(label) ? 0 : label;
         }
     }
+    dbn_response drawn = {.input = self->kept_input, .sample = visible, .observed = observed};
     dbn_fill_from_base(context, self->recognition, observed, true, visible);
     for (size_t step = 0; step < self->steps && !dbn_should_stop(context); step++) {
         bool searching = step <= self->steps / 2;
@@ -114,10 +132,8 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
                 dbn_copy(dbn_row(self->kept_input, r), dbn_row(self->bottom_input, r),
                          dbn_upto(side->size));
             }
-            dbn_activate(side, dbn_upto(side->size), dbn_row(self->kept_input, r),
-                         dbn_row_key(context, visible_key, r), NULL, dbn_row(visible, r));
+            dbn_respond(side, dbn_upto(side->size), dbn_row_key(context, visible_key, r), drawn, r);
         }
-        dbn_clamp(context, observed, visible);
     }
     return visible;
 }

@@ -49,7 +49,7 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     dbn_matrix corrupted = dbn_top(self->inputs, rows), errors = dbn_rows(self->inputs, rows, rows);
     dbn_matrix deltas = dbn_top(self->deltas, rows), code = dbn_rows(self->deltas, rows, rows);
     dbn_response hidden = {self->hidden.input, code,
-                           self->draw ? self->hidden.sample : DBN_NO_MATRIX};
+                           self->draw ? self->hidden.sample : DBN_NO_MATRIX, DBN_NO_MATRIX};
 
     dbn_mask(context, &layer->visible, dbn_next_key(context), self->corruption, 1, input,
              corrupted);

@@ -115,7 +115,8 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     const dbn_layer *layer = self->layer;
     size_t rows = input.rows;
     dbn_matrix visible = dbn_top(self->visible, 2 * rows), hidden = dbn_top(self->hidden, 2 * rows);
-    dbn_response positive = {self->hidden_input, dbn_top(hidden, rows), self->hidden_sample};
+    dbn_response positive = {self->hidden_input, dbn_top(hidden, rows), self->hidden_sample,
+                             DBN_NO_MATRIX};
 
     DBN_BY_ROW(r, context, rows) {
         dbn_copy(dbn_row(visible, r), dbn_row(input, r), dbn_upto(visible.cols));

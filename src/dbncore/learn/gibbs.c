@@ -50,8 +50,8 @@ static void settle(gibbs *self, dbn_context *context, dbn_matrix observed, dbn_m
     dbn_matrix hidden = dbn_top(self->chain.hidden, visible.rows);
     for (size_t step = 0; step < self->steps; step++) {
         dbn_up(context, layer, visible, (dbn_response){.input = hidden, .mean = hidden});
-        dbn_down(context, layer, hidden, (dbn_response){.input = visible, .mean = visible});
-        dbn_clamp(context, observed, visible);
+        dbn_down(context, layer, hidden,
+                 (dbn_response){.input = visible, .mean = visible, .observed = observed});
     }
 }
 
@@ -84,9 +84,7 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
         dbn_chain_step(context, &self->chain, step, observed, out);
         if (step >= burn_in) add_to_average(self, context, input.rows, step - burn_in);
     }
-    if (!self->averaged) return visible;
-    dbn_clamp(context, observed, self->average);
-    return dbn_top(self->average, input.rows);
+    return self->averaged ? dbn_top(self->average, input.rows) : visible;
 }
 
 const dbn_objective dbn_gibbs = {"gibbs", DBN_SCHEMA(SETTINGS), create, run};

@@ -29,21 +29,15 @@ dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_laye
     return chain;
 }
 
-void dbn_clamp(dbn_context *context, dbn_matrix observed, dbn_matrix values) {
-    if (!observed.data || !values.data) return;
-    DBN_BY_ROW(r, context, observed.rows)
-        dbn_clamp_row(dbn_row(observed, r), dbn_row(values, r), observed.cols);
-}
-
 void dbn_fill_from_base(dbn_context *context, const dbn_layer *layer, dbn_matrix observed,
                         bool draw, dbn_matrix visible) {
     const dbn_side *side = &layer->visible;
     dbn_key key = dbn_next_key(context);
+    dbn_response response = {.input = visible, .observed = observed};
+    *(draw ? &response.sample : &response.mean) = visible;
     DBN_BY_ROW(r, context, observed.rows) {
-        float *row = dbn_row(visible, r);
-        dbn_activate(side, dbn_upto(side->size), side->base, dbn_row_key(context, key, r),
-                     draw ? NULL : row, draw ? row : NULL);
-        dbn_clamp_row(dbn_row(observed, r), row, side->size);
+        dbn_copy(dbn_row(visible, r), side->base, dbn_upto(side->size));
+        dbn_respond(side, dbn_upto(side->size), dbn_row_key(context, key, r), response, r);
     }
 }
 
@@ -111,13 +105,13 @@ static void tempered_step(dbn_context *context, dbn_chain *chain, uint64_t sweep
     dbn_key key = dbn_next_key(context);
     DBN_BY_ROW(r, context, out.visible.rows) {
         for (size_t rung = 0; rung < rungs; rung++) {
-            float *input = dbn_row(chain->visible_input, r * rungs + rung);
-            float *visible = dbn_row(chain->ladder, r * rungs + rung);
-            dbn_temper(&layer->visible, chain->betas[rung], input, input);
-            dbn_activate(&layer->visible, cols, input,
-                         dbn_subkey(dbn_row_key(context, key, r), rung),
-                         rung ? NULL : dbn_row(out.visible_mean, r), visible);
-            if (observed.data) dbn_clamp_row(dbn_row(observed, r), visible, cols.end);
+            size_t row = r * rungs + rung;
+            dbn_response one = {dbn_rows(chain->visible_input, row, 1),
+                                rung ? DBN_NO_MATRIX : dbn_rows(out.visible_mean, r, 1),
+                                dbn_rows(chain->ladder, row, 1), dbn_rows(observed, r, 1)};
+            dbn_temper(&layer->visible, chain->betas[rung], one.input.data, one.input.data);
+            dbn_respond(&layer->visible, cols, dbn_subkey(dbn_row_key(context, key, r), rung), one,
+                        0);
         }
     }
     dbn_up(context, layer, dbn_top(chain->ladder, rows), dbn_input_only(chain->hidden_input));
@@ -140,9 +134,8 @@ void dbn_chain_step(dbn_context *context, dbn_chain *chain, uint64_t sweep, dbn_
         return;
     }
     go_down(context, chain, out.visible.rows,
-            (dbn_response){chain->visible_input, out.visible_mean, out.visible});
-    dbn_clamp(context, observed, out.visible);
+            (dbn_response){chain->visible_input, out.visible_mean, out.visible, observed});
     dbn_up(context, chain->layer, out.visible,
            (dbn_response){chain->hidden_input, out.hidden_mean,
-                          out.is_last ? DBN_NO_MATRIX : chain->hidden});
+                          out.is_last ? DBN_NO_MATRIX : chain->hidden, DBN_NO_MATRIX});
 }

@@ -35,16 +35,6 @@ typedef struct {
 void dbn_chain_step(dbn_context *context, dbn_chain *chain, uint64_t sweep, dbn_matrix observed,
                     dbn_chain_output out);
 
-/* Overwrites `values` wherever `observed` is not NaN. */
-static inline void dbn_clamp_row(const float *observed, float *values, size_t size) {
-    for (size_t i = 0; i < size; i += LANES) {
-        vec seen = load(observed + i);
-        store(values + i, choose(seen == seen, seen, load(values + i)));
-    }
-}
-
-void dbn_clamp(dbn_context *context, dbn_matrix observed, dbn_matrix values);
-
 /* Copies `observed`, with its NaN cells drawn from the base model or set to its means. */
 void dbn_fill_from_base(dbn_context *context, const dbn_layer *layer, dbn_matrix observed,
                         bool draw, dbn_matrix visible);

@@ -3,15 +3,25 @@
 dbn_response dbn_response_new(dbn_arena *arena, size_t rows, const dbn_side *side) {
     return (dbn_response){dbn_matrix_new(arena, rows, side->size),
                           dbn_matrix_new(arena, rows, side->size),
-                          dbn_matrix_new(arena, rows, side->size)};
+                          dbn_matrix_new(arena, rows, side->size), DBN_NO_MATRIX};
+}
+
+void dbn_respond(const dbn_side *side, dbn_range cols, dbn_key key, dbn_response response,
+                 size_t r) {
+    float *input = dbn_row(response.input, r);
+    float *mean = dbn_row(response.mean, r), *sample = dbn_row(response.sample, r);
+    const float *observed = dbn_row(response.observed, r);
+    if (observed) dbn_pin(side, observed, input);
+    dbn_activate(side, cols, input, key, mean, sample);
+    if (!observed) return;
+    dbn_clamp(cols, observed, mean);
+    dbn_clamp(cols, observed, sample);
 }
 
 static void respond(dbn_context *context, const dbn_side *side, dbn_region own, dbn_response out) {
     dbn_key key = dbn_next_key(context);
     if (out.mean.data || out.sample.data)
-        DBN_EACH(r, own.rows)
-            dbn_activate(side, own.cols, dbn_row(out.input, r), dbn_row_key(context, key, r),
-                         dbn_row(out.mean, r), dbn_row(out.sample, r));
+        DBN_EACH(r, own.rows) dbn_respond(side, own.cols, dbn_row_key(context, key, r), out, r);
 }
 
 void dbn_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, dbn_response hidden) {

@@ -6,21 +6,26 @@
 /* Where a side's response goes. `mean` and `sample` may be absent, or be `input` itself. */
 typedef struct {
     dbn_matrix input, mean, sample;
+    dbn_matrix observed; /* if present, its cells that are not NaN stay fixed */
 } dbn_response;
 
 dbn_response dbn_response_new(dbn_arena *arena, size_t rows, const dbn_side *side);
 
 static inline dbn_response dbn_mean_only(dbn_response response) {
-    return (dbn_response){response.input, response.mean, DBN_NO_MATRIX};
+    return (dbn_response){.input = response.input, .mean = response.mean};
 }
 
 static inline dbn_response dbn_sample_only(dbn_response response) {
-    return (dbn_response){response.input, DBN_NO_MATRIX, response.sample};
+    return (dbn_response){.input = response.input, .sample = response.sample};
 }
 
 static inline dbn_response dbn_input_only(dbn_matrix input) {
     return (dbn_response){.input = input};
 }
+
+/* Activates row r of a response from its input, over some columns. */
+void dbn_respond(const dbn_side *side, dbn_range cols, dbn_key key, dbn_response response,
+                 size_t r);
 
 /* Both handle as many rows as their source has. Columns past the side's size are ignored. */
 void dbn_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, dbn_response hidden);

@@ -1,5 +1,7 @@
 #include "model/side.h"
 
+#define CERTAIN 1e30f /* an input that outweighs any other */
+
 static bool find_span(const dbn_side *side, const dbn_segment *segment, dbn_range cols,
                       const float *input, dbn_span *span) {
     *span = (dbn_span){dbn_overlap(segment->range, cols), input, side->log_precision};
@@ -45,6 +47,19 @@ double dbn_log_weight(const dbn_side *side, dbn_range cols, const float *input,
         }
     }
     return total_of(&total);
+}
+
+void dbn_pin(const dbn_side *side, const float *observed, float *input) {
+    DBN_EACH_SEGMENT(segment, side)
+        for (size_t i = segment->range.begin; segment->type->one_hot && i < segment->range.end; i++)
+            if (observed[i] == observed[i]) input[i] = observed[i] > 0.5f ? CERTAIN : -CERTAIN;
+}
+
+void dbn_clamp(dbn_range cols, const float *observed, float *values) {
+    for (size_t i = cols.begin; values && i < cols.end; i += LANES) {
+        vec seen = load(observed + i);
+        store(values + i, choose(seen == seen, seen, load(values + i)));
+    }
 }
 
 bool dbn_has_groups(const dbn_side *side) {

@@ -28,6 +28,11 @@ static inline double dbn_log_probability(const dbn_side *side, dbn_range cols, c
     return dbn_log_weight(side, cols, input, value) - dbn_log_normaliser(side, cols, input);
 }
 
+/* In `observed`, NaN marks a free cell. Pinning comes before activation, and makes the free cells
+ * of a one-hot group agree with its observed ones; clamping then restores every observed value. */
+void dbn_pin(const dbn_side *side, const float *observed, float *input);
+void dbn_clamp(dbn_range cols, const float *observed, float *values);
+
 bool dbn_has_groups(const dbn_side *side);
 
 static inline dbn_range dbn_overlap(dbn_range a, dbn_range b) {
