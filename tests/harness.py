@@ -58,7 +58,7 @@ def train(data, stages, rates, *, order=None, optimizer=None, parallel=None, dec
         norm_growths=np.ones(len(rates), np.float32),
         weight_decay=decay,
         key=1,
-        first_count=0,
+        first_counts=np.zeros((parallel or Parallel()).replicas, np.int64),
         losses=np.zeros((len(rates), 2)),
     )
     batch_size, memory = -(-len(order) // len(rates)), {} if memory is None else memory

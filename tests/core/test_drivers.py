@@ -114,3 +114,25 @@ def test_a_diverging_worker_ends_the_fit(mode):
     model = small(dbn.DBNRegressor, optimizer="sgd", learning_rate=1e6, n_jobs=4, parallel=mode)
     with pytest.raises(ValueError, match="learning_rate"):
         model.fit(*blobs())
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_each_worker_counts_its_own_steps(optimizer):
+    X, settings = blobs(48)[0], {"batch_size": 16, "optimizer": optimizer, "parallel": "token"}
+    model = small(dbn.RBM, n_jobs=2, n_epochs=5, **settings).fit(X)
+    assert model._state.progress["rbm"].counts == [10, 5]
+
+
+def test_a_worker_with_fewer_batches_corrects_adam_by_its_own_count(rng):
+    # With a steady gradient, a rightly corrected Adam moves every weight by the rate at each step.
+    def second_worker_only(done):
+        return np.round(done * 30) % 3 == 1
+
+    X, y = np.ones((48, 1)), np.zeros(48)
+    model = small(dbn.DBNClassifier, pretrain=None, batch_size=16, hidden="bernoulli", dropout=0)
+    model.set_params(parallel=dbn.Token(1, 1), n_jobs=2, learning_rate=1e-4, n_epochs=0)
+    before = model.partial_fit(X[:1], y[:1], [0, 1]).intercepts_[-1].copy()
+    model._state.progress.clear()
+    model.set_params(n_epochs=10, learning_rate_schedule=second_worker_only, warm_start=True)
+    moved = model.fit(X, y).intercepts_[-1] - before
+    np.testing.assert_allclose(moved, [1e-3, -1e-3], rtol=0.01)

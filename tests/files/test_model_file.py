@@ -106,7 +106,7 @@ def test_a_wrong_description_with_a_right_checksum_never_crashes(path, data):
 
 def test_newer_foreign_and_absent_files(path):
     description, arrays = unpack(path)
-    path.write_bytes(pack(description | {"format_version": 2}, arrays))
+    path.write_bytes(pack(description | {"format_version": 99}, arrays))
     with pytest.raises(ValueError, match="Upgrade dbncore"):
         dbn.load(path)
     path.write_bytes(pickle.dumps(print))
@@ -159,3 +159,14 @@ def test_a_schedule_given_as_a_function_is_asked_for_again(tmp_path):
     np.testing.assert_array_equal(parameters(loaded), parameters(model))
     with pytest.raises(ValueError, match="set_params"):
         loaded.fit(blobs()[0])
+
+
+def test_a_log_partition_function_is_kept_until_the_weights_change(tmp_path, rng):
+    X = rng.integers(2, size=(40, 22))
+    model = dbn.RBM(22, n_epochs=20, random_state=0).fit(X)
+    log_z = model.log_partition(n_runs=101, random_state=1).value
+    dbn.save(model, tmp_path / "model")
+    for copy in (dbn.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.score_samples(X), -model.free_energy(X) - log_z)
+        copy.intercept_visible_ = copy.intercept_visible_ + 3
+        assert copy.score(X) < 0

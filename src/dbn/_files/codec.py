@@ -1,19 +1,21 @@
 """A model's state as JSON values and named arrays: the versioned form behind files and pickles."""
 
+from dataclasses import astuple
 from typing import TypedDict, cast
 
 import numpy as np
 
 from dbn._data.encoding import Encoding
+from dbn._data.readings import READINGS
 from dbn._data.table import Level
 from dbn._engine.job import ASINH
 from dbn._engine.layer import PARTS, Layer
 from dbn._engine.units import UNITS, Side, size_of
+from dbn._files.migration import FORMAT_VERSION, upgraded
+from dbn._model.likelihood import LogPartition, Remembered
 from dbn._model.network import Network
 from dbn._training.state import Notes, Progress, State
 from dbn._types import Record
-
-FORMAT_VERSION = 1
 
 Arrays = dict[str, np.ndarray]
 
@@ -29,11 +31,17 @@ class _Classes(TypedDict):
 class _Progress(TypedDict):
     epoch: int
     done: bool
-    count: int
+    counts: list[int]
     setup: str
     last_loss: float | None
     best_loss: float | None
     stale_epochs: int
+
+
+class _LogPartition(TypedDict):
+    digest: int
+    effort: int
+    result: list[float | str | None]
 
 
 class Description(TypedDict):
@@ -48,7 +56,10 @@ class Description(TypedDict):
     usable: bool
     unfinished: str | None
     notes: Notes
-    types: list[str]
+    images: bool
+    weighed: tuple[float, int]
+    log_partition: _LogPartition | None
+    readings: list[str]
     segments: Runs
     levels: list[tuple[int, list[Level]]]
     names: list[str] | None
@@ -60,7 +71,6 @@ class Description(TypedDict):
 def _arrays_of(state: State) -> Arrays:
     network = state.network
     arrays = {f"encoding/{name}": getattr(network.encoding, name) for name in ENCODING_ARRAYS}
-    arrays["encoding/chosen"] = network.encoding.strict
     for name, layer in network.layers.items():
         for part in (*PARTS, "base"):
             arrays[f"layers/{name}/{part}"] = np.ascontiguousarray(getattr(layer, part))
@@ -75,6 +85,7 @@ def _arrays_of(state: State) -> Arrays:
 def encode_state(state: State) -> tuple[Description, Arrays]:
     """Return the description and the arrays of a state."""
     network, encoding = state.network, state.network.encoding
+    known = network.log_partition
     description = Description(
         format_version=FORMAT_VERSION,
         seed=state.seed,
@@ -85,7 +96,13 @@ def encode_state(state: State) -> tuple[Description, Arrays]:
         usable=state.usable,
         unfinished=state.unfinished,
         notes=state.notes,
-        types=encoding.types,
+        images=state.images,
+        weighed=state.weighed,
+        log_partition=known
+        and _LogPartition(
+            digest=known.digest, effort=known.effort, result=list(astuple(known.result))
+        ),
+        readings=encoding.readings,
         segments=list(encoding.side),
         levels=list(encoding.levels.items()),
         names=encoding.names,
@@ -107,15 +124,6 @@ def _encode_classes(classes: np.ndarray) -> _Classes:
     as_text = classes.dtype.kind in "SmM"
     dtype = classes.dtype.kind if classes.dtype.kind in "US" else classes.dtype.str
     return {"dtype": dtype, "values": (classes.astype(str) if as_text else classes).tolist()}
-
-
-def check_version(version: object) -> None:
-    """Refuse a format that this release does not know."""
-    if version != FORMAT_VERSION:
-        raise ValueError(
-            f"it has format version {version}, and this dbncore reads up to {FORMAT_VERSION}. "
-            "Upgrade dbncore"
-        )
 
 
 def _require(condition: object, what: str) -> None:
@@ -150,12 +158,13 @@ def _decode_layer(name: str, sides: list[Runs], arrays: Arrays) -> Layer:
 
 
 def _decode_encoding(description: Description, arrays: Arrays) -> Encoding:
-    types, segments = list(description["types"]), _side(description["segments"])
+    readings, segments = list(description["readings"]), _side(description["segments"])
+    types = [READINGS[name].unit for name in readings]
     parts = {
         name: np.array(arrays[f"encoding/{name}"], dtype) for name, dtype in ENCODING_ARRAYS.items()
     }
     levels = {int(column): list(values) for column, values in description["levels"]}
-    names, chosen = description["names"], np.array(arrays["encoding/chosen"], bool)
+    names = description["names"]
     _require(
         all(
             part.shape == (size_of(segments),) and np.isfinite(part).all()
@@ -164,24 +173,12 @@ def _decode_encoding(description: Description, arrays: Arrays) -> Encoding:
         and np.array_equal(np.unique(parts["column"]), np.arange(len(types)))
         and 0 <= parts["kind"].min() <= parts["kind"].max() <= ASINH
         and parts["scale"].min() > 0
-        and set(types) <= UNITS.keys()
-        and chosen.shape == (len(types),)
         and (names is None or len(names) == len(types))
         and all(
             len(values) == (parts["column"] == column).sum() for column, values in levels.items()
         ),
         "the column encoding",
     )
-    lenient = {
-        "bernoulli": "bit",
-        "spin": "sign",
-        "truncated_exponential": "bounded",
-        "categorical": "one-hot",
-    }
-    readings = [
-        name if strict else lenient.get(name, name)
-        for name, strict in zip(types, chosen, strict=True)
-    ]
     return Encoding(readings, types, segments, **parts, levels=levels, names=names)
 
 
@@ -215,7 +212,7 @@ def _check_wiring(state: State) -> None:
 
 def decode_state(description: Description, arrays: Arrays) -> State:
     """Rebuild a state, checking everything that the core would otherwise have to trust."""
-    check_version(description["format_version"])
+    description = cast(Description, upgraded(description, arrays))
     layers = {
         name: _decode_layer(name, sides, arrays) for name, sides in description["layers"].items()
     }
@@ -228,9 +225,15 @@ def decode_state(description: Description, arrays: Arrays) -> State:
     if "target_scaling" in arrays:
         network.target_scaling = np.array(arrays["target_scaling"], np.float64)
         _require(network.target_scaling.shape[:1] == (2,), "the targets' scaling")
+    if known := description["log_partition"]:
+        result = LogPartition(*known["result"])  # type: ignore[arg-type]
+        _require(np.isfinite(result.value), "the log partition function")
+        network.log_partition = Remembered(known["digest"], known["effort"], result)
     state = State(
         seed=description["seed"],
         network=network,
+        images=bool(description["images"]),
+        weighed=(float(description["weighed"][0]), int(description["weighed"][1])),
         progress={name: Progress(**fields) for name, fields in description["tracks"].items()},
         history=list(description["history"]),
         epochs_run=description["epochs_run"],

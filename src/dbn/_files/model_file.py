@@ -12,7 +12,8 @@ import numpy as np
 from dbn import _options
 from dbn._checks import fits_in_memory
 from dbn._files.atomic import replacing
-from dbn._files.codec import Arrays, Description, check_version, decode_state, encode_state
+from dbn._files.codec import Arrays, Description, decode_state, encode_state
+from dbn._files.migration import check_version
 from dbn._training.state import State
 
 OPTIONS = {

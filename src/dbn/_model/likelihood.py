@@ -60,7 +60,7 @@ class Remembered(NamedTuple):
     """The most thorough log Z found so far for a layer's parameters."""
 
     digest: int  # of those parameters, which the user can edit in place
-    effort: float
+    effort: int
     result: LogPartition
 
 

@@ -7,7 +7,7 @@ from dbn._data.readings import fit_encoding
 from dbn._model.network import Network
 from dbn._planning.arguments import Arguments, Request
 from dbn._planning.blend import choose_linear_share
-from dbn._planning.columns import are_images, choose_readings, could_be_pixels
+from dbn._planning.columns import are_images, choose_readings
 from dbn._planning.config import Config, resolve
 from dbn._planning.pretraining import feed, filler_steps
 from dbn._planning.tails import unfollowed_tails
@@ -29,7 +29,7 @@ def new_state(arguments: Arguments, dataset: Dataset, seed: int) -> State:
             for column in unfollowed:
                 readings[column] = "compressed"
             network.encoding = fit_encoding(readings, profile)
-    return State(seed, network)
+    return State(seed, network, images=arguments.predicts and are_images(encoding.side, profile))
 
 
 def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:
@@ -42,20 +42,9 @@ def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:
         state.progress = {name: progress.restarted() for name, progress in state.progress.items()}
 
 
-def _sees_images(arguments: Arguments, state: State, dataset: Dataset) -> bool:
-    network = state.network
-    if not (arguments.predicts and could_be_pixels(network.encoding.side)):
-        return False
-    if arguments.hidden:
-        return True
-    if network.hidden:
-        return network.hidden[0].hidden[0][0] != "relu"
-    return are_images(network.encoding.side, dataset.profile)
-
-
 def configure(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     """Resolve the arguments, after a trial fit if one of them needs it."""
-    images = _sees_images(arguments, state, dataset)
+    images = state.images
     config = resolve(arguments, state, dataset, images)
     is_ours = not (arguments.sizes or arguments.hidden) and arguments.descent == Request()
     is_plain = not (arguments.early_stopping or arguments.continuation or dataset.streaming)

@@ -97,7 +97,7 @@ class Epochs:
             continuation.norm_growths(self.phase.continuation, done),
             self._weight_decay(),
             key_from(rng),
-            self.progress.count,
+            np.array(self.progress.counts, np.int64),
             np.zeros((n_batches, 2)),
         )
 

@@ -24,7 +24,7 @@ class Progress:
 
     epoch: int = 0
     done: bool = False
-    count: int = 0  # batches that each worker has trained on with this `memory`
+    counts: list[int] = field(default_factory=list)  # batches that each worker has trained on
     setup: str = ""  # the optimiser, workers and sizes that `memory` was made for
     memory: dict[str, np.ndarray] = field(default_factory=dict)  # the core's: momentum, chains
     last_loss: float | None = None
@@ -48,11 +48,13 @@ class State:
 
     seed: int
     network: Network
+    images: bool = False  # the columns are pixels, which changes a predictor's defaults
     progress: dict[str, Progress] = field(default_factory=dict)  # by the phase's name
     history: list[Record] = field(default_factory=list)
     epochs_run: int = 0
     draws: int = 0  # calls that sampled without a seed of their own
     inherited: int = 0  # hidden layers that the current fit took over from an earlier one
+    weighed: tuple[float, int] = (0, 0)  # the sum of the rows' weights so far, and their number
     usable: bool = False  # every layer exists
     unfinished: str | None = None  # during a fit, the fingerprint of its data
     notes: Notes = field(default_factory=Notes)

@@ -32,7 +32,7 @@ class Epoch(NamedTuple):
     norm_growths: np.ndarray  # (n_batches,)
     weight_decay: float
     key: int
-    first_count: int
+    first_counts: np.ndarray  # (n_replicas,)
     losses: np.ndarray  # (n_batches, 2), written
 
 
@@ -114,7 +114,8 @@ class Team:
         fits_in_memory("Training", 4.0 * floats, remedy)
         setup = repr((optimizer.name, _shape_of_state(optimizer), replicas, chains, n_weights))
         if progress.setup != setup:
-            progress.setup, progress.memory, progress.count = setup, {}, 0
+            progress.setup, progress.memory, progress.counts = setup, {}, [0]
+        progress.counts = np.resize(progress.counts, replicas).tolist()
         self.trainer = dbncore.core.Trainer(
             data, stages, batch_size, optimizer, self.parallel, progress.memory
         )
@@ -129,7 +130,10 @@ class Team:
         self.ranks.adopt([*(layer.buffer for layer in self.layers), *self.progress.memory.values()])
         reports = self.ranks.gather((epoch.losses.sum(axis=0), self.n_batches))
         loss, weight = np.sum([totals for totals, _ in reports], axis=0)
-        self.progress.count += math.ceil(reports[0][1] / self.parallel.replicas)
+        # Every rank has the first one's optimiser state now, so it takes that rank's counts too.
+        workers = np.arange(reports[0][1]) % self.parallel.replicas
+        taken = np.bincount(workers, minlength=self.parallel.replicas)
+        self.progress.counts = (epoch.first_counts + taken).tolist()
         return float(loss / (weight or 1))
 
     def _start(self, part: int) -> int:

@@ -265,10 +265,11 @@ cdef class Trainer(Job):
     cdef c.dbn_trainer *trainer
     cdef dict memory
     cdef bint out_of_memory
+    cdef size_t replicas
 
     def __init__(self, data, stages, batch_size, optimizer, parallel, dict memory):
         super().__init__(data, stages, batch_size)
-        self.memory = memory
+        self.memory, self.replicas = memory, parallel.replicas
         self.arena.keeper, self.arena.owner = keep, <void *>self
         self.job.optimizer = <const c.dbn_optimizer *>known(
             c.dbn_find_optimizer(optimizer.name.encode()), optimizer.name
@@ -296,7 +297,8 @@ cdef class Trainer(Job):
             <int64_t *>checked(epoch.order, np.int64, n_rows), n_rows, n_batches,
             <float *>checked(epoch.rates, np.float32, n_batches),
             <float *>checked(epoch.norm_growths, np.float32, n_batches),
-            epoch.weight_decay, epoch.key, epoch.first_count,
+            epoch.weight_decay, epoch.key,
+            <int64_t *>checked(epoch.first_counts, np.int64, self.replicas),
             <double *>checked(epoch.losses, np.float64, 2 * n_batches),
         )
         with nogil:

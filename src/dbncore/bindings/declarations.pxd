@@ -143,7 +143,8 @@ cdef extern from "train/trainer.h" nogil:
         const float *rates
         const float *norm_growths
         float weight_decay
-        uint64_t key, first_count
+        uint64_t key
+        const int64_t *first_counts
         double *losses
     const dbn_driver *dbn_find_driver(const char *)
     dbn_status dbn_trainer_new(dbn_arena *, dbn_job, dbn_parallel, dbn_trainer **)

@@ -93,7 +93,8 @@ void dbn_train_batch(dbn_trainer *trainer, dbn_team team, size_t batch) {
     dbn_task task = {.rows = epoch->order + batch * least + dbn_min(batch, larger),
                      .size = least + (batch < larger),
                      .index = batch,
-                     .count = epoch->first_count + batch / replicas(trainer),
+                     .count = (uint64_t)epoch->first_counts[batch % replicas(trainer)] +
+                              batch / replicas(trainer),
                      .rate = epoch->rates[batch],
                      .weight_decay = epoch->weight_decay,
                      .norm_growth = epoch->norm_growths[batch]};

@@ -27,8 +27,8 @@ typedef struct {
     const float *rates, *norm_growths; /* one a batch */
     float weight_decay;
     dbn_key key;
-    uint64_t first_count; /* batches that each worker has trained on in earlier epochs */
-    double *losses;       /* written: each batch's weighted loss, then its weight */
+    const int64_t *first_counts; /* batches that each worker has trained on in earlier epochs */
+    double *losses;              /* written: each batch's weighted loss, then its weight */
 } dbn_epoch;
 
 /* One learning layer: the shared parameters, and for each worker its copy and that copy's value
