@@ -11,6 +11,7 @@ from dbn._installation import VERSION as __version__
 from dbn._installation import show_config
 from dbn._model.likelihood import LogPartition, UnreliableEstimateWarning
 from dbn._options import (
+    AdaptiveDecay,
     Cluster,
     Curriculum,
     NormContinuation,
@@ -24,6 +25,7 @@ from dbn._persistence import export_onnx, load, save
 __all__ = [
     "DBN",
     "RBM",
+    "AdaptiveDecay",
     "Checkpoint",
     "Cluster",
     "Curriculum",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dbn._checks import choice, flag, real, whole
-from dbn._types import Auto, Schedule
+from dbn._types import Auto, PerLayer, Schedule
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -137,18 +137,18 @@ class Pretraining:
         Stop a layer once an epoch lowers its reconstruction error, ``-log P(x | h(x))``, by less
         than this fraction.
     batch_size, optimizer, momentum, weight_decay, learning_rate_schedule
-        As on an estimator, for pretraining alone.
+        As on an estimator, for pretraining alone. Each may be a list with a value for each layer.
     """
 
     method: str = "rbm"
     propagation: str = "mean"
     corruption: float = 0.0
     tol: float | None = None
-    batch_size: int | Auto = "auto"
-    optimizer: str | Tonga = "auto"
-    momentum: float | Auto = "auto"
-    weight_decay: float | Auto = "auto"
-    learning_rate_schedule: str | Schedule = "auto"
+    batch_size: PerLayer[int] | Auto = "auto"
+    optimizer: PerLayer[str | Tonga] = "auto"
+    momentum: PerLayer[float] | Auto = "auto"
+    weight_decay: PerLayer[float] | Auto = "auto"
+    learning_rate_schedule: PerLayer[str | Schedule] = "auto"
 
     def __post_init__(self) -> None:
         choice("pretrain", self.method, ("rbm", "autoencoder", "supervised"))

@@ -28,26 +28,28 @@ def output_inputs(weights, biases, X):
 
 
 @pytest.mark.parametrize("n_outputs", [1, 3])
-def test_the_path_gives_the_weighted_mean_of_two_models(rng, n_outputs):
-    sides = [(("gaussian", 5),), (("relu", 16),), (("relu", 7),), (("gaussian", n_outputs),)]
+def test_a_blend_gives_the_weighted_mean_of_two_models(rng, n_outputs):
+    sides = [(("gaussian", 5),), (("relu", 16),), (("relu", 9),), (("gaussian", n_outputs),)]
     network = [random_layer(*sides[i : i + 2], rng) for i in range(3)]
     linear, X = random_layer(sides[0], sides[-1], rng), 100 * rng.normal(size=(50, 5))
     for layer in (*network, linear):
         layer.hidden_bias[:] = rng.normal(size=layer.n_hidden)
-    curved, straight, blended = (
-        output_inputs([part.weights for part in parts], [part.hidden_bias for part in parts], X)
-        for parts in (network, [linear], growth.with_linear_model(network, linear, 0.3))
-    )
+    growth.reserve_carriers(network)
+
+    def through(parts):
+        return output_inputs([p.weights for p in parts], [p.hidden_bias for p in parts], X)
+
+    curved, straight = through(network), through([linear])
+    growth.blend(network, linear, 0.3)
+    blended = through(network)
     np.testing.assert_allclose(blended, 0.7 * curved + 0.3 * straight, atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", PREDICTORS)
 def test_the_linear_model_ends_near_its_penalised_optimum(monkeypatch, kind):
     X, y = linear_table(kind, 100)
-    fits, blend = [], growth.with_linear_model
-    monkeypatch.setattr(
-        growth, "with_linear_model", lambda *given: fits.append(given[1]) or blend(*given)
-    )
+    fits, blend = [], growth.blend
+    monkeypatch.setattr(growth, "blend", lambda *given: fits.append(given[1]) or blend(*given))
     kind(random_state=0).fit(X, y)
     found, units = fits[-1].weights, (X - X.mean(axis=0)) / X.std(axis=0)
     if kind is dbn.DBNRegressor:
@@ -64,7 +66,7 @@ def test_a_linear_target_is_learned_as_well_as_by_a_linear_model(kind):
     peer = LogisticRegression() if kind is dbn.DBNClassifier else LinearRegression()
     blended, plain, best = (
         1 - model.fit(X, y).score(*test)
-        for model in (kind(random_state=0), kind((128, 128), random_state=0), peer)
+        for model in (kind(random_state=0), kind(linear_share=0, random_state=0), peer)
     )
     assert blended < 1.07 * best < plain
 
@@ -72,8 +74,8 @@ def test_a_linear_target_is_learned_as_well_as_by_a_linear_model(kind):
 def test_a_curved_target_gets_the_plain_network(rng):
     X = rng.normal(size=(600, 3))
     chosen, plain = (
-        dbn.DBNRegressor(sizes, random_state=0).fit(X, X[:, 0] * X[:, 1])
-        for sizes in ("auto", (128, 128))
+        dbn.DBNRegressor(linear_share=share, random_state=0).fit(X, X[:, 0] * X[:, 1])
+        for share in ("auto", 0)
     )
     np.testing.assert_array_equal(parameters(chosen), parameters(plain))
     assert "linear_share" not in chosen.history_[-1]
@@ -81,18 +83,25 @@ def test_a_curved_target_gets_the_plain_network(rng):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"hidden": "relu"}, {"n_epochs": 2}, {"learning_rate": 1e-9}, {"early_stopping": True}],
+    [
+        {"hidden_layer_sizes": (20, 9, 12)},
+        {"n_epochs": 2},
+        {"optimizer": dbn.Tonga(blocks="kronecker")},
+    ],
     ids=str,
 )
-def test_a_network_described_by_the_user_gets_no_path(settings):
-    model = dbn.DBNRegressor(random_state=0, **settings).fit(*linear_table(dbn.DBNRegressor, 100))
-    assert [W.shape[1] for W in model.coefs_] == [128, 128, 1]
+def test_other_settings_leave_the_blend_on_and_the_sizes_as_given(settings):
+    X, y = linear_table(dbn.DBNRegressor, 300)
+    model = dbn.DBNRegressor(random_state=0, **settings).fit(X, y)
+    assert model.config_["linear_share"] > 0.5
+    assert model.score(X, y) > 0.93
+    assert tuple(map(len, model.intercepts_[:-1])) == settings.get("hidden_layer_sizes", (128, 128))
 
 
 def test_a_blended_model_is_an_ordinary_one(tmp_path):
     X, y = linear_table(dbn.DBNClassifier, 200)
     model = dbn.DBNClassifier(random_state=0).fit(X, y)
-    assert [W.shape[1] for W in model.coefs_] == [132, 132, 2]
+    assert [W.shape[1] for W in model.coefs_] == [128, 128, 2]
     chances, units = model.predict_proba(X), (X - X.mean(axis=0)) / X.std(axis=0)
     by_hand = softmax(output_inputs(model.coefs_, model.intercepts_, units), axis=1)
     np.testing.assert_allclose(chances, by_hand, atol=1e-4)
@@ -102,7 +111,7 @@ def test_a_blended_model_is_an_ordinary_one(tmp_path):
     assert loaded.history_[-1]["linear_share"] == model.history_[-1]["linear_share"]
     loaded.partial_fit(X, y).set_params(warm_start=True).fit(X, y)
     assert loaded.score(X, y) > 0.9
-    assert loaded.transform(X).shape == (200, 132)
+    assert loaded.transform(X).shape == (200, 128)
 
 
 @pytest.mark.parametrize("records_before", [3, 12, None])

@@ -129,7 +129,10 @@ def test_an_interrupted_fit_changes_nothing(kind):
         (dbn.DBNClassifier, {"pretrain": "supervised", "parallel": "token", "n_jobs": 3}),
         (dbn.DBNRegressor, {"continuation": "norm", "partial_supervision": 1}),
         (dbn.DBNRegressor, {"pretrain": dbn.Pretraining(tol=0.5), "schedule": "simultaneous"}),
-        (dbn.DeepAutoencoder, {"pretrain": "autoencoder", "parallel": "sync", "n_jobs": 2}),
+        (
+            dbn.DeepAutoencoder,
+            {"pretrain": "autoencoder", "hidden_layer_sizes": (500, 500), "n_jobs": 2},
+        ),
     ],
 )
 def test_resuming_from_any_epoch_ends_bit_identical(kind, settings, tmp_path):

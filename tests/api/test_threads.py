@@ -15,8 +15,10 @@ from dbn._engine.threads import Parallelism, available_threads, choose_parallel
 
 FIT = """
 import zlib, dbn
+from dbn._engine.threads import Parallel
 from harness import blobs, parameters, small
 def fit(mode):
+    mode = Parallel('sync', 4) if mode == 'sync' else mode  # however small the model
     model = small(dbn.DBNClassifier, n_jobs=4, parallel=mode).fit(*blobs())
     return zlib.crc32(parameters(model))
 """
@@ -44,7 +46,7 @@ def test_limits_from_threadpoolctl_and_joblib_are_respected():
     with threadpool_limits(1):
         assert available_threads() == 1
     assert Parallel(-1)(delayed(available_threads)() for _ in range(2)) == [1, 1]
-    assert choose_parallel(Parallelism("auto", 8), 64 * 100, 32).workers == 1
+    assert choose_parallel(Parallelism("sync", 8), 64 * 100, 32).workers == 1
 
 
 def test_importing_and_fitting_leave_other_libraries_alone():

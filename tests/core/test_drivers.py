@@ -4,11 +4,18 @@ from harness import OPTIMIZERS, blobs, parameters, random_layer, small, train, v
 from oracles import UNITS
 
 import dbn
+from dbn._engine import threads
 from dbn._engine.job import Data
 from dbn._engine.settings import Backprop
 from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallel
 from dbn._training import team
+
+
+@pytest.fixture(autouse=True)
+def threads_however_small_the_model(monkeypatch):
+    monkeypatch.setattr(threads, "LEAST_WORK_IN_A_BATCH", 1)
+
 
 MODES = ["sync", "token", "token-async", "hogwild"]
 

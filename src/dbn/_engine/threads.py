@@ -78,7 +78,8 @@ def read_parallelism(parallel: object, n_jobs: object) -> Parallelism:
     """Check an estimator's `parallel` and `n_jobs`."""
     if isinstance(parallel, Token | Parallel):  # benchmarks reach the straw man by a Parallel
         return Parallelism(parallel, requested_threads(n_jobs))
-    return Parallelism(choice("parallel", parallel, MODES), requested_threads(n_jobs))
+    mode = choice("parallel", parallel, MODES)
+    return Parallelism("sync" if mode == "auto" else mode, requested_threads(n_jobs))
 
 
 def choose_parallel(parallelism: Parallelism, n_weights: int, batch_size: int) -> Parallel:
@@ -87,10 +88,10 @@ def choose_parallel(parallelism: Parallelism, n_weights: int, batch_size: int) -
     if isinstance(parallel, Parallel):
         return parallel
     if not isinstance(parallel, Token):
-        if parallel == "auto":
+        if parallel == "sync":
             worthwhile = int(n_weights * batch_size / LEAST_WORK_IN_A_BATCH)
             return Parallel("sync", max(1, min(workers, worthwhile)))
-        if parallel in ("sync", "hogwild"):
+        if parallel == "hogwild":
             return Parallel(parallel, workers)
         parallel = Token(wait=parallel == "token")
     if workers == 1:

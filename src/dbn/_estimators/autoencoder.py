@@ -26,8 +26,8 @@ class DeepAutoencoder(Unsupervised):
     _: KW_ONLY
     hidden: PerLayer[str] = "relu"
     pretrain: str | Pretraining | None = "autoencoder"
-    pretrain_epochs: int | Auto = "auto"
-    pretrain_learning_rate: float | Auto = "auto"
+    pretrain_epochs: PerLayer[int] | Auto = "auto"
+    pretrain_learning_rate: PerLayer[float] | Auto = "auto"
     schedule: str = "greedy"
 
     coefs_, intercepts_ = COEFS, INTERCEPTS

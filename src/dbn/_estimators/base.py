@@ -1,7 +1,8 @@
 """What every estimator shares: its training arguments, the way to a fit, and keeping the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from types import MappingProxyType
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -22,9 +23,10 @@ from dbn._planning.arguments import Kind, check_arguments, marginalizes, read_pr
 from dbn._planning.fit import begin, configure, new_state
 from dbn._planning.inputs import Inputs, read_dataset
 from dbn._planning.plans import plan
+from dbn._planning.replay import as_arguments
 from dbn._training.run import run
 from dbn._training.state import State
-from dbn._types import ArrayLike, Auto, RandomState, Record, Schedule
+from dbn._types import ArrayLike, Auto, PerLayer, RandomState, Record, Schedule
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -44,12 +46,12 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     gibbs_steps: int = 1
     centered: bool = False
     n_epochs: int | Auto = "auto"
-    batch_size: int | Auto = "auto"
+    batch_size: PerLayer[int] | Auto = "auto"
     learning_rate: float | Auto = "auto"
-    learning_rate_schedule: str | Schedule = "auto"
-    momentum: float | Auto = "auto"
-    weight_decay: float | AdaptiveDecay | Auto = "auto"
-    optimizer: str | Tonga = "auto"
+    learning_rate_schedule: PerLayer[str | Schedule] = "auto"
+    momentum: PerLayer[float] | Auto = "auto"
+    weight_decay: PerLayer[float] | AdaptiveDecay | Auto = "auto"
+    optimizer: PerLayer[str | Tonga] = "auto"
     missing: str = "error"
     n_jobs: int | None = None
     parallel: str | Token = "auto"
@@ -63,7 +65,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     ) -> Self:
         ranks = ranks_of(comm)
         with ranks.together():
-            arguments = check_arguments(self._kind, self._arguments())
+            given = self._arguments()
+            arguments = check_arguments(self._kind, given)
             callbacks = read_callbacks(self.callbacks)
             state = None
             if "_state" in vars(self) and (arguments.warm_start or inputs.streaming or resumes):
@@ -79,6 +82,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
                     "resume needs the same data, weights and ranks as the interrupted fit."
                 )
             config = configure(arguments, state, dataset)
+            state.config = as_arguments(config, given)
             steps = plan(config, state, dataset)
             listener = listener_for(callbacks, self._holding, ranks)
             run(steps, state, dataset, arguments.parallelism, arguments.verbose, listener)
@@ -109,6 +113,18 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the mean of the top hidden layer for each row, as float32. It never samples."""
         return self._through(X, self._network.hidden)
+
+    @property
+    def config_(self) -> Mapping[str, object]:
+        """Every argument as the latest fit resolved it, with no "auto" left; read-only.
+
+        ``clone(model).set_params(**model.config_)`` fits the same data to the same bits, and so
+        does passing any one of these values.
+        """
+        if "_state" not in vars(self) or not self._state.config:
+            raise NotFittedError("config_ is set by fit. A file of format version 1 holds none.")
+        own = self.get_params(deep=False)  # a subclass may have other arguments
+        return MappingProxyType({name: self._state.config.get(name, own[name]) for name in own})
 
     @classmethod
     def _library_class(cls) -> type["Model"]:
@@ -198,6 +214,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         kept = {name: value for name, value in super().__getstate__().items() if name not in FITTED}
         if "_state" in kept:
             kept["_state"] = encode_state(self._state)
+            kept["_config"] = self._state.config
         return kept
 
     def __setstate__(self, kept: dict[str, object]) -> None:
@@ -206,6 +223,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         self.__dict__.pop("_sklearn_version", None)
         if "_state" in kept:
             self._commit(decode_state(*vars(self)["_state"]))
+            self._state.config = self.__dict__.pop("_config", {})
 
 
 def _coefs(model: Model) -> list[np.ndarray]:

@@ -19,6 +19,8 @@ class DBN(Generative):
     """A deep belief network: directed layers under an RBM (Hinton, Osindero and Teh, 2006).
 
     `n_epochs` counts epochs of up-down fine-tuning, of which there are none by default.
+    `batch_size`, `optimizer`, `momentum`, `weight_decay` and `learning_rate_schedule` apply to
+    pretraining too, and may be lists with a value for each layer.
     """
 
     _kind = "dbn"
@@ -26,8 +28,8 @@ class DBN(Generative):
     _: KW_ONLY
     hidden: PerLayer[str] = "bernoulli"
     pretrain: str | Pretraining | None = "rbm"
-    pretrain_epochs: int | Auto = "auto"
-    pretrain_learning_rate: float | Auto = "auto"
+    pretrain_epochs: PerLayer[int] | Auto = "auto"
+    pretrain_learning_rate: PerLayer[float] | Auto = "auto"
     schedule: str = "greedy"
     conditional: bool = False
 

@@ -6,20 +6,19 @@ from typing import TypeVar
 
 PARAMETERS = {
     "n_components": "Number of hidden units.",
-    "hidden_layer_sizes": """Units in each hidden layer, from the bottom up. "auto" chooses from the
-        data; on a table it may add a few units that carry a linear model, unless `hidden` or the
-        fine-tuning is set.""",
+    "hidden_layer_sizes": "Units in each hidden layer, from the bottom up.",
     "conditional": """Give the top RBM the class label `y` as well, so that `sample` can draw from
         one class.""",
     "class_weight": 'A weight for each class, as a dict, or "balanced".',
     "visible": """Unit type of the columns: one name, a list of them, or a dict by column. "auto"
         reads the data and scales it; `visible_` says what it chose. The types are "bernoulli",
-        "spin", "categorical", "gaussian", "exponential", "truncated_exponential" and "relu".""",
+        "spin", "categorical", "gaussian", "exponential", "truncated_exponential" and "relu".
+        The guide lists the further readings that "auto" chooses among.""",
     "hidden": """Unit type of the hidden layer; a stack takes a list too. "categorical" makes the
         whole layer one variable. "auto" is "bernoulli" for images and "relu" for tables.""",
     "pretrain": '"rbm", "autoencoder", "supervised", a `Pretraining`, or None.',
-    "pretrain_epochs": "Epochs of pretraining for each layer.",
-    "pretrain_learning_rate": "Learning rate of pretraining.",
+    "pretrain_epochs": "Epochs of pretraining: one number, or one for each layer.",
+    "pretrain_learning_rate": "Learning rate of pretraining: one, or one for each layer.",
     "schedule": '"greedy" pretrains one layer at a time, "simultaneous" all of them on each batch.',
     "sampler": """Where an RBM's negative samples come from: "cd" (chains started at the data),
         "pcd" (persistent chains), or "pt" or a `Tempering` (parallel tempering).""",
@@ -29,6 +28,9 @@ PARAMETERS = {
         pretraining, through a temporary output layer. True means 1.""",
     "dropout": "Share of hidden units dropped while fine-tuning.",
     "input_dropout": "Share of inputs dropped while fine-tuning.",
+    "linear_share": """Share of the output that comes from a linear model, which two units for each
+        output carry through every hidden layer. "auto" finds it on held-out rows of a table; it is
+        0 for images, with `early_stopping` and when training continues.""",
     "label_smoothing": "Share of each target's probability spread over all classes.",
     "early_stopping": """Hold rows out, stop when their loss stops falling, and keep the best
         epoch's weights.""",
@@ -36,20 +38,20 @@ PARAMETERS = {
     "n_iter_no_change": "Epochs without improvement after which `early_stopping` stops.",
     "continuation": '"norm" or a `NormContinuation`, "curriculum" or a `Curriculum`, or None.',
     "n_epochs": "Passes over the data; in a stack, of fine-tuning.",
-    "batch_size": "Most rows in a batch. An epoch is cut into batches of equal size, "
-    "within one row.",
+    "batch_size": """Most rows in a batch. An epoch is cut into batches of equal size, within one
+        row. Any size but the automatic one applies to pretraining too.""",
     "learning_rate": "Step size at the start; in a stack, of fine-tuning.",
     "learning_rate_schedule": """"linear" (to zero, and what "auto" means), "cosine", "constant", or
         a function from an array of the fraction of training done to factors on the rate.""",
     "momentum": """SGD's and TONGA's momentum, and Adam's first decay rate. "auto" is 0.9, except
         that SGD on batches under 64 rows has none.""",
     "weight_decay": """L2 penalty on the weights for SGD. Adam and TONGA shrink the weights by this
-        times the learning rate at each step.""",
+        times the learning rate at each step. A predictor takes an `AdaptiveDecay` too.""",
     "optimizer": """"sgd", "adam", "tonga" or a `Tonga`. "auto" is SGD for RBMs of bounded units and
         Adam otherwise.""",
     "missing": '"error" refuses NaN; "marginalize" treats it as unobserved.',
-    "n_jobs": "Threads. None uses the cores available, or fewer if the model is small.",
-    "parallel": '"auto", "sync", "token" or a `Token`, "token-async", or "hogwild".',
+    "n_jobs": 'Most threads; None is the cores available. "sync" uses fewer on a small model.',
+    "parallel": '"sync" (what "auto" means), "token" or a `Token`, "token-async", or "hogwild".',
     "random_state": "Seed. With the same `n_jobs` and SIMD path it gives the same model, "
     "bit for bit.",
     "verbose": "Show progress bars on standard error.",

@@ -22,12 +22,13 @@ class Predictor(Model):
     _: KW_ONLY
     hidden: PerLayer[str] = "auto"
     pretrain: str | Pretraining | None = "rbm"
-    pretrain_epochs: int | Auto = "auto"
-    pretrain_learning_rate: float | Auto = "auto"
+    pretrain_epochs: PerLayer[int] | Auto = "auto"
+    pretrain_learning_rate: PerLayer[float] | Auto = "auto"
     schedule: str = "greedy"
     partial_supervision: float = 0.0
     dropout: float | Auto = "auto"
     input_dropout: float | Auto = "auto"
+    linear_share: float | Auto = "auto"
     early_stopping: bool = False
     validation_fraction: float = 0.1
     n_iter_no_change: int = 10

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -16,9 +17,10 @@ from dbn._files.codec import Arrays, Description, decode_state, encode_state
 from dbn._files.migration import check_version
 from dbn._training.state import State
 
-OPTIONS = {
-    name: getattr(_options, name)
-    for name in ("Curriculum", "NormContinuation", "Pretraining", "Tempering", "Token", "Tonga")
+OPTIONS: dict[str, type] = {
+    name: kind
+    for name, kind in vars(_options).items()
+    if isinstance(kind, type) and is_dataclass(kind) and name not in ("Cluster", "_Continuation")
 }
 
 
@@ -38,6 +40,7 @@ class FileDescription(Description):
 
     estimator: str
     settings: dict[str, object]
+    config: dict[str, object]
 
 
 Estimator = TypeVar("Estimator", bound=Saveable)
@@ -103,7 +106,8 @@ def write_model(model: Saveable, path: Path) -> None:
     if not isinstance(settings["random_state"], int | np.integer | None):
         settings["random_state"] = model._state.seed
     encoded = {name: _encode_setting(value) for name, value in settings.items()}
-    about = {"estimator": model._library_class().__name__, "settings": encoded}
+    config = {name: _encode_setting(value) for name, value in model._state.config.items()}
+    about = {"estimator": model._library_class().__name__, "settings": encoded, "config": config}
     contents = pack({**description, **about}, arrays)
     with replacing(path) as temporary:
         temporary.write_bytes(contents)
@@ -137,7 +141,9 @@ def read_model(path: Path, estimators: Mapping[str, type[Estimator]]) -> Estimat
         description, arrays = unpack(path)
         settings = {name: _decode_setting(value) for name, value in description["settings"].items()}
         model = estimators[description["estimator"]](**settings)
-        model._commit(decode_state(description, arrays))
+        state, config = decode_state(description, arrays), description.get("config", {})
+        state.config = {name: _decode_setting(value) for name, value in config.items()}
+        model._commit(state)
         network, name = model._state.network, description["estimator"]
         n_above = {"RBM": 0, "DBN": 0, "DeepAutoencoder": len(network.hidden)}.get(name, 1)
         if model._state.usable and len(network.head) != n_above:

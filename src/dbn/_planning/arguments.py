@@ -1,6 +1,6 @@
 """An estimator's arguments, checked before any work starts. None stands for "auto"."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,7 +19,9 @@ from dbn._types import Schedule, T
 
 Kind = Literal["rbm", "dbn", "classifier", "regressor", "autoencoder"]
 Given = Mapping[str, object]
-SHARED_BY_A_DBN = ("batch_size", "learning_rate_schedule", "momentum", "weight_decay", "optimizer")
+# A Pretraining has these too. A DBN's own apply to its pretraining.
+SHARED = ("batch_size", "learning_rate_schedule", "momentum", "weight_decay", "optimizer")
+PRETRAIN_NAMES = ("pretrain_epochs", "pretrain_learning_rate")
 SOME_FRACTIONS = np.arange(16) / 16
 
 
@@ -76,8 +78,9 @@ class Arguments(Options):
     hidden_is_listed: bool
     dropout: float | None
     input_dropout: float | None
+    linear_share: float | None
     pretraining: tuple[Request, ...]
-    descent: Request
+    descent: tuple[Request, ...]  # by layer only in a DBN, whose pretraining shares it
 
 
 def _unless_auto(value: object, check: Callable[[object], T]) -> T | None:
@@ -119,11 +122,27 @@ def read_pretrain(value: object) -> Pretraining | None:
     return Pretraining(choice("pretrain", value, ("rbm", "autoencoder", "supervised")))
 
 
+def _requests(given: Given, by_layer: Sequence[str], *names: str) -> tuple[Request, ...]:
+    """Return a request for each layer, or one for them all if no setting is a list."""
+    lists = {name: listed(given[name]) for name in by_layer}
+    depth = max(map(len, lists.values()), default=1)
+    for name, values in lists.items():
+        if len(values) not in (1, depth):
+            raise ValueError(f"{name} must be one value, or one for each hidden layer.")
+    return tuple(
+        _request(
+            {**given, **{name: values[index % len(values)] for name, values in lists.items()}},
+            *names,
+        )
+        for index in range(depth)
+    )
+
+
 def _pretraining(kind: Kind, given: Given) -> tuple[Request, ...]:
     own = dict(given) | vars(read_pretrain(given["pretrain"]) or Pretraining())
-    shared = SHARED_BY_A_DBN if kind == "dbn" else ("batch_size",)
-    own |= {name: given[name] for name in shared if is_auto(own[name])}
-    return (_request(own, "pretrain_epochs", "pretrain_learning_rate"),)
+    if kind == "dbn":
+        own |= {name: given[name] for name in SHARED if is_auto(own[name])}
+    return _requests(own, (*SHARED, *PRETRAIN_NAMES), *PRETRAIN_NAMES)
 
 
 def _visible(value: object) -> str | list[str] | dict[object, str]:
@@ -186,6 +205,7 @@ ABSENT: Given = {
     "partial_supervision": 0,
     "dropout": 0,
     "input_dropout": 0,
+    "linear_share": 0,
     "label_smoothing": 0,
     "early_stopping": False,
     "validation_fraction": 0.1,
@@ -227,8 +247,17 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
             given["input_dropout"], lambda value: real("input_dropout", value, 0, 1)
         ),
         pretraining=_pretraining(kind, given),
-        descent=_request(given),
+        descent=_requests(given, SHARED if kind == "dbn" else ()),
+        linear_share=_unless_auto(
+            given["linear_share"], lambda value: real("linear_share", value, 0, 1, "[]")
+        ),
     )
+    asked = (*arguments.descent, *arguments.pretraining)
+    if any(
+        isinstance(request.weight_decay, AdaptiveDecay)
+        for request in (arguments.pretraining if arguments.predicts else asked)
+    ):
+        raise ValueError("weight_decay can be an AdaptiveDecay only in fine-tuning a predictor.")
     if arguments.pretrain is None and arguments.partial_supervision:
         raise ValueError("partial_supervision applies to pretraining, and pretrain is None.")
     if arguments.pretrain and arguments.pretrain.method == "supervised" and not arguments.predicts:

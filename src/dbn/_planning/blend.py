@@ -14,9 +14,6 @@ from dbn._planning.trials import Trials, trial_rows
 SHARES = np.linspace(0, 1, 11)
 LEAST_SHARE = 0.05
 HELD_OUT, LEAST_HELD_OUT = 0.25, 3
-LEAST_EFFORT = 0.25
-FEW_MISTAKES = 0.005
-MOST_OUTPUTS = 32
 CONFIDENCES = 2.0 ** np.linspace(-1, 1, 5)
 
 
@@ -40,7 +37,7 @@ def _evidence(predicted: np.ndarray, rows: np.ndarray, dataset: Dataset) -> floa
     )
 
 
-def choose_linear_share(trials: Trials, noise: Backprop) -> tuple[float, float]:
+def choose_linear_share(trials: Trials, noise: Backprop) -> float:
     """Weigh a linear model against a small network, on rows that neither has seen.
 
     The share is the posterior mean under a flat prior, so a few held-out rows cannot push it to
@@ -48,14 +45,10 @@ def choose_linear_share(trials: Trials, noise: Backprop) -> tuple[float, float]:
     """
     dataset, labels = trials.dataset, trials.dataset.supervision.labels
     kept, held = hold_out(trial_rows(dataset), labels, HELD_OUT, seeded(trials.seed, "linear path"))
-    n_held = dataset.ranks.gather(len(held))
-    if min(n_held) < LEAST_HELD_OUT or dataset.supervision.size > MOST_OUTPUTS:
-        return 0.0, 1.0
+    if min(dataset.ranks.gather(len(held))) < LEAST_HELD_OUT:
+        return 0.0
     curved = trials.predict(trials.curved(kept, noise), held)
     straight = trials.predict([trials.linear(kept)], held)
     evidence = [_evidence(curved + share * (straight - curved), held, dataset) for share in SHARES]
     share = float((softmax(evidence) * SHARES).sum())
-    share = share if share >= LEAST_SHARE else 0.0
-    mistakes = len(held) if labels is None else (straight.argmax(axis=1) != labels[held]).sum()
-    separable = sum(dataset.ranks.gather(mistakes)) + 1 <= FEW_MISTAKES * sum(n_held)
-    return share, LEAST_EFFORT if separable else 1 - (1 - LEAST_EFFORT) * share
+    return round(share, 3) if share >= LEAST_SHARE else 0.0

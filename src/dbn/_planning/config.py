@@ -1,15 +1,15 @@
 """Gives every setting a value."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from dbn._data.dataset import Dataset
 from dbn._engine.settings import Backprop
-from dbn._engine.units import Side, check_facing
+from dbn._engine.units import Side, check_facing, size_of
 from dbn._options import Pretraining
 from dbn._planning import defaults
-from dbn._planning.arguments import Arguments, Options, Request
+from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
 from dbn._planning.defaults import Defaults, Shape
 from dbn._training.state import State
 from dbn._training.steps import Descent
@@ -24,6 +24,8 @@ class Config:
     """How a model is built and trained, with nothing left to choose."""
 
     options: Options
+    seed: int
+    readings: tuple[str, ...]  # one for each column
     shapes: tuple[Shape, ...]  # of the hidden layers
     noise: Backprop
     filling: Descent
@@ -55,17 +57,20 @@ def resolve_descent(asked: Request, rule: Rule) -> Descent:
     )
 
 
-def _hidden_sides(arguments: Arguments, state: State, dataset: Dataset, images: bool) -> list[Side]:
+def _hidden_sides(arguments: Arguments, state: State, dataset: Dataset) -> list[Side]:
     """Read `hidden` and the sizes, which must agree with any layers there are."""
     existing = [layer.hidden for layer in state.network.hidden]
-    unit, sizes = defaults.layers_for(arguments.predicts, images, dataset.expected(dataset.rows))
+    n_rows = dataset.expected(dataset.rows)
+    unit, sizes = defaults.layers_for(arguments.predicts, state.images, n_rows)
     if state.inherited:
         unit, sizes = existing[0][0][0], tuple(side[0][1] for side in existing)
     sizes, units = arguments.sizes or sizes, list(arguments.hidden or [unit])
     if not arguments.hidden_is_listed:
         units *= len(sizes)
-        if arguments.kind == "autoencoder":
-            units[-1] = "gaussian"  # the code is linear
+        if arguments.kind == "autoencoder":  # its code is linear, as were those that it outgrew
+            codes = [index for index, side in enumerate(existing) if side[0][0] == "gaussian"]
+            last = len(sizes) - 1
+            units = ["gaussian" if i in (*codes, last) else name for i, name in enumerate(units)]
     if len(units) != len(sizes):
         raise ValueError(f"hidden names {len(units)} unit types for {len(sizes)} hidden layers.")
     sides: list[Side] = [(run,) for run in zip(units, sizes, strict=True)]
@@ -96,49 +101,83 @@ def _shapes(arguments: Arguments, state: State, sides: list[Side]) -> tuple[Shap
     return shapes
 
 
+def _by_layer(requests: tuple[Request, ...], depth: int) -> tuple[Request, ...]:
+    if len(requests) not in (1, depth):
+        raise ValueError(
+            f"{' and '.join(PRETRAIN_NAMES)} and the like must be one value, or one for each of "
+            f"the {depth} hidden layers; got {len(requests)}."
+        )
+    return requests * (depth // len(requests))
+
+
 def _pretraining(
-    arguments: Arguments, shapes: tuple[Shape, ...], inherited: int, dataset: Dataset
+    arguments: Arguments,
+    shapes: tuple[Shape, ...],
+    batch_size: int | None,
+    state: State,
+    dataset: Dataset,
 ) -> tuple[Descent, ...]:
     method, rows = (arguments.pretrain or Pretraining()).method, dataset.training
     n_rows = dataset.expected(rows if method == "supervised" else dataset.with_unlabelled(rows))
-
-    def descent_for(shape: Shape) -> Descent:
+    descents = []
+    for shape, asked in zip(shapes, _by_layer(arguments.pretraining, len(shapes)), strict=True):
         rule: Rule = partial(defaults.for_pretraining, shape, method, n_rows)
         if arguments.kind == "dbn" and method == "rbm":
             rule = partial(defaults.for_density, shape, n_rows)
-        return resolve_descent(arguments.pretraining[0], rule)
+        asked = replace(asked, batch_size=asked.batch_size or batch_size)
+        descents.append(resolve_descent(asked, rule))
+    if not (arguments.simultaneous or dataset.streaming):
+        return tuple(descents)
+    first = state.inherited % len(shapes)  # of the layers that are trained together
+    return (descents[first + defaults.least_stable(shapes[first:])],) * len(shapes)
 
-    if arguments.simultaneous or dataset.streaming:
-        return (descent_for(defaults.least_stable(shapes[inherited:] or shapes)),) * len(shapes)
-    return tuple(map(descent_for, shapes))
+
+def _up_down(
+    arguments: Arguments, shapes: tuple[Shape, ...], pretraining: Sequence[Descent], n_rows: int
+) -> Descent:
+    """Go on as the least stable layer was pretrained, in all that was not asked for."""
+    index = defaults.least_stable(shapes)
+    asked = _by_layer(arguments.descent, len(shapes))[index]
+    shared = {name: _or(getattr(asked, name), getattr(pretraining[index], name)) for name in SHARED}
+    rule = partial(defaults.for_up_down, shapes[index], n_rows)
+    return resolve_descent(replace(asked, **shared), rule)
 
 
-def resolve(
-    arguments: Arguments,
-    state: State,
-    dataset: Dataset,
-    images: bool,
-    linear_share: float = 0.0,
-    effort: float = 1.0,
-) -> Config:
+def can_blend(shapes: Sequence[Shape], n_outputs: int) -> bool:
+    """Tell whether the layers are rectifiers that can spare two for each output."""
+    return all(s.is_rectified and size_of(s.hidden) >= 3 * 2 * n_outputs for s in shapes)
+
+
+def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     """Choose whatever the arguments leave open, from the data's size and kind. Changes nothing."""
     network, n_rows = state.network, dataset.expected(dataset.training)
-    shapes = _shapes(arguments, state, _hidden_sides(arguments, state, dataset, images))
-    rule: Rule
-    if arguments.kind == "rbm":
-        rule = partial(defaults.for_density, shapes[0], n_rows)
-    elif arguments.kind == "dbn":
-        rule = partial(defaults.for_up_down, shapes, n_rows)
-    elif arguments.kind == "autoencoder":
-        rule = partial(defaults.for_unrolled, shapes, n_rows)
+    shapes = _shapes(arguments, state, _hidden_sides(arguments, state, dataset))
+    linear_share = 0.0 if dataset.streaming else arguments.linear_share or 0.0
+    if linear_share and not can_blend(shapes, dataset.supervision.size):
+        raise ValueError(
+            "linear_share needs relu hidden layers, each of at least six units for each output."
+        )
+    if arguments.kind == "dbn":
+        pretraining = _pretraining(arguments, shapes, None, state, dataset)
+        descent = _up_down(arguments, shapes, pretraining, n_rows)
     else:
-        output = Shape(shapes[-1].hidden, network.target_side)
-        rule = partial(defaults.for_fine_tuning, [*shapes, output], n_rows, images, effort)
-    dropout, input_dropout = defaults.dropouts_for(images)
+        rule: Rule = partial(defaults.for_density, shapes[0], n_rows)
+        if arguments.kind == "autoencoder":
+            rule = partial(defaults.for_unrolled, shapes, n_rows)
+        elif arguments.predicts:
+            layers = [*shapes, Shape(shapes[-1].hidden, network.target_side)]
+            rule = partial(defaults.for_fine_tuning, layers, n_rows, state.images, linear_share)
+        descent = resolve_descent(arguments.descent[0], rule)
+        # Pretraining has its own automatic batch size, and follows any other that is asked for.
+        batch_size = None if descent.batch_size == rule(None).batch_size else descent.batch_size
+        pretraining = _pretraining(arguments, shapes, batch_size, state, dataset)
+    dropout, input_dropout = defaults.dropouts_for(state.images)
     filler = defaults.filler_for(network.encoding.side)
     all_rows = dataset.expected(dataset.with_unlabelled(dataset.training))
     return Config(
         options=arguments,
+        seed=state.seed,
+        readings=tuple(network.encoding.readings),
         shapes=shapes,
         noise=Backprop(
             _or(arguments.dropout, dropout),
@@ -146,7 +185,7 @@ def resolve(
             arguments.label_smoothing,
         ),
         filling=resolve_descent(Request(), partial(defaults.for_density, filler, all_rows)),
-        pretraining=_pretraining(arguments, shapes, state.inherited, dataset),
-        descent=resolve_descent(arguments.descent, rule),
+        pretraining=pretraining,
+        descent=descent,
         linear_share=linear_share,
     )

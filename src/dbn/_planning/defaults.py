@@ -47,9 +47,9 @@ def _epochs_for(steps: float, n_rows: int, batch_size: int, least: int, most: in
     return _within(math.ceil(steps / math.ceil(n_rows / batch_size)), least, most)
 
 
-def least_stable(shapes: Sequence[Shape]) -> Shape:
-    """Return the layer that must choose an optimiser which serves them all."""
-    return min(shapes, key=lambda shape: is_bounded(*shape))
+def least_stable(shapes: Sequence[Shape]) -> int:
+    """Return the number of the layer that must choose an optimiser which serves them all."""
+    return min(range(len(shapes)), key=lambda index: is_bounded(*shapes[index]))
 
 
 def _rbm_sgd_rate(shape: Shape, for_bits: float) -> float:
@@ -97,9 +97,9 @@ def for_pretraining(shape: Shape, method: str, n_rows: int, batch_size: int | No
 
 
 def for_fine_tuning(
-    shapes: Sequence[Shape], n_rows: int, images: bool, effort: float, batch_size: int | None
+    shapes: Sequence[Shape], n_rows: int, images: bool, linear_share: float, batch_size: int | None
 ) -> Defaults:
-    """Backpropagate through a stack and its output layer, for `effort` times the usual epochs."""
+    """Backpropagate through a stack and its output layer, the less the more of it is linear."""
     least_batch, decay = 0.0, None
     # Sigmoids need large weights to bend at all, so only rectifiers are shrunk.
     if shapes[0].is_rectified and not images:
@@ -113,7 +113,7 @@ def for_fine_tuning(
     return Defaults(
         "adam",
         batch_size,
-        math.ceil(effort * _epochs_for(4000, n_rows, batch_size, 10, 60)),
+        math.ceil((1 - 0.75 * linear_share) * _epochs_for(4000, n_rows, batch_size, 10, 60)),
         sgd_rate * min(1, batch_size / 64),
         0.003 if images else 0.01,
         adaptive_decay=decay or 0.0,
@@ -128,9 +128,9 @@ def for_unrolled(shapes: Sequence[Shape], n_rows: int, batch_size: int | None) -
     return Defaults("adam", batch_size, n_epochs, sgd_rate, _rectifier_rate(shapes))
 
 
-def for_up_down(shapes: Sequence[Shape], n_rows: int, batch_size: int | None) -> Defaults:
+def for_up_down(shape: Shape, n_rows: int, batch_size: int | None) -> Defaults:
     """Fine-tune a DBN as a generative model: gently, since every layer is already trained."""
-    rbm = for_density(least_stable(shapes), n_rows, batch_size)
+    rbm = for_density(shape, n_rows, batch_size)
     return rbm._replace(n_epochs=0, sgd_rate=rbm.sgd_rate / 5, adaptive_rate=rbm.adaptive_rate / 5)
 
 

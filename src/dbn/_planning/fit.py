@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 
+from dbn._checks import real
 from dbn._data.dataset import Dataset
 from dbn._data.readings import fit_encoding
 from dbn._model.network import Network
-from dbn._planning.arguments import Arguments, Request
+from dbn._planning.arguments import Arguments
 from dbn._planning.blend import choose_linear_share
 from dbn._planning.columns import are_images, choose_readings
-from dbn._planning.config import Config, resolve
-from dbn._planning.pretraining import feed, filler_steps
+from dbn._planning.config import Config, can_blend, resolve
 from dbn._planning.tails import unfollowed_tails
 from dbn._planning.trials import Trials
-from dbn._training.run import run
 from dbn._training.state import State
 
 
@@ -23,8 +22,7 @@ def new_state(arguments: Arguments, dataset: Dataset, seed: int) -> State:
     encoding = fit_encoding(readings, profile)
     network = Network(encoding, {}, supervision.classes, supervision.scaling)
     if arguments.kind == "regressor" and not dataset.streaming:
-        every_row = replace(dataset, training=dataset.rows)
-        trials = Trials(network, [], every_row, seed, arguments.parallelism.n_jobs)
+        trials = Trials(network, dataset, seed, arguments.parallelism.n_jobs)
         if unfollowed := unfollowed_tails(trials):
             for column in unfollowed:
                 readings[column] = "compressed"
@@ -43,16 +41,17 @@ def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:
 
 
 def configure(arguments: Arguments, state: State, dataset: Dataset) -> Config:
-    """Resolve the arguments, after a trial fit if one of them needs it."""
-    images = state.images
-    config = resolve(arguments, state, dataset, images)
-    is_ours = not (arguments.sizes or arguments.hidden) and arguments.descent == Request()
-    is_plain = not (arguments.early_stopping or arguments.continuation or dataset.streaming)
-    if not (arguments.predicts and is_ours and is_plain) or images or state.inherited:
+    """Resolve the arguments. The answer of a trial fit becomes one of them."""
+    config = resolve(arguments, state, dataset)
+    if arguments.linear_share is not None or state.images or state.inherited or dataset.streaming:
         return config
-    scratch = State(state.seed, replace(state.network, layers={}))
-    run(filler_steps(config, scratch, dataset, True), scratch, dataset, arguments.parallelism)
-    trials = Trials(
-        scratch.network, feed(config), dataset, state.seed, arguments.parallelism.n_jobs
-    )
-    return resolve(arguments, state, dataset, images, *choose_linear_share(trials, config.noise))
+    # Early stopping promises the weights of its best epoch, and no epochs the pretrained ones.
+    is_free = config.descent.n_epochs and not arguments.early_stopping
+    if not (is_free and can_blend(config.shapes, dataset.supervision.size)):
+        return config
+    if state.network.hidden:  # an interrupted fit has made its choice
+        share = real("linear_share", state.config.get("linear_share", 0), 0, 1, "[]")
+    else:
+        trials = Trials(state.network, dataset, state.seed, arguments.parallelism.n_jobs)
+        share = choose_linear_share(trials, config.noise)
+    return resolve(replace(arguments, linear_share=share), state, dataset)

@@ -18,7 +18,7 @@ from dbn._planning.pretraining import (
 )
 from dbn._planning.trials import linear_phase, trial_rows
 from dbn._training.state import State
-from dbn._training.steps import Blend, Forget, NewCopy, Phase, Step, Stopping
+from dbn._training.steps import Blend, Forget, NewCopy, Phase, ReserveCarriers, Step, Stopping
 
 
 def _rbm(config: Config, state: State, dataset: Dataset) -> list[Step]:
@@ -80,6 +80,8 @@ def _predictor(config: Config, state: State, dataset: Dataset) -> list[Step]:
         steps.append(Forget(["output", "fine-tune"]))
     steps += pretraining_steps(config, state, dataset, dataset.streaming and options.simultaneous)
     steps.append(new_output("output", config.shapes[-1].hidden, network.target_side))
+    if config.linear_share:
+        steps.append(ReserveCarriers())
     layers, stopping = [*hidden_names(len(config.shapes)), "output"], None
     if dataset.validation is not None:
         measures = [*feed(config), Stage(Backprop(), layers)]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from dbn._engine.layer import Layer
 from dbn._planning.trials import Trials, trial_rows
 
 LEAST_ROWS = 10
@@ -19,9 +18,8 @@ def unfollowed_tails(trials: Trials) -> list[int]:
     if not len(linear):
         return []
     rows = trial_rows(dataset)
-    if dataset.profile.allow_nan:  # nothing can fill gaps yet, and a row with one comes out as NaN
-        blank = Layer(encoding.side, trials.network.target_side)
-        rows = rows[np.isfinite(trials.predict([blank], rows)[:, 0])]
+    if dataset.profile.allow_nan:  # a gap in a far tail would swamp the errors
+        rows = rows[~np.isnan(dataset.profile.table.dense(rows)).any(axis=1)]
     if not all(dataset.ranks.gather(len(rows))) or dataset.total(rows) < LEAST_ROWS:
         return []
     fit = trials.linear(rows)

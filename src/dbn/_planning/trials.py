@@ -16,8 +16,8 @@ from dbn._engine.job import outputs
 from dbn._engine.layer import Layer, random_layer
 from dbn._engine.seeds import seeded
 from dbn._engine.settings import Backprop
-from dbn._engine.stages import Stage, forward
-from dbn._engine.units import size_of
+from dbn._engine.stages import Stage, fill, forward
+from dbn._engine.units import inputs_for_means, size_of
 from dbn._model.network import Network
 from dbn._planning import defaults
 from dbn._planning.arguments import Request
@@ -62,11 +62,18 @@ def linear_phase(
 class Trials:
     """Fits layers that belong to no model. Every rank must make the same calls."""
 
-    network: Network  # gives the encoding, the targets and any filler
-    feed: Sequence[Stage[str]]
+    network: Network  # gives the encoding and the targets; its layers are not used
     dataset: Dataset
     seed: int
     n_jobs: int
+
+    def __post_init__(self) -> None:
+        # The real filler is not trained yet. This one, with no weights, gives each gap its mean.
+        encoding = self.network.encoding
+        filler = Layer(encoding.side, (("bernoulli", 1),))
+        filler.visible_bias[:] = inputs_for_means(encoding.side, encoding.means, MOST_ROWS)
+        self.network = replace(self.network, layers={"filler": filler})
+        self.feed = [fill("filler", draw=False)] if self.dataset.profile.allow_nan else []
 
     def linear(self, rows: np.ndarray) -> Layer:
         """Fit ridge or logistic regression on the visible units."""
@@ -85,7 +92,7 @@ class Trials:
         }
         shapes = [defaults.Shape(layer.visible, layer.hidden) for layer in layers.values()]
         batch_size = int(np.clip(max(n_rows / 12, size_of(encoding.side) / 4), 16, 128))
-        rule = partial(defaults.for_fine_tuning, shapes, n_rows, False, 1)
+        rule = partial(defaults.for_fine_tuning, shapes, n_rows, False, 0)
         usual = resolve_descent(Request(batch_size=batch_size), rule)
         passes = np.clip(NETWORK_EXAMPLES / n_rows, usual.n_epochs / 3, usual.n_epochs * 2 / 3)
         stages = [*self.feed, Stage(noise, list(layers), learns=True)]

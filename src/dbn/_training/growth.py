@@ -12,6 +12,7 @@ from dbn._model.network import Network
 from dbn._training.steps import NewCopy, NewLayer
 
 ROWS_FOR_MEANS = 500
+SWITCHED_OFF = -1e4  # a bias at which a rectifier passes on nothing, and learns nothing
 
 
 def _input_means(step: NewLayer, network: Network, dataset: Dataset) -> np.ndarray:
@@ -64,30 +65,27 @@ def new_copy(step: NewCopy, network: Network) -> Layer:
     return layer
 
 
-def with_linear_model(layers: list[Layer], linear: Layer, share: float) -> list[Layer]:
-    """Return wider layers, whose output's input is `share` linear's and the rest their own.
+def reserve_carriers(layers: list[Layer]) -> None:
+    """Switch off the last units of each hidden layer, which will carry a linear model.
 
-    Two rectifiers carry each linear output z up the layers: z = relu(z) - relu(-z).
+    `layers` end with the output layer. Two rectifiers carry each of the linear model's outputs z up
+    the layers: z = relu(z) - relu(-z).
     """
-    count = linear.n_hidden
-    signs = np.hstack([np.eye(count), -np.eye(count)])
-    widened: list[Layer] = []
-    for layer in layers:
-        is_output = layer is layers[-1]
-        hidden = layer.hidden if is_output else (("relu", layer.n_hidden + 2 * count),)
-        wide = Layer(widened[-1].hidden if widened else layer.visible, hidden)
-        old_in, old_out = layer.n_visible, layer.n_hidden
-        kept = 1 - share if is_output else 1
-        wide.weights[:old_in, :old_out] = kept * layer.weights
-        wide.hidden_bias[:old_out] = kept * layer.hidden_bias
-        wide.visible_bias[:old_in], wide.base[:old_in] = layer.visible_bias, layer.base
-        wide.visible_log_precision[:old_in] = layer.visible_log_precision
-        if is_output:
-            wide.weights[old_in:] = share * signs.T
-        elif widened:
-            wide.weights[old_in:, old_out:] = np.eye(2 * count)
-        else:
-            wide.weights[:, old_out:] = np.hstack([linear.weights, -linear.weights])
-            wide.hidden_bias[old_out:] = np.hstack([linear.hidden_bias, -linear.hidden_bias])
-        widened.append(wide)
-    return widened
+    count = 2 * layers[-1].n_hidden
+    for layer in layers[:-1]:
+        layer.weights[:, -count:], layer.hidden_bias[-count:] = 0, SWITCHED_OFF
+
+
+def blend(layers: list[Layer], linear: Layer, share: float) -> None:
+    """Make the output layer's input `share` the linear model's, and the rest its own."""
+    first, *middle, output = layers
+    signs = np.hstack([np.eye(linear.n_hidden), -np.eye(linear.n_hidden)])
+    count = 2 * linear.n_hidden
+    first.weights[:, -count:] = linear.weights @ signs
+    first.hidden_bias[-count:] = linear.hidden_bias @ signs
+    for layer in middle:
+        layer.weights[-count:] = layer.weights[:, -count:] = layer.hidden_bias[-count:] = 0
+        layer.weights[-count:, -count:] = np.eye(count)
+    output.weights *= 1 - share
+    output.hidden_bias *= 1 - share
+    output.weights[-count:] = share * signs.T

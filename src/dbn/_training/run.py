@@ -10,7 +10,7 @@ from dbn._model.network import Network
 from dbn._training import growth
 from dbn._training.epochs import Epochs
 from dbn._training.state import State
-from dbn._training.steps import Blend, Forget, NewCopy, NewLayer, Phase, Step
+from dbn._training.steps import Blend, Forget, NewCopy, NewLayer, Phase, ReserveCarriers, Step
 from dbn._types import Record
 
 Listener = Callable[[State, Record], bool]
@@ -41,6 +41,8 @@ def run(
                 state.usable |= step.is_last
                 if dataset.streaming or _is_due(step, state):
                     _train(step, state, dataset, parallelism, verbose, listener)
+            case ReserveCarriers():
+                growth.reserve_carriers(network.hidden + network.head)
             case Blend():
                 _blend(step, state, dataset, parallelism)
     state.usable, state.unfinished = True, None
@@ -79,14 +81,13 @@ def train_aside(
 ) -> None:
     """Train layers that belong to no model. The phase may read those of `network` too."""
     scratch = State(seed, replace(network, layers=network.layers | layers))
-    run([phase], scratch, dataset, Parallelism("auto", n_jobs))
+    run([phase], scratch, dataset, Parallelism("sync", n_jobs))
 
 
 def _blend(step: Blend, state: State, dataset: Dataset, parallelism: Parallelism) -> None:
     network = state.network
     linear = Layer(network.encoding.side, network.target_side)
     train_aside(step.phase, {"linear": linear}, network, state.seed, dataset, parallelism.n_jobs)
-    names = [*(f"hidden{index}" for index in range(len(network.hidden))), "output"]
-    blended = growth.with_linear_model(network.hidden + network.head, linear, step.share)
-    network.layers.update(zip(names, blended, strict=True))
-    state.history[-1] = state.history[-1] | {"linear_share": step.share}
+    growth.blend(network.hidden + network.head, linear, step.share)
+    if state.history:
+        state.history[-1] = state.history[-1] | {"linear_share": step.share}

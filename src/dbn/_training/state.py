@@ -49,6 +49,7 @@ class State:
     seed: int
     network: Network
     images: bool = False  # the columns are pixels, which changes a predictor's defaults
+    config: dict[str, object] = field(default_factory=dict)  # of the latest call that trained
     progress: dict[str, Progress] = field(default_factory=dict)  # by the phase's name
     history: list[Record] = field(default_factory=list)
     epochs_run: int = 0

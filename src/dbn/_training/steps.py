@@ -98,6 +98,10 @@ class Forget:
     names: Sequence[str]
 
 
+class ReserveCarriers:
+    """Keeps some units of each hidden layer out of fine-tuning, for a Blend."""
+
+
 @dataclass(frozen=True)
 class Blend:
     """Trains a linear model, and mixes it into the network's output."""
@@ -106,4 +110,4 @@ class Blend:
     share: float
 
 
-Step = Phase | NewLayer | NewCopy | Forget | Blend
+Step = Phase | NewLayer | NewCopy | Forget | ReserveCarriers | Blend
