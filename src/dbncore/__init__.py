@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from dbncore import blas
 from dbncore._cpu import available_paths
+from dbncore.places import unbound
 
 PATHS: tuple[str, ...] = available_paths()
 PATH = os.environ.get("DBN_SIMD") or PATHS[0]
@@ -22,7 +23,8 @@ def use_path(name: str) -> None:
     global core, PATH
     if name not in PATHS:
         raise ValueError(f"DBN_SIMD is {name!r}, but this CPU runs only: {', '.join(PATHS)}.")
-    core, PATH = importlib.import_module(f"dbncore._{name}"), name
+    with unbound():
+        core, PATH = importlib.import_module(f"dbncore._{name}"), name
     core.use_blas(blas.library().sgemm, blas.least_size(name))
 
 

@@ -54,7 +54,7 @@ foreach path, flags : paths
 endforeach
 
 py.extension_module('_cpu', 'bindings/_cpu.pyx', install: true, subdir: 'dbncore')
-py.install_sources('__init__.py', '_scalar.pyi', 'blas.py', subdir: 'dbncore')
+py.install_sources('__init__.py', '_scalar.pyi', 'blas.py', 'places.py', subdir: 'dbncore')
 
 if host_machine.system() == 'linux'
   custom_target(

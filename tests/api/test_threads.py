@@ -114,3 +114,10 @@ def test_python_threads_share_a_model_and_train_their_own(digits):
         for found, part in zip(pool.map(model.predict_proba, parts), parts, strict=True):
             np.testing.assert_array_equal(found, model.predict_proba(part))
         np.testing.assert_array_equal(list(pool.map(fit, range(4))), [fit(0)] * 4)
+
+
+@pytest.mark.parametrize("first", ["dbncore", "sklearn.ensemble"])
+@pytest.mark.parametrize("binding", ["OMP_PROC_BIND=true", "OMP_PLACES=cores"])
+def test_binding_threads_leaves_every_core_in_use(first, binding):
+    code = f"import {first}, dbn; print(dbn._engine.threads.available_threads())"
+    assert succeeds(code, env=os.environ | dict([binding.split("=")])) == succeeds(code)

@@ -10,6 +10,7 @@ import joblib
 import dbncore
 from dbn._checks import choice, whole
 from dbn._options import Token
+from dbncore.places import unbound
 
 MODES = ("auto", "sync", "token", "token-async", "hogwild")
 MOST_WORKERS = 1024
@@ -49,7 +50,8 @@ class Parallelism(NamedTuple):
 @functools.cache
 def _cores(affinity: int) -> int:
     # Reads the cgroup's quota too, which is slow. `affinity` only keys the cache.
-    return int(joblib.cpu_count(only_physical_cores=True))
+    with unbound():
+        return int(joblib.cpu_count(only_physical_cores=True))
 
 
 def available_threads() -> int:
