@@ -45,12 +45,21 @@ BAD_SETTINGS = {
 }
 
 
+def too_late(model, record):
+    raise AssertionError("An epoch ran before the arguments were checked.")
+
+
+def test_a_checkpoint_that_cannot_be_written_is_refused_before_training(tmp_path):
+    with pytest.raises(FileNotFoundError, match="does not exist"):
+        small(dbn.RBM, callbacks=[too_late, dbn.Checkpoint(tmp_path / "no" / "file")]).fit(X)
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_impossible_setting_is_named(kind):
+def test_every_impossible_setting_is_named_before_any_training(kind):
     for name in kind().get_params():
         for value in BAD_SETTINGS[name]:
             with pytest.raises(ValueError, match=name):
-                small(kind, **{name: value}).fit(X, y)
+                small(kind, **{"callbacks": too_late, name: value}).fit(X, y)
 
 
 def spoiled(value):

@@ -163,3 +163,60 @@ def test_sampling_draws_afresh_unless_seeded():
     model = small(dbn.RBM).fit(X)
     assert (model.sample(3, n_steps=4) != model.sample(3, n_steps=4)).any()
     np.testing.assert_array_equal(*(model.sample(3, n_steps=4, random_state=5) for _ in range(2)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_callback_may_keep_the_models_that_it_sees(kind):
+    kept = []
+    small(kind, callbacks=lambda model, _: kept.append((model, parameters(model)))).fit(X, y)
+    for epochs, (model, then) in enumerate(kept, 1):
+        np.testing.assert_array_equal(parameters(model), then)
+        assert len(model.history_) == epochs
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("every_seconds", [0, 1e6])
+def test_a_checkpoint_knows_that_a_callback_ended_the_phase(tmp_path, order, every_seconds):
+    checkpoint = dbn.Checkpoint(tmp_path / "saved", every_seconds)
+    callbacks = [checkpoint, lambda _, record: record["epoch"] == 2][::order]
+    whole = small(dbn.DBNClassifier, n_epochs=9, callbacks=callbacks).fit(X, y)
+    resumed = dbn.load(tmp_path / "saved").resume(X, y)
+    np.testing.assert_array_equal(parameters(resumed), parameters(whole))
+
+
+@pytest.mark.parametrize("blocks", ["neuron", "kronecker"])
+def test_numpy_numbers_in_options_resume_like_plain_ones(tmp_path, blocks):
+    tonga = dbn.Tonga(np.int64(3), np.int32(2), np.float32(0.5), blocks=blocks)
+    settings = {"optimizer": tonga, "sampler": dbn.Tempering(np.int64(3)), "n_jobs": np.int8(2)}
+    settings |= {"batch_size": np.int64(9), "parallel": dbn.Token(np.int64(2))}
+    callbacks = [dbn.Checkpoint(tmp_path / "saved"), interrupt_after(2)]
+    with pytest.raises(KeyboardInterrupt):
+        small(dbn.RBM, **settings, callbacks=callbacks).fit(X)
+    resumed, whole = dbn.load(tmp_path / "saved").resume(X), small(dbn.RBM, **settings).fit(X)
+    np.testing.assert_array_equal(parameters(resumed), parameters(whole))
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_a_stack_grows_twice_and_its_checkpoints_resume(kind, tmp_path):
+    model = small(kind, warm_start=True).fit(X, y)
+    for sizes in [(9, 5, 4), (9, 5, 4, 2)]:
+        stop = interrupt_after(len(model.history_) + 1)
+        model.set_params(hidden_layer_sizes=sizes, callbacks=[dbn.Checkpoint(tmp_path / "s"), stop])
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(X, y)
+        assert model.set_params(callbacks=None).fit(X, y).transform(X).shape == (90, sizes[-1])
+        resumed = dbn.load(tmp_path / "s").resume(X, y)
+        np.testing.assert_array_equal(parameters(resumed), parameters(model))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_subclass_chooses_its_own_arguments(kind, tmp_path):
+    class Noted(kind):
+        def __init__(self, note="", n_epochs=2):
+            super().__init__(n_epochs=n_epochs, random_state=0)
+            self.note = note
+
+    model = Noted("first").fit(X, y)
+    assert model.config_ == {"note": "first", "n_epochs": 2}
+    dbn.save(model, tmp_path / "saved")
+    np.testing.assert_array_equal(dbn.load(tmp_path / "saved").transform(X), model.transform(X))

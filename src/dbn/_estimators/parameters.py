@@ -58,7 +58,7 @@ PARAMETERS = {
     "warm_start": "Let `fit` go on from the current weights. "
     "A stack can gain layers on top this way.",
     "callbacks": """Functions ``f(model, record)`` called after each epoch, such as a `Checkpoint`.
-        Returning True ends that stage of training.""",
+        Each gets a copy of the model, and returning True ends that stage of training.""",
 }
 
 ATTRIBUTES = """

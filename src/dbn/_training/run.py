@@ -13,8 +13,8 @@ from dbn._training.state import State
 from dbn._training.steps import Blend, Forget, NewCopy, NewLayer, Phase, ReserveCarriers, Step
 from dbn._types import Record
 
-Listener = Callable[[State, Record], bool]
-"""Is told of each epoch, and returns True to end the phase."""
+Listener = Callable[[State, Record, Callable[[], None]], None]
+"""Is told of each epoch, and given a function that ends the phase."""
 
 
 def run(
@@ -67,8 +67,8 @@ def _train(
             earlier.memory, earlier.setup = {}, ""
     epochs = Epochs(phase, state, dataset, parallelism)
     for record in epochs.run(verbose):
-        if listener and listener(state, record):
-            epochs.finish()
+        if listener:
+            listener(state, record, epochs.finish)
 
 
 def train_aside(
