@@ -235,3 +235,42 @@ def test_impute_fills_gaps_and_leaves_the_rest(rng):
     assert not filled.isna().any(axis=None)
     assert (filled["town"] == X["town"])[gaps[:, 3]].mean() > 0.7
     assert ((filled["length"] - X["length"])[gaps[:, 0]] ** 2).mean() < X["length"].var() / 2
+
+
+@pytest.mark.parametrize("kind", [dbn.RBM, dbn.DBNRegressor])
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+@pytest.mark.parametrize(("first", "second"), [(None, 0.001), (1.5, 0.0015), (3, 0.003)])
+def test_a_chunk_is_weighed_against_the_earlier_ones(kind, start, first, second):
+    def distance_moved(weight):
+        model = small(kind, optimizer="sgd", momentum=0, weight_decay=0, learning_rate=0.001)
+        before = parameters(getattr(model, start)(*blobs(), sample_weight=first))
+        return np.linalg.norm(parameters(model.partial_fit(*blobs(seed=1), weight)) - before)
+
+    assert distance_moved(second) / distance_moved(1000 * second) == pytest.approx(0.002, rel=0.25)
+
+
+@pytest.mark.parametrize("kind", [dbn.DBNClassifier, dbn.DBNRegressor])
+@pytest.mark.parametrize("repeated", [False, True])
+def test_held_out_rows_have_no_copies_in_training(rng, kind, repeated):
+    X, y = rng.normal(size=(200, 20)), rng.integers(2, size=200)
+    data = (np.repeat(X, 5, axis=0), np.repeat(y, 5)) if repeated else (X, y, np.full(200, 5))
+    model = kind(64, early_stopping=True, validation_fraction=0.3, random_state=0).fit(*data)
+    best = max(record.get("validation_score", -1) for record in model.history_)
+    assert best < (0.7 if kind is dbn.DBNClassifier else 0.1)
+    assert kind(64, random_state=0).fit(*data).config_["linear_share"] > 0.3
+
+
+def test_rows_that_are_equal_by_chance_fall_on_both_sides_of_a_split(rng):
+    X = rng.integers(2, size=(400, 2))
+    model = dbn.DBNClassifier(early_stopping=True, random_state=0).fit(X, X[:, 0] ^ X[:, 1])
+    assert model.history_[-1]["validation_score"] == 1
+
+
+@pytest.mark.parametrize("change", [lambda X: 255 * X, lambda X: X / 255, lambda X: X + 3])
+def test_unlabelled_rows_on_another_scale_are_pointed_out(digits, change, recwarn):
+    X, y, model = digits[0] / 16, digits[1], small(dbn.DBNClassifier)
+    for n_labelled in (10, 30, 300):
+        model.fit(X[:n_labelled], y[:n_labelled], X_unlabeled=X[300:])
+    assert not recwarn
+    with pytest.warns(UserWarning, match="X_unlabeled"):
+        model.fit(X[:100], y[:100], X_unlabeled=change(X[100:]))

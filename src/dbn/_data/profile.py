@@ -1,6 +1,7 @@
 """What a fit's columns are like, over the rows of every rank, labelled or not."""
 
 import functools
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 
@@ -12,6 +13,15 @@ from dbn._data.table import Table
 from dbn._engine.ranks import Ranks
 
 SAMPLE_ROWS = 2000
+COMPARED_ROWS, LEAST_COMPARED_CELLS, MOST_OUTSIDE = 200, 12, 0.8
+
+
+def _lies_outside(cells: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Mark the columns in which most cells are beyond all the others. Zeros survive scaling."""
+    counts, other_counts = ((np.abs(part) > 0).sum(axis=0) for part in (cells, others))
+    beyond = (cells < np.fmin.reduce(others)) | (cells > np.fmax.reduce(others))
+    is_known = np.minimum(counts, other_counts) >= LEAST_COMPARED_CELLS
+    return np.asarray(is_known & ((beyond & (cells != 0)).sum(axis=0) > MOST_OUTSIDE * counts))
 
 
 @dataclass
@@ -46,6 +56,22 @@ class Profile:
         count = max(50, min(most_rows, 2**22 // self.table.n_columns))
         own = np.vstack([table.dense(spread_over(rows, count)) for table, rows in self._parts()])
         return np.vstack(self.ranks.gather(own))
+
+    def warn_of_unlike_parts(self) -> None:
+        """Point out a column whose labelled and unlabelled cells lie in different ranges."""
+        if self.unlabelled is None:
+            return
+        count = min(COMPARED_ROWS, 2**22 // self.table.n_columns + 1)
+        samples = [table.dense(spread_over(rows, count)) for table, rows in self._parts()]
+        unlike = _lies_outside(*samples) | _lies_outside(*samples[::-1])
+        unlike[list(self.table.levels)] = False
+        if unlike.any():
+            column = self.table.describe(int(unlike.argmax()))
+            warnings.warn(
+                f"X and X_unlabeled lie in different ranges in {column}. "
+                "Are they scaled the same way? A Pipeline transforms only X.",
+                stacklevel=2,
+            )
 
     def count_values(self, column: int) -> dict[float, int]:
         """Count the values of a categorical column."""

@@ -6,6 +6,7 @@ from dbn._data.table import Table
 from dbn._types import ArrayLike
 
 MOST_CELLS_TO_SORT = 50_000
+LEAST_DISTINCT_ROWS = 8
 ROWS_IN_A_BLOCK, BLOCKS_IN_A_WINDOW = 256, 256
 
 
@@ -27,17 +28,18 @@ def read_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray | None:
 
 
 def training_rows(
-    table: Table, targets: np.ndarray | None, weights: np.ndarray | None
+    table: Table, targets: np.ndarray | None, weights: np.ndarray | None, streaming: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the row numbers of an epoch, and the weights still to apply.
 
     On a small table, where chance matters most, the model depends only on what the rows are: they
-    are put in an order of their own, and a whole-number weight repeats its row.
+    are put in an order of their own, and a whole-number weight repeats its row. In a
+    stream it does not, since its weight must compare with those of other chunks.
     """
     n_rows, n_columns = table.values.shape
     if weights is None:
         rows = np.arange(n_rows)
-    elif (weights % 1 == 0).all() and weights.sum() * n_columns <= MOST_CELLS_TO_SORT:
+    elif not (streaming or (weights % 1).any()) and weights.sum() * n_columns <= MOST_CELLS_TO_SORT:
         rows, weights = np.repeat(np.arange(n_rows), weights.astype(int)), None
     else:
         rows = np.flatnonzero(weights)
@@ -47,7 +49,22 @@ def training_rows(
     if targets is not None:
         sortable = np.unique(targets, return_inverse=True)[1].reshape(targets.shape)
         cells = np.column_stack([cells, sortable[rows]])
-    return rows[np.lexsort(cells.T)], weights
+    order = np.lexsort(cells.T)
+    return rows[order] if weights is not None else _as_repeats(rows[order], cells[order]), weights
+
+
+def _as_repeats(rows: np.ndarray, sorted_cells: np.ndarray) -> np.ndarray:
+    """Give copies of a row its number, so that a split keeps them together.
+
+    Where no one column tells the rows apart, equal rows come by chance and are rows of their own.
+    """
+    cells = np.nan_to_num(sorted_cells, nan=np.inf)
+    is_new = np.append(True, (cells[1:] != cells[:-1]).any(axis=1))
+    distinct = np.sort(cells[is_new], axis=0)
+    n_values = 1 + (distinct[1:] != distinct[:-1]).sum(axis=0)
+    if n_values.max() < max(LEAST_DISTINCT_ROWS, 0.9 * len(distinct)):
+        return rows
+    return np.asarray(rows[is_new][np.cumsum(is_new) - 1])
 
 
 def spread_over(rows: np.ndarray, count: int) -> np.ndarray:
@@ -60,14 +77,20 @@ def spread_over(rows: np.ndarray, count: int) -> np.ndarray:
 def hold_out(
     rows: np.ndarray, labels: np.ndarray | None, fraction: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Split rows into training and validation, class by class. Every class keeps a training row."""
-    rows = rng.permutation(rows)
+    """Split rows into training and validation, class by class. Every class keeps a training row.
+
+    A row that repeats goes to one side with all its repeats.
+    """
+    _, first, repeats = np.unique(rows, return_index=True, return_counts=True)
+    order = rng.permutation(np.argsort(first))
+    rows, repeats = rows[first[order]], repeats[order]
     classes = np.zeros(len(rows), int) if labels is None else labels[rows]
     counts = np.bincount(classes)
     held = np.minimum(np.round(counts * fraction), counts - 1)
     if not held.clip(0).any():
         held[counts.argmax()] = min(1, counts.max() - 1)
     is_held = ranks_within(classes, np.arange(len(rows))) < held[classes]
+    rows, is_held = np.repeat(rows, repeats), np.repeat(is_held, repeats)
     return rows[~is_held], rows[is_held]
 
 

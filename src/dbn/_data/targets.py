@@ -23,6 +23,7 @@ class Supervision(NamedTuple):
     targets: np.ndarray | None = None  # (n_rows, size), standardised by `scaling`
     scaling: np.ndarray | None = None  # offsets, then scales; a vector if y was one
     loss_range: tuple[float, float] = (0, 1)  # of a perfect model, and of one that ignores X
+    weighed: tuple[float, int] = (0, 0)  # the raw weights' total and count, with earlier chunks'
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         """Return some rows' weights."""
@@ -148,14 +149,24 @@ def by_value(
     return Supervision(weights, size, targets=scaled, scaling=scaling, loss_range=loss_range)
 
 
-def with_mean_weight_of_one(supervision: Supervision, profile: Profile) -> Supervision:
-    """Rescale the weights, so that the learning rate keeps its meaning."""
+def with_mean_weight_of_one(
+    supervision: Supervision, profile: Profile, earlier: tuple[float, int], n_given: int
+) -> Supervision:
+    """Rescale the weights, so that the learning rate keeps its meaning.
+
+    The mean is over these rows and a stream's `earlier` ones, given as their total and count.
+    `n_given` counts the rows before whole-number weights repeated them.
+    """
     rows, gather = profile.rows, profile.ranks.gather
-    mean = np.sum(gather(supervision.weights_of(rows).sum())) / sum(gather(len(rows)))
-    if not mean > 0:
+    total = float(np.sum(gather(supervision.weights_of(rows).sum())))
+    if not total > 0:
         raise ValueError("sample_weight and class_weight leave every row with zero weight.")
-    if supervision.weights is not None:
-        supervision = supervision._replace(weights=(supervision.weights / mean).astype(np.float32))
+    mean = (earlier[0] + total) / (earlier[1] + sum(gather(len(rows))))
+    weighed = earlier[0] + total, earlier[1] + sum(gather(n_given))
+    supervision = supervision._replace(weighed=weighed)
+    if supervision.weights is not None or mean != 1:
+        weights = supervision.weights_of(np.arange(profile.table.n_rows))
+        supervision = supervision._replace(weights=(weights / mean).astype(np.float32))
     if supervision.labels is None:
         return supervision
     blind = float(entropy(_class_totals(supervision, profile)))

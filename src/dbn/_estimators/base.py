@@ -72,8 +72,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             if "_state" in vars(self) and (arguments.warm_start or inputs.streaming or resumes):
                 state = (self._state if resumes else self._fitted()).copy()
             seed = state.seed if state else ranks.gather(seed_from(self.random_state))[0]
-            known = state.network if state else None
-            dataset = read_dataset(inputs, arguments, type(self).__name__, known, seed, ranks)
+            dataset = read_dataset(inputs, arguments, type(self).__name__, state, seed, ranks)
             state = state or new_state(arguments, dataset, seed)
             if not resumes:
                 begin(state, dataset, checkpointed=bool(callbacks))

@@ -33,7 +33,7 @@ def new_state(arguments: Arguments, dataset: Dataset, seed: int) -> State:
 def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:
     """Mark the start of a fit, or of a stream's next chunk."""
     state.inherited = len(state.network.hidden)
-    state.unfinished = None
+    state.unfinished, state.weighed = None, dataset.supervision.weighed
     if not dataset.streaming:
         state.unfinished = dataset.fingerprint() if checkpointed else None
         state.usable = False

@@ -11,8 +11,8 @@ from dbn._data.rows import hold_out, read_weights, training_rows
 from dbn._data.table import Table, merge_levels, read_table
 from dbn._engine.ranks import Ranks
 from dbn._engine.seeds import seeded
-from dbn._model.network import Network
 from dbn._planning.arguments import Options
+from dbn._training.state import State
 from dbn._types import ArrayLike
 
 
@@ -52,16 +52,19 @@ def _read_y(y: ArrayLike, n_rows: int, options: Options, owner: str) -> np.ndarr
 
 
 def read_dataset(
-    inputs: Inputs, options: Options, owner: str, known: Network | None, seed: int, ranks: Ranks
+    inputs: Inputs, options: Options, owner: str, earlier: State | None, seed: int, ranks: Ranks
 ) -> Dataset:
-    """Check the data, in the terms of the `known` network if training continues."""
+    """Check the data, in the terms of the `earlier` model if training continues."""
+    known = earlier.network if earlier else None
     parts = [inputs.X] if inputs.X_unlabeled is None else [inputs.X, inputs.X_unlabeled]
     if known:
         table, *more = (known.encoding.read(part, options.marginalize, owner) for part in parts)
     else:
         table, *more = _read_new_tables(parts, ranks)
     y = _read_y(inputs.y, table.n_rows, options, owner)
-    rows, weights = training_rows(table, y, read_weights(inputs.sample_weight, table.n_rows))
+    weights = read_weights(inputs.sample_weight, table.n_rows)
+    n_given = table.n_rows if weights is None else int(np.count_nonzero(weights))
+    rows, weights = training_rows(table, y, weights, inputs.streaming)
     profile = Profile(table, more[0] if more else None, rows, ranks, options.marginalize)
 
     if known and options.kind == "dbn" and options.conditional != (known.classes is not None):
@@ -78,7 +81,9 @@ def read_dataset(
         if options.class_weight == "balanced" and inputs.streaming:
             raise ValueError("class_weight='balanced' needs all the data; give partial_fit a dict.")
         supervision = targets.by_class(y, weights, classes, options.class_weight, profile)
-    supervision = targets.with_mean_weight_of_one(supervision, profile)
+    weighed = earlier.weighed if earlier and inputs.streaming else (0, 0)
+    supervision = targets.with_mean_weight_of_one(supervision, profile, weighed, n_given)
+    profile.warn_of_unlike_parts()
 
     if inputs.streaming and (options.early_stopping or options.continuation):
         raise ValueError("early_stopping and continuation need a whole fit, not partial_fit.")
