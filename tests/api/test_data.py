@@ -274,3 +274,35 @@ def test_unlabelled_rows_on_another_scale_are_pointed_out(digits, change, recwar
     assert not recwarn
     with pytest.warns(UserWarning, match="X_unlabeled"):
         model.fit(X[:100], y[:100], X_unlabeled=change(X[100:]))
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        *(([0, 1, 9], dtype) for dtype in ("Int64", "UInt8", "int32[pyarrow]", "category")),
+        *(([0.5, 2.5], dtype) for dtype in ("float32", "Float32", "double[pyarrow]", object)),
+        *(([True, False], dtype) for dtype in ("boolean", "bool[pyarrow]", object, "category")),
+        *((["a", "b"], dtype) for dtype in ("string", "string[pyarrow]", object, "category")),
+        (list(pd.interval_range(0, 3)), "category"),
+        (["low", "high"], pd.CategoricalDtype(["low", "high"], ordered=True)),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("method", ["mean", "sample"])
+def test_impute_keeps_each_columns_dtype(rng, values, dtype, method):
+    cells = [None if row % 7 == 0 else values[rng.integers(len(values))] for row in range(60)]
+    X = pd.DataFrame({"size": rng.normal(size=60), "gappy": pd.Series(cells, dtype=dtype)})
+    X.index = np.arange(60) // 2
+    filled = small(dbn.RBM, missing="marginalize").fit(X).impute(X, method)
+    assert filled.notna().all(axis=None)
+    pd.testing.assert_frame_equal(filled[X["gappy"].notna()], X.dropna())
+
+
+@pytest.mark.parametrize("names", [["age", 0, 1], ["dose", "dose", "age"]])
+def test_odd_column_names_work_and_their_order_is_checked(names):
+    X = pd.DataFrame(blobs()[0][:, :3], columns=names)
+    model = small(dbn.RBM).fit(X)
+    assert model.impute(X).columns.tolist() == names
+    assert np.isfinite(model.score(X))
+    with pytest.raises(ValueError, match="names"):
+        model.transform(X.iloc[:, ::-1])

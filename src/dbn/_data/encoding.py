@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from dbn._data.summary import scan
-from dbn._data.table import Levels, Table, read_table, unseen_category
+from dbn._data.table import Levels, Table, names_of, read_table, unseen_category
 from dbn._engine.job import ASINH, INDICATOR, LINEAR, Recipe
 from dbn._engine.units import UNITS, Side, spans
 from dbn._types import ArrayLike
@@ -85,8 +85,8 @@ class Encoding:
 
     def read(self, X: ArrayLike, allow_nan: bool, owner: str) -> Table:
         """Read rows that must have these columns. `owner` names the estimator in messages."""
-        if self.names or hasattr(X, "columns"):
-            self._check_names(X, owner)
+        if (names := names_of(X)) != self.names:
+            self._object_to(names, owner)
         table = read_table(X, self.levels)
         if table.n_columns != len(self.types):
             raise ValueError(
@@ -96,12 +96,17 @@ class Encoding:
         self.check(table, allow_nan)
         return table
 
-    def _check_names(self, X: ArrayLike, owner: str) -> None:
-        """Leave it to scikit-learn, whose own checks expect its messages."""
+    def _object_to(self, names: list[str] | None, owner: str) -> None:
+        """Refuse other column names, or warn of absent ones, in scikit-learn's own words."""
+        import pandas as pd
+
+        if names and len(set(names)) < len(names):
+            raise ValueError(f"X repeats a column name, and {owner} was fitted on other names.")
         stand_in = type(owner, (BaseEstimator,), {})()
         if self.names:
             stand_in.feature_names_in_ = np.array(self.names, object)
-        validate_data(stand_in, X, reset=False, skip_check_array=True, ensure_2d=False)
+        header = pd.DataFrame(columns=names)
+        validate_data(stand_in, header, reset=False, skip_check_array=True, ensure_2d=False)
 
     def check(self, table: Table, allow_nan: bool) -> None:
         """Refuse values that these units cannot stand for."""

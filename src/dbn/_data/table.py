@@ -55,10 +55,18 @@ class Table(NamedTuple):
 def column_number(key: object, names: list[str] | None, n_columns: int, setting: str) -> int:
     """Find a column given by name or by position."""
     if names and isinstance(key, str) and key in names:
+        if names.count(key) > 1:
+            raise ValueError(f"Several columns are named {key!r}. In {setting}, give a position.")
         return names.index(key)
     if isinstance(key, int | np.integer) and 0 <= key < n_columns:
         return int(key)
     raise ValueError(f"{setting} refers to column {key!r}, which X does not have.")
+
+
+def names_of(X: ArrayLike) -> list[str] | None:
+    """Return a data frame's column names as text, unless none of them is text."""
+    labels = list(getattr(X, "columns", ()))
+    return list(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
 
 
 def read_table(X: ArrayLike, known: Levels | None = None) -> Table:
@@ -103,8 +111,7 @@ def _checked_csr(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
 def _read_frame(X: ArrayLike, known: Levels | None) -> Table:
     import pandas as pd
 
-    labels = list(getattr(X, "columns", ()))
-    names = labels if labels and all(isinstance(label, str) for label in labels) else None
+    labels, names = list(getattr(X, "columns", ())), names_of(X)
     if isinstance(X, np.ndarray):
         X = pd.DataFrame(X.astype(str) if X.dtype.kind == "S" else X)
     elif not isinstance(X, pd.DataFrame):

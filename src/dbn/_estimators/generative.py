@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dbn._checks import choice, whole
+from dbn._data.frames import with_gaps_filled
 from dbn._data.table import Table, column_number, read_table
 from dbn._engine.job import Data, outputs
 from dbn._engine.seeds import key_from, seeded
@@ -146,7 +147,7 @@ class Generative(Unsupervised):
         Parameters
         ----------
         X : table
-            A pandas DataFrame comes back as one.
+            A pandas DataFrame comes back as one, with its dtypes; integers are rounded.
         method : {"mean", "sample"}
             Each cell's conditional mean (for a category, the likeliest), or one joint draw. Call
             with "sample" several times for multiple imputation.
@@ -172,10 +173,4 @@ class Generative(Unsupervised):
         values = encoding.fill_in(table, units)
         if not hasattr(X, "iloc"):
             return encoding.present(values.astype(np.result_type(table.values.dtype, "f4")))
-        filled, result = np.asarray(encoding.present(values)), X.copy()
-        for column in np.flatnonzero(X.isna().any()):
-            cells = (
-                X.iloc[:, column].astype(object).where(X.iloc[:, column].notna(), filled[:, column])
-            )
-            result.isetitem(column, cells.infer_objects())
-        return result
+        return with_gaps_filled(X, values, encoding.levels)
