@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -19,7 +20,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=[pytest.param(path, marks=pytest.mark.each_path) for path in dbncore.PATHS])
+BUILT = [path for path in dbncore.PATHS if find_spec(f"dbncore._{path}")]  # see meson.options
+
+
+@pytest.fixture(params=[pytest.param(path, marks=pytest.mark.each_path) for path in BUILT])
 def simd_path(request):
     before = dbncore.PATH
     dbncore.use_path(request.param)

@@ -27,6 +27,10 @@ elif host_machine.cpu_family() == 'aarch64'
   paths += {'neon': ['-DDBN_NEON']}
 endif
 
+if get_option('only_path') != ''
+  paths = {get_option('only_path'): paths[get_option('only_path')]}
+endif
+
 cc = meson.get_compiler('c')
 # None of these reorders arithmetic or assumes that values are finite, as -ffast-math would.
 core_flags = cc.get_supported_arguments(

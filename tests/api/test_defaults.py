@@ -145,9 +145,10 @@ def test_a_regressor_extrapolates_only_along_tails_that_its_target_follows(tmp_p
 
 
 @pytest.mark.parametrize(("share_missing", "n_units"), [(0.1, 4), (0.95, 6)])
-def test_tails_are_judged_on_complete_rows(rng, share_missing, n_units):
-    X = np.exp(1.5 * rng.normal(size=(2000, 3)))
-    y = X[:, 0] + np.tanh(X[:, 1]) + rng.normal(size=2000)
+@pytest.mark.parametrize("cauchy", [False, True])
+def test_tails_are_judged_on_complete_rows(rng, cauchy, share_missing, n_units):
+    X = rng.standard_t(1, (2000, 3)) if cauchy else np.exp(1.5 * rng.normal(size=(2000, 3)))
+    y = X[:, 0] + np.tanh(X[:, 1]) + (0 if cauchy else rng.normal(size=2000))
     X[rng.random(X.shape) < share_missing] = np.nan
     model = dbn.DBNRegressor(8, missing="marginalize", n_epochs=1, random_state=0).fit(X, y)
     assert len(model.coefs_[0]) == n_units

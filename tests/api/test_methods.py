@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from harness import blobs, parameters, small
 from sklearn import datasets
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
+from sklearn.neighbors import NearestCentroid
 
 import dbn
 from dbn._training.continuation import curriculum_chances
@@ -41,6 +43,38 @@ def test_digits_are_learned(split, settings):
     X, X_test, y, y_test = split
     model = dbn.DBNClassifier((64, 64), n_epochs=30, random_state=0, **settings)
     assert model.fit(X, y).score(X_test, y_test) > 0.94
+    if model.pretrain is None:
+        return
+    # Fine-tuning alone would get that far, so look at what each layer learned before it.
+    untrained = clone(model).set_params(n_epochs=0, pretrain_epochs=0).fit(X, y)
+    pretrained = clone(model).set_params(n_epochs=0).fit(X, y)
+    for before, after in zip(untrained.coefs_[:2], pretrained.coefs_[:2], strict=True):
+        assert np.linalg.norm(after - before) > 0.02 * np.linalg.norm(before)
+    losses = [r["loss"] for r in pretrained.history_ if r["stage"] == model.history_[0]["stage"]]
+    assert losses[-1] < losses[0]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"pretrain": "rbm"},
+        {"pretrain": dbn.Pretraining(propagation="sample")},
+        {"pretrain": "autoencoder"},
+        {"pretrain": "supervised"},
+        {"schedule": "simultaneous"},
+    ],
+    ids=str,
+)
+def test_pretraining_gives_features_that_few_labels_can_use(split, settings):
+    X, X_test, y, y_test = split
+
+    def accuracy(**more):
+        model = dbn.DBNClassifier((40, 12), hidden="bernoulli", n_epochs=0, random_state=0)
+        model.set_params(pretrain_epochs=200, **settings | more).fit(X, y)
+        centroids = NearestCentroid().fit(model.transform(X[:100]), y[:100])
+        return centroids.score(model.transform(X_test), y_test)
+
+    assert accuracy() > accuracy(pretrain=None) + 0.05
 
 
 @pytest.mark.parametrize("problem", ["xor", "moons", "checkerboard"])

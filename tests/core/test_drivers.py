@@ -111,9 +111,7 @@ def test_sixteen_workers_learn(mode, optimizer):
     model = small(dbn.DBNClassifier, hidden_layer_sizes=20, n_epochs=4, pretrain=None)
     model.set_params(batch_size=100 if mode == "sync" else 4, learning_rate=0.1)
     model.set_params(n_jobs=16, parallel=how, optimizer=optimizer)
-    assert np.isfinite(model.fit(X, y).predict_proba(X)).all()
-    if mode != "token-async":  # whose staleness is up to the scheduler when cores are few
-        assert model.score(X, y) > 0.9
+    assert model.fit(X, y).score(X, y) > 0.9
 
 
 @pytest.mark.parametrize("mode", MODES)
