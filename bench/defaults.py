@@ -69,16 +69,12 @@ WITHOUT: dict[str, Callable[[Row, int], Row]] = {
     "decay that follows the noise": lambda config, n_rows: {
         "weight_decay": 0.1 * getattr(config["weight_decay"], "strength", 0)
     },
-    "dropout": lambda config, n_rows: {"dropout": 0},
     "pretraining": lambda config, n_rows: {"pretrain": None},
     "compressed units": lambda config, n_rows: _reread(
         config, compressed="gaussian", gaussian_compressed="gaussian"
     ),
     "the trial of tails": lambda config, n_rows: _reread(config, compressed="gaussian+compressed"),
     "wider layers for more rows": lambda config, n_rows: {"hidden_layer_sizes": (128, 128)},
-    "larger batches for wide tables": lambda config, n_rows: {
-        "batch_size": int(np.clip(n_rows / 16, 8, 128))
-    },
 }
 
 

@@ -171,7 +171,6 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         # Pretraining has its own automatic batch size, and follows any other that is asked for.
         batch_size = None if descent.batch_size == rule(None).batch_size else descent.batch_size
         pretraining = _pretraining(arguments, shapes, batch_size, state, dataset)
-    dropout, input_dropout = defaults.dropouts_for(state.images)
     filler = defaults.filler_for(network.encoding.side)
     all_rows = dataset.expected(dataset.with_unlabelled(dataset.training))
     return Config(
@@ -180,8 +179,8 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         readings=tuple(network.encoding.readings),
         shapes=shapes,
         noise=Backprop(
-            _or(arguments.dropout, dropout),
-            _or(arguments.input_dropout, input_dropout),
+            arguments.dropout or 0.0,
+            _or(arguments.input_dropout, defaults.input_dropout_for(state.images)),
             arguments.label_smoothing,
         ),
         filling=resolve_descent(Request(), partial(defaults.for_density, filler, all_rows)),

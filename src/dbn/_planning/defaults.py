@@ -100,13 +100,11 @@ def for_fine_tuning(
     shapes: Sequence[Shape], n_rows: int, images: bool, linear_share: float, batch_size: int | None
 ) -> Defaults:
     """Backpropagate through a stack and its output layer, the less the more of it is linear."""
-    least_batch, decay = 0.0, None
+    decay = None
     # Sigmoids need large weights to bend at all, so only rectifiers are shrunk.
     if shapes[0].is_rectified and not images:
-        # On a wide table, a small batch would spend its time on Adam's update.
-        least_batch = size_of(shapes[0].visible) / 6
         decay = AdaptiveDecay(2 * min(2, math.sqrt(3000 / n_rows)))
-    batch_size = batch_size or _within(max(n_rows / 16, least_batch), 8, 128)
+    batch_size = batch_size or _within(n_rows / 16, 8, 128)
     sgd_rate = 0.5
     if not is_bounded(shapes[-1].hidden):
         sgd_rate = min(sgd_rate, 4 / max(size_of(shape.visible) for shape in shapes))
@@ -154,9 +152,9 @@ def filler_for(visible: Side) -> Shape:
     return Shape(visible, (("bernoulli", _within(8 * size_of(visible), 64, 512)),))
 
 
-def dropouts_for(images: bool) -> tuple[float, float]:
-    """Return the shares of hidden units and of inputs to drop. A table's columns are too few."""
-    return (0.0, 0.2) if images else (0.05, 0.0)
+def input_dropout_for(images: bool) -> float:
+    """Return the share of inputs to drop. A table's columns are too few to spare any."""
+    return 0.2 if images else 0.0
 
 
 def starting_spread(shape: Shape) -> float:
