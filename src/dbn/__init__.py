@@ -9,6 +9,7 @@ from dbn._estimators.regressor import DBNRegressor
 from dbn._files.checkpoint import Checkpoint
 from dbn._installation import VERSION as __version__
 from dbn._installation import show_config
+from dbn._model.diagnosis import Diagnosis
 from dbn._model.likelihood import LogPartition, UnreliableEstimateWarning
 from dbn._options import (
     AdaptiveDecay,
@@ -32,6 +33,7 @@ __all__ = [
     "DBNClassifier",
     "DBNRegressor",
     "DeepAutoencoder",
+    "Diagnosis",
     "LogPartition",
     "NormContinuation",
     "Pretraining",

@@ -129,8 +129,9 @@ class Pretraining:
     ----------
     method : {"rbm", "autoencoder", "supervised"}
         As an RBM, as a tied auto-encoder, or under a temporary output layer.
-    propagation : {"mean", "sample"}
-        What a layer passes to the one above.
+    propagation : {"auto", "mean", "sample"}
+        What a layer passes to the one above. "auto" is samples in a DBN that keeps persistent
+        chains, since they are what its upper layers model, and otherwise means.
     corruption : float
         Share of an auto-encoder's inputs set to zero, which makes it a denoising one.
     tol : float, optional
@@ -141,7 +142,7 @@ class Pretraining:
     """
 
     method: str = "rbm"
-    propagation: str = "mean"
+    propagation: str = "auto"
     corruption: float = 0.0
     tol: float | None = None
     batch_size: PerLayer[int] | Auto = "auto"
@@ -152,11 +153,11 @@ class Pretraining:
 
     def __post_init__(self) -> None:
         choice("pretrain", self.method, ("rbm", "autoencoder", "supervised"))
-        choice("Pretraining's propagation", self.propagation, ("mean", "sample"))
+        choice("Pretraining's propagation", self.propagation, ("auto", "mean", "sample"))
         real("Pretraining's corruption", self.corruption, 0, 1)
         if self.corruption and self.method != "autoencoder":
             raise ValueError("corruption applies only to Pretraining('autoencoder').")
-        if self.method == "supervised" and (self.tol is not None or self.propagation != "mean"):
+        if self.method == "supervised" and (self.tol is not None or self.propagation == "sample"):
             raise ValueError("tol and propagation do not apply to Pretraining('supervised').")
         if self.tol is not None:
             real("Pretraining's tol", self.tol, 0, 1)

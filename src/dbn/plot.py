@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import textwrap
+from collections.abc import Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -10,13 +12,14 @@ import numpy as np
 
 from dbn._checks import whole
 from dbn._estimators.base import Model
+from dbn._model.diagnosis import Diagnosis
 from dbn._types import ArrayLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.colors import Colormap
 
-__all__ = ["embedding", "filters", "history", "samples"]
+__all__ = ["diagnosis", "embedding", "filters", "history", "samples"]
 
 
 def _pyplot() -> ModuleType:
@@ -117,6 +120,29 @@ def history(model: Model, *, ax: Axes | None = None) -> Axes:
     )
     ax.legend()
     return ax
+
+
+def diagnosis(found: Diagnosis, *, axes: Sequence[Axes] | None = None) -> Sequence[Axes]:
+    """Draw the samples' means, correlations and cluster shares against the data's."""
+    if axes is None:
+        figure, axes = _pyplot().subplots(1, 3, figsize=(11, 4), layout="constrained")
+        figure.suptitle(
+            "\n".join(textwrap.fill(line, 130) for line in str(found).splitlines()), size=9
+        )
+    means, correlations, shares = axes
+    for ax, pairs, name in (
+        (means, found.means, "means"),
+        (correlations, found.correlations, "pair correlations"),
+    ):
+        ax.scatter(pairs[0], pairs[1], s=6)
+        ax.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+        ax.set(title=name, xlabel="data", ylabel="samples")
+    clusters = np.arange(found.shares.shape[1])
+    shares.bar(clusters - 0.2, found.shares[0], 0.4, label="data")
+    shares.bar(clusters + 0.2, found.shares[1], 0.4, label="samples")
+    shares.set(title="shares", xlabel="cluster", xticks=clusters)
+    shares.legend()
+    return axes
 
 
 def embedding(model: Model, X: ArrayLike, y: ArrayLike = None, *, ax: Axes | None = None) -> Axes:

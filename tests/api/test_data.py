@@ -242,7 +242,9 @@ def test_impute_fills_gaps_and_leaves_the_rest(rng):
 @pytest.mark.parametrize(("first", "second"), [(None, 0.001), (1.5, 0.0015), (3, 0.003)])
 def test_a_chunk_is_weighed_against_the_earlier_ones(kind, start, first, second):
     def distance_moved(weight):
-        model = small(kind, optimizer="sgd", momentum=0, weight_decay=0, learning_rate=0.001)
+        model = small(
+            kind, optimizer="sgd", momentum=0, weight_decay=0, learning_rate=0.001, sampler="cd"
+        )
         before = parameters(getattr(model, start)(*blobs(), sample_weight=first))
         return np.linalg.norm(parameters(model.partial_fit(*blobs(seed=1), weight)) - before)
 

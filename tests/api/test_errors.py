@@ -23,7 +23,7 @@ BAD_SETTINGS = {
     "input_dropout": [1.5],
     "linear_share": [-0.1, 2, 0.5],
     "label_smoothing": [1],
-    "early_stopping": [2],
+    "early_stopping": [2, "yes"],
     "validation_fraction": [0, 1],
     "n_iter_no_change": [0],
     "continuation": ["easy"],

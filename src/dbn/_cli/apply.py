@@ -98,7 +98,12 @@ def evaluate(options: Namespace) -> None:
     y = _truth(options, sheet, model) if hasattr(model, "predict") else None
     if y is not None and not model._state.notes and not model._state.network.encoding.names:
         sheet.labels = [label for label in sheet.labels if label != y.name]
-    report(options, scores_of(model, sheet.rows_for(model), y))
+    X = sheet.rows_for(model)
+    result: dict[str, object] = dict(scores_of(model, X, y))
+    if hasattr(model, "diagnose") and len(complete := X.dropna()) > 1:
+        found = model.diagnose(complete)
+        result |= {"sound": found.ok, "diagnosis": str(found).replace("\n", " ")}
+    report(options, result)
 
 
 def _as_frame(model: Model, rows: np.ndarray | pd.DataFrame) -> pd.DataFrame:

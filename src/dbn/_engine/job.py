@@ -47,6 +47,24 @@ class Data(NamedTuple):
         return cls.of_units(np.broadcast_to(np.float32("nan"), (n_rows, n_units)))
 
 
+def evaluate(
+    data: Data,
+    stages: Sequence[Stage[Layer]],
+    width: int,
+    n_jobs: int | None = 1,
+    key: int = 0,
+    rows: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return both `outputs` and `scores`."""
+    n_rows = data.table.shape[0] if rows is None else len(rows)
+    fits_in_memory("The result", 4.0 * n_rows * width, "Pass fewer rows at a time.")
+    threads = min(n_rows, threads_for(n_rows * work_in(stages), n_jobs))
+    job = dbncore.core.Job(data, stages, min(EVALUATION_BATCH, -(-n_rows // threads)))
+    values, sums = np.empty((n_rows, width), np.float32), np.empty(n_rows)
+    job.evaluate(n_rows, rows, threads, key, values, sums)
+    return values, sums
+
+
 def outputs(
     data: Data,
     stages: Sequence[Stage[Layer]],
@@ -55,17 +73,8 @@ def outputs(
     key: int = 0,
     rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return the first values that the last stage passes on: (n_rows, width) float32.
-
-    With a `width` of 0, return `scores` instead.
-    """
-    n_rows = data.table.shape[0] if rows is None else len(rows)
-    fits_in_memory("The result", 4.0 * n_rows * width, "Pass fewer rows at a time.")
-    threads = min(n_rows, threads_for(n_rows * work_in(stages), n_jobs))
-    job = dbncore.core.Job(data, stages, min(EVALUATION_BATCH, -(-n_rows // threads)))
-    values, sums = np.empty((n_rows, width), np.float32), np.empty(n_rows)
-    job.evaluate(n_rows, rows, threads, key, values, sums)
-    return values if width else sums
+    """Return the first values that the last stage passes on: (n_rows, width) float32."""
+    return evaluate(data, stages, width, n_jobs, key, rows)[0]
 
 
 def scores(
@@ -76,4 +85,18 @@ def scores(
     rows: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return the sum of the stages' scores: (n_rows,) float64."""
-    return outputs(data, stages, 0, n_jobs, key, rows)
+    return evaluate(data, stages, 0, n_jobs, key, rows)[1]
+
+
+def _padded(values: np.ndarray) -> np.ndarray:
+    n_rows, n_columns = values.shape
+    view = dbncore.core.zeros(n_rows * dbncore.core.stride(n_columns)).reshape(n_rows, -1)
+    view[:, :n_columns] = values
+    return view[:, :n_columns]
+
+
+def sums_by(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return ``weights.T @ rows`` by the core's product, whose bits no BLAS threads can change."""
+    sums = _padded(np.zeros((weights.shape[1], rows.shape[1]), np.float32))
+    dbncore.core.multiply(_padded(weights), _padded(rows), sums, transpose_left=True)
+    return sums.astype(np.float64)

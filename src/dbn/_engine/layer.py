@@ -1,5 +1,7 @@
 """A layer's parameters, as views on the flat buffer that the core trains (model/layer.h)."""
 
+import copy
+
 import numpy as np
 
 import dbncore
@@ -13,7 +15,8 @@ class Layer:
     """Two sides of units and the weights between them, all zero at first.
 
     `weights` is (n_visible, n_hidden). `base` and `hidden_base` hold each side's inputs in the
-    independent model that annealing starts from.
+    independent model at the hot end of tempering. An RBM's `mixture` is a layer over the same
+    visible units with one categorical hidden variable, by which its chains jump between modes.
     """
 
     def __init__(self, visible: Side, hidden: Side) -> None:
@@ -29,12 +32,20 @@ class Layer:
         self.visible_log_precision = self.buffer[tail + padded :][:n_visible]
         self.hidden_log_precision = self.buffer[tail + 2 * padded :][:n_hidden]
         self.base, self.hidden_base = resting_inputs(visible), resting_inputs(hidden)
+        self.mixture: Layer | None = None
 
     def copy(self) -> "Layer":
         """Return an independent layer with the same parameters."""
         twin = Layer(self.visible, self.hidden)
         twin.buffer[:], twin.base[:] = self.buffer, self.base
+        twin.mixture = self.mixture  # which is never changed
         return twin
+
+    def jumping_by(self, mixture: "Layer | None") -> "Layer":
+        """Return a view of the same parameters, with another mixture."""
+        view = copy.copy(self)
+        view.mixture = mixture
+        return view
 
     def mirrored(self) -> "Layer":
         """Return a copy with its sides swapped, so that going up it is going down this one."""

@@ -77,6 +77,7 @@ class Gibbs(Chain):
     averaged: int = 0
     clamp: bool = False
     mean_field: bool = False
+    jumps: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Contrastive(Chain):
     name = "contrastive"
     persistent: bool = False
     centered: bool = False
+    offsets_afterwards: bool = False
     draw: bool = False
     fixed_hidden_precision: bool = False
     supervision: float = 0.0
@@ -97,6 +99,7 @@ class UpDown(Contrastive):
 class Anneal(Objective):
     name = "anneal"
     schedule: np.ndarray
+    least_jumping_beta: float
 
     @property
     def passes(self) -> int:

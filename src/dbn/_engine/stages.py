@@ -7,7 +7,7 @@ import numpy as np
 
 from dbn._checks import choice
 from dbn._engine.layer import Layer
-from dbn._engine.settings import UNTEMPERED, Anneal, Betas, Forward, Gibbs, Objective
+from dbn._engine.settings import UNTEMPERED, Betas, Forward, Gibbs, Objective
 from dbn._options import Tempering
 
 FILL_STEPS_IN_TRAINING = 4
@@ -37,7 +37,7 @@ def betas_of(sampler: object) -> Betas:
     """Return the inverse temperatures at which an estimator's `sampler` keeps chains."""
     if isinstance(sampler, Tempering):
         return tuple(np.linspace(1, 0, sampler.n_temperatures).tolist())
-    if choice("sampler", sampler, ("cd", "pcd", "pt")) == "pt":
+    if choice("sampler", sampler, ("auto", "cd", "pcd", "pt")) == "pt":
         return betas_of(Tempering())
     return UNTEMPERED
 
@@ -56,10 +56,3 @@ def fill(layer: L, draw: bool) -> Stage[L]:
 def gibbs(layer: Layer, settings: Gibbs) -> Stage[Layer]:
     """Run chains on fixed weights, which repays a mirrored copy of them."""
     return Stage(settings, [layer, layer.mirrored()])
-
-
-def anneal(layer: Layer, steps: int, reverse: bool = False) -> Stage[Layer]:
-    """Walk from the base model to the RBM, or back, in smaller steps near the RBM."""
-    betas = 1 - np.linspace(1, 0, steps + 1) ** 1.5
-    schedule = np.concatenate([[1], betas[::-1]]) if reverse else betas
-    return Stage(Anneal(schedule), [layer, layer.mirrored()])

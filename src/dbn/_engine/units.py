@@ -39,6 +39,11 @@ def is_bounded(*sides: Side) -> bool:
     return all(math.isfinite(unit.high) for unit in units_in(*sides))
 
 
+def has_energy(*sides: Side) -> bool:
+    """Tell whether the units define a probability."""
+    return all(unit.has_energy for unit in units_in(*sides))
+
+
 def check_facing(one: Side, other: Side) -> None:
     """Refuse sides that no weights could join."""
     for limited, facing in ((one, other), (other, one)):
@@ -62,18 +67,25 @@ def spans(side: Side) -> list[tuple[str, slice]]:
     return [(name, slice(end - count, end)) for (name, count), end in zip(side, ends, strict=True)]
 
 
+def gaussian_units(side: Side) -> np.ndarray:
+    """Mark the units that have a precision: (n_units,)."""
+    return np.repeat([UNITS[name].has_precision for name, _ in side], [count for _, count in side])
+
+
 def resting_inputs(side: Side) -> np.ndarray:
     """Return the input of units that nothing drives."""
     return np.concatenate([np.full(n, UNITS[name].resting_input, np.float32) for name, n in side])
 
 
 def inputs_for_means(side: Side, means: np.ndarray, n_rows: int) -> np.ndarray:
-    """Return inputs at which independent units have about these means, seen over `n_rows`."""
-    inputs = np.empty(len(means), np.float32)
+    """Return inputs at which independent units have these means, (..., n_units), about."""
+    inputs = np.empty(means.shape, np.float32)
     doubt = max(1 / (n_rows + 2), 1e-4)  # one imaginary row at each end keeps them finite
-    for name, span in spans(side):
+    types = np.repeat([name for name, _ in side], [count for _, count in side])
+    for name in {name for name, _ in side}:
         unit = UNITS[name]
         margin = doubt if math.isfinite(unit.high) else 0.01
-        inside = np.clip(means[span], unit.low + margin, unit.high - margin)
-        inputs[span] = dbncore.core.inputs_for_means(name, inside)
+        inside = np.clip(means[..., types == name], unit.low + margin, unit.high - margin)
+        found = dbncore.core.inputs_for_means(name, inside.astype(float).ravel())
+        inputs[..., types == name] = found.reshape(inside.shape)
     return inputs

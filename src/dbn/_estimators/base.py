@@ -43,8 +43,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
 
     visible: str | Sequence[str] | dict[str | int, str] = "auto"
     sampler: str | Tempering = "cd"
-    gibbs_steps: int = 1
-    centered: bool = False
+    gibbs_steps: int | str = 1
+    centered: bool | Auto = False
     n_epochs: int | Auto = "auto"
     batch_size: PerLayer[int] | Auto = "auto"
     learning_rate: float | Auto = "auto"
@@ -71,8 +71,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             state = None
             if "_state" in vars(self) and (arguments.warm_start or inputs.streaming or resumes):
                 state = (self._state if resumes else self._fitted()).copy()
-            seed = state.seed if state else ranks.gather(seed_from(self.random_state))[0]
-            dataset = read_dataset(inputs, arguments, type(self).__name__, state, seed, ranks)
+            seed = ranks.gather(seed_from(self.random_state))[0]
+            dataset = read_dataset(inputs, arguments, type(self).__name__, state, ranks)
             state = state or new_state(arguments, dataset, seed)
             if not resumes:
                 begin(state, dataset, checkpointed=bool(callbacks))
@@ -80,7 +80,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
                 raise ValueError(
                     "resume needs the same data, weights and ranks as the interrupted fit."
                 )
-            config = configure(arguments, state, dataset)
+            config, dataset = configure(arguments, state, dataset)
             state.config = as_arguments(config, given)
             steps = plan(config, state, dataset)
             listener = listener_for(callbacks, self._holding, ranks)

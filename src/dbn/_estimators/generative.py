@@ -1,28 +1,50 @@
 """What the RBM and the DBN share as models of the data."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from dbn._checks import choice, whole
+from dbn._checks import choice, fits_in_memory, whole
 from dbn._data.frames import with_gaps_filled
+from dbn._data.rows import spread_over
 from dbn._data.table import Table, column_number, read_table
 from dbn._engine.job import Data, outputs
 from dbn._engine.seeds import key_from, seeded
 from dbn._engine.settings import Gibbs
 from dbn._engine.stages import betas_of, gibbs
+from dbn._engine.units import has_energy
 from dbn._estimators.unsupervised import Unsupervised
 from dbn._model import belief
-from dbn._model.likelihood import LogPartition, Remembered, digest_of, log_partition
+from dbn._model.annealing import Survey, survey
+from dbn._model.diagnosis import Diagnosis, diagnose
+from dbn._model.likelihood import (
+    LogPartition,
+    Remembered,
+    annealed_log_partition,
+    digest_of,
+    exact_log_partition,
+    require_energy,
+    warn_of,
+)
+from dbn._options import Tempering
 from dbn._planning.arguments import marginalizes
-from dbn._types import ArrayLike, RandomState
+from dbn._types import ArrayLike, Auto, RandomState
 
 DEFAULT_RUNS, DEFAULT_STEPS = 100, 10_000
+EXACT = 2**63  # the effort of an exact sum
+DIAGNOSED_ROWS, DIAGNOSED_SAMPLES, DIAGNOSED_STEPS = 5000, 1000, 400
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Generative(Unsupervised):
     """A model that can score, draw and fill in rows."""
+
+    sampler: str | Tempering = "auto"
+    gibbs_steps: int | str = "auto"
+    centered: bool | Auto = "auto"
+    early_stopping: bool | Auto = "auto"
 
     def score(self, X: ArrayLike, y: ArrayLike = None) -> float:
         """Return the mean of `score_samples`, so that a search can maximise likelihood."""
@@ -48,7 +70,9 @@ class Generative(Unsupervised):
     ) -> LogPartition:
         """Return the log partition function of the (top) RBM.
 
-        The most thorough result so far is kept, and `score_samples` uses it.
+        Annealing starts from a mixture that covers the RBM's modes. The most thorough result so
+        far is kept, and `score_samples` uses it. One that fails its checks comes with an
+        `UnreliableEstimateWarning`.
 
         Parameters
         ----------
@@ -61,27 +85,89 @@ class Generative(Unsupervised):
         random_state : int, optional
             By default the model's own seed.
         """
-        state, network, start = self._fitted(), self._network, None
-        if reverse_from is not None:
-            rows = self._complete_data(reverse_from)
-            start = belief.top_states(network, rows, state.seed, self.n_jobs)
-        top, key = network.hidden[-1], key_from(seeded(state.seed, "ais"))
-        if random_state is not None:
-            key = self._key(random_state)
-        result = log_partition(top, method, n_runs, n_steps, start, key, self.n_jobs)
-        effort = 2**63 if result.method == "exact" else int(n_runs) * int(n_steps)
+        n_runs, n_steps = whole("n_runs", n_runs, least=2), whole("n_steps", n_steps, most=10**7)
+        rows = None if reverse_from is None else self._complete_data(reverse_from)
+        found = self._find_log_partition(method, n_runs, n_steps, rows, random_state)
         known = self._remembered()
-        if effort >= (known.effort if known else DEFAULT_RUNS * DEFAULT_STEPS):
-            network.log_partition = Remembered(digest_of(top), effort, result)
-        return result
+        if found.effort >= (known.effort if known else DEFAULT_RUNS * DEFAULT_STEPS):
+            self._network.log_partition = found
+        warn_of(found.doubt)
+        return found.result
+
+    def _find_log_partition(
+        self, method: str, n_runs: int, n_steps: int, rows: Data | None, random_state: RandomState
+    ) -> Remembered:
+        network, seed, top = self._network, self._state.seed, self._network.hidden[-1]
+        if exact := exact_log_partition(top, method, self.n_jobs):
+            return Remembered(digest_of(top), EXACT, exact, None)
+        if rows is not None:
+            rows = belief.top_states(network, rows, seed, self.n_jobs)
+        rng = seeded(seed if random_state is None else self._key(random_state), "ais")
+        found = annealed_log_partition(top, self._survey(), n_runs, n_steps, rows, rng, self.n_jobs)
+        return Remembered(digest_of(top), n_runs * n_steps, *found)
+
+    def _survey(self) -> Survey:
+        network, top = self._network, self._network.hidden[-1]
+        known = network.survey
+        if known is None or known[0] != digest_of(top):
+            rng = seeded(self._state.seed, "survey")
+            known = network.survey = digest_of(top), survey(top, rng, self.n_jobs)
+        return known[1]
 
     def _remembered(self) -> Remembered | None:
         known = self._network.log_partition
         return known if known and known.digest == digest_of(self._network.hidden[-1]) else None
 
     def _log_z(self) -> float:
-        known = self._remembered()
-        return (known.result if known else self.log_partition()).value
+        """Return the best log Z known, or find one with no more work than its checks call for."""
+        known, top = self._remembered(), self._network.hidden[-1]
+        if known is None and (exact := exact_log_partition(top, "auto", self.n_jobs)):
+            known = Remembered(digest_of(top), EXACT, exact, None)
+        elif known is None:
+            found = self._survey()
+            result = LogPartition(found.runs.log_z, found.runs.stderr, "ais", found.runs.effective)
+            effort = min(DEFAULT_RUNS * DEFAULT_STEPS, len(found.runs.ends) * found.n_steps)
+            known = Remembered(digest_of(top), effort, result, found.doubt)
+            if found.doubt:
+                known = self._find_log_partition("ais", DEFAULT_RUNS, DEFAULT_STEPS, None, None)
+        self._network.log_partition = known
+        warn_of(known.doubt)
+        return known.result.value
+
+    def diagnose(self, X: ArrayLike) -> Diagnosis:
+        """Check the model against rows, best those that it was trained on.
+
+        It asks whether chains mix, whether samples match the rows in their means, correlations and
+        clusters without copying them, and whether annealing agrees with itself in both directions.
+        `dbn.plot.diagnosis` draws the result.
+        """
+        network, data = self._network, self._complete_data(X)
+        require_energy(*network.hidden)
+        rng = seeded(self._state.seed, "diagnose")
+        if data.table.shape[0] < 2:
+            raise ValueError("diagnose needs at least two rows, and is surer with some hundreds.")
+        chosen = rng.permutation(spread_over(np.arange(data.table.shape[0]), DIAGNOSED_ROWS))
+        rows = belief.as_states(network, data, chosen, key_from(rng))
+        found, chain = self._survey(), Gibbs(DIAGNOSED_STEPS)
+        samples = belief.draw(
+            network, found, DIAGNOSED_SAMPLES, None, None, chain, key_from(rng), self.n_jobs
+        )
+        log_z = self._find_log_partition("auto", 2 * DEFAULT_RUNS, 2 * found.n_steps, data, None)
+        remedy = "Train for longer, or with more hidden units."
+        if self._state.config.get("sampler", "cd") == "cd":
+            remedy = "Train with sampler='auto', whose chains cross between modes."
+        top = network.hidden[-1].jumping_by(found.start.visible)
+        return diagnose(
+            network.encoding.side,
+            rows,
+            samples,
+            top,
+            log_z.result,
+            log_z.doubt,
+            remedy,
+            rng,
+            self.n_jobs,
+        )
 
     def _sample(
         self,
@@ -93,13 +179,15 @@ class Generative(Unsupervised):
         random_state: RandomState,
     ) -> ArrayLike:
         network, encoding = self._network, self._network.encoding
-        steps, betas = whole("n_steps", n_steps, most=10**7), betas_of(sampler)
-        if clamped is None:
-            job = belief.free_chain(network, n_samples, labels, steps, betas)
-        else:
-            data = Data(clamped.values, encoding.recipe)
-            job = belief.clamped_chain(network, data, labels, steps, betas)
-        units = outputs(*job, len(encoding.means), self.n_jobs, self._key(random_state))
+        chain = Gibbs(whole("n_steps", n_steps, most=10**7), betas_of(sampler))
+        fits_in_memory(
+            "The result", 8.0 * n_samples * len(encoding.means), "Draw fewer rows at a time."
+        )
+        top, key = network.hidden[-1], self._key(random_state)
+        found = self._survey() if has_energy(top.visible, top.hidden) else None
+        data = None if clamped is None else Data(clamped.values, encoding.recipe)
+        units = belief.draw(network, found, n_samples, labels, data, chain, key, self.n_jobs)
+        warn_of(found.doubt if found else None, "The share of the samples in each mode is")
         values = encoding.decode(units) if clamped is None else encoding.fill_in(clamped, units)
         return encoding.present(values)
 
@@ -164,8 +252,9 @@ class Generative(Unsupervised):
             )
         table = encoding.read(X, True, type(self).__name__)
         key = self._key(state.seed if averages and random_state is None else random_state)
+        jumps, averaged = has_energy(filler.visible, filler.hidden), steps - steps // 4
         stage = gibbs(
-            filler, Gibbs(steps, clamp=True, averaged=steps - steps // 4 if averages else 0)
+            filler, Gibbs(steps, clamp=True, jumps=jumps, averaged=averaged if averages else 0)
         )
         units = outputs(
             Data(table.values, encoding.recipe), [stage], filler.n_visible, self.n_jobs, key

@@ -12,8 +12,8 @@ PARAMETERS = {
     "class_weight": 'A weight for each class, as a dict, or "balanced".',
     "visible": """Unit type of the columns: one name, a list of them, or a dict by column. "auto"
         reads the data and scales it; `visible_` says what it chose. The types are "bernoulli",
-        "spin", "categorical", "gaussian", "exponential", "truncated_exponential" and "relu".
-        The guide lists the further readings that "auto" chooses among.""",
+        "spin", "categorical", "gaussian", "exponential", "truncated_exponential" and "relu". The
+        guide lists the further readings that "auto" chooses among.""",
     "hidden": """Unit type of the hidden layer; a stack takes a list too. "categorical" makes the
         whole layer one variable. "auto" is "bernoulli" for images and "relu" for tables.""",
     "pretrain": '"rbm", "autoencoder", "supervised", a `Pretraining`, or None.',
@@ -21,9 +21,11 @@ PARAMETERS = {
     "pretrain_learning_rate": "Learning rate of pretraining: one, or one for each layer.",
     "schedule": '"greedy" pretrains one layer at a time, "simultaneous" all of them on each batch.',
     "sampler": """Where an RBM's negative samples come from: "cd" (chains started at the data),
-        "pcd" (persistent chains), or "pt" or a `Tempering` (parallel tempering).""",
-    "gibbs_steps": "Steps of the chain for each update: the k of CD-k.",
-    "centered": "Use centred gradients for RBMs. They are derived for SGD.",
+        "pcd" (persistent chains), or "pt" or a `Tempering` (parallel tempering). In an `RBM` or
+        `DBN` the persistent chains also jump between modes, which gives maximum likelihood; "auto"
+        is "pcd" there, unless some units are "relu".""",
+    "gibbs_steps": 'Steps of the chain for each update: the k of CD-k. "auto" is 1 to 3.',
+    "centered": 'Use centred gradients for RBMs. "auto" does for maximum likelihood.',
     "partial_supervision": """Weight of a supervised gradient added to the first layer's
         pretraining, through a temporary output layer. True means 1.""",
     "dropout": "Share of hidden units dropped while fine-tuning.",
@@ -33,7 +35,9 @@ PARAMETERS = {
         0 for images, with `early_stopping` and when training continues.""",
     "label_smoothing": "Share of each target's probability spread over all classes.",
     "early_stopping": """Hold rows out, stop when their loss stops falling, and keep the best
-        epoch's weights.""",
+        epoch's weights. In an `RBM` or `DBN` the loss is minus the likelihood, the rows also choose
+        `weight_decay`, and "auto" does all this for maximum likelihood unless the epochs are
+        given.""",
     "validation_fraction": "Share of rows held out for `early_stopping`.",
     "n_iter_no_change": "Epochs without improvement after which `early_stopping` stops.",
     "continuation": '"norm" or a `NormContinuation`, "curriculum" or a `Curriculum`, or None.',
@@ -41,14 +45,16 @@ PARAMETERS = {
     "batch_size": """Most rows in a batch. An epoch is cut into batches of equal size, within one
         row. Any size but the automatic one applies to pretraining too.""",
     "learning_rate": "Step size at the start; in a stack, of fine-tuning.",
-    "learning_rate_schedule": """"linear" (to zero, and what "auto" means), "cosine", "constant", or
-        a function from an array of the fraction of training done to factors on the rate.""",
+    "learning_rate_schedule": """"linear" (to zero), "quadratic", "cosine", "constant", or a
+        function from an array of the fraction of training done to factors on the rate. "auto" is
+        "quadratic" for maximum likelihood, and otherwise "linear".""",
     "momentum": """SGD's and TONGA's momentum, and Adam's first decay rate. "auto" is 0.9, except
-        that SGD on batches under 64 rows has none.""",
-    "weight_decay": """L2 penalty on the weights for SGD. Adam and TONGA shrink the weights by this
-        times the learning rate at each step. A predictor takes an `AdaptiveDecay` too.""",
-    "optimizer": """"sgd", "adam", "tonga" or a `Tonga`. "auto" is SGD for RBMs of bounded units and
-        Adam otherwise.""",
+        that maximum likelihood, and SGD on batches under 64 rows, have none.""",
+    "weight_decay": """L2 penalty on the weights for SGD, and for Adam in maximum likelihood.
+        Otherwise Adam and TONGA shrink the weights by this times the learning rate at each step. A
+        predictor takes an `AdaptiveDecay` too.""",
+    "optimizer": """"sgd", "adam", "tonga" or a `Tonga`. "auto" is Adam, but SGD for RBMs of bounded
+        units under contrastive divergence or at a `learning_rate` above 0.025.""",
     "missing": '"error" refuses NaN; "marginalize" treats it as unobserved.',
     "n_jobs": 'Most threads; None is the cores available. "sync" uses fewer on a small model.',
     "parallel": '"sync" (what "auto" means), "token" or a `Token`, "token-async", or "hogwild".',
@@ -68,8 +74,9 @@ visible_ : str or list of str
     The unit type of the columns, or of each column if they differ.
 history_ : list of dict
     A record of each epoch: "stage", "epoch", "loss" and "seconds", and where they apply
-    "validation_loss", "validation_score", "swap_rates", "share_at_limit" and "linear_share". An
-    RBM's loss is a squared reconstruction error, not a likelihood.
+    "validation_loss", "validation_score", "training_score", "jump_rate", "swap_rates",
+    "rate_factor", "share_at_limit" and "linear_share". An RBM's "loss" is a squared reconstruction
+    error. Its scores are quick estimates of the log-likelihood, made ten times in a fit.
 n_iter_ : int
     Epochs run in the last stage.
 n_features_in_, feature_names_in_

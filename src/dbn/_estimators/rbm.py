@@ -97,9 +97,10 @@ class RBM(Generative):
         clamp : dict or table, optional
             Columns to hold fixed: ``{column: value}``, or rows with NaN in the free cells.
         n_steps : int
-            Length of each chain. Without `clamp`, the first half anneals from independent units.
+            Length of each chain. Without `clamp`, the first half anneals from a mixture that
+            covers the model's modes. Chains also jump between modes by it.
         sampler : "pt" or Tempering, optional
-            Use parallel tempering, which crosses between modes. By default, if training did.
+            Use parallel tempering as well. By default, if training did.
         random_state : int, optional
             By default each call draws afresh.
         """

@@ -20,6 +20,7 @@ from dbn._types import Record
 Arrays = dict[str, np.ndarray]
 
 ENCODING_ARRAYS = {"column": "i8", "kind": "i8", "offset": "f8", "scale": "f8", "means": "f8"}
+MIXTURE = ".mixture"
 Runs = list[tuple[str, int]]
 
 
@@ -35,13 +36,17 @@ class _Progress(TypedDict):
     setup: str
     last_loss: float | None
     best_loss: float | None
+    first_loss: float | None
+    last_watched: float | None
     stale_epochs: int
+    setbacks: int
 
 
 class _LogPartition(TypedDict):
     digest: int
     effort: int
     result: list[float | str | None]
+    doubt: str | None
 
 
 class Description(TypedDict):
@@ -68,10 +73,17 @@ class Description(TypedDict):
     tracks: dict[str, _Progress]
 
 
+def _with_mixtures(network: Network) -> dict[str, Layer]:
+    layers = network.layers
+    return layers | {
+        name + MIXTURE: layer.mixture for name, layer in layers.items() if layer.mixture
+    }
+
+
 def _arrays_of(state: State) -> Arrays:
     network = state.network
     arrays = {f"encoding/{name}": getattr(network.encoding, name) for name in ENCODING_ARRAYS}
-    for name, layer in network.layers.items():
+    for name, layer in _with_mixtures(network).items():
         for part in (*PARTS, "base"):
             arrays[f"layers/{name}/{part}"] = np.ascontiguousarray(getattr(layer, part))
     for name, progress in state.progress.items():
@@ -100,7 +112,10 @@ def encode_state(state: State) -> tuple[Description, Arrays]:
         weighed=state.weighed,
         log_partition=known
         and _LogPartition(
-            digest=known.digest, effort=known.effort, result=list(astuple(known.result))
+            digest=known.digest,
+            effort=known.effort,
+            result=list(astuple(known.result)),
+            doubt=known.doubt,
         ),
         readings=encoding.readings,
         segments=list(encoding.side),
@@ -109,7 +124,7 @@ def encode_state(state: State) -> tuple[Description, Arrays]:
         classes=None if network.classes is None else _encode_classes(network.classes),
         layers={
             name: [list(layer.visible), list(layer.hidden)]
-            for name, layer in network.layers.items()
+            for name, layer in _with_mixtures(network).items()
         },
         tracks={name: _encode_progress(progress) for name, progress in state.progress.items()},
     )
@@ -216,6 +231,11 @@ def decode_state(description: Description, arrays: Arrays) -> State:
     layers = {
         name: _decode_layer(name, sides, arrays) for name, sides in description["layers"].items()
     }
+    for name in [name for name in layers if name.endswith(MIXTURE)]:
+        mixture, owner = layers.pop(name), layers[name.removesuffix(MIXTURE)]
+        is_one_variable = mixture.hidden == (("categorical", mixture.n_hidden),)
+        _require(is_one_variable and mixture.visible == owner.visible, f"layer {name}")
+        owner.mixture = mixture
     network = Network(_decode_encoding(description, arrays), layers)
     if classes := description["classes"]:
         dtype = np.dtype(classes["dtype"])
@@ -228,7 +248,7 @@ def decode_state(description: Description, arrays: Arrays) -> State:
     if known := description["log_partition"]:
         result = LogPartition(*known["result"])  # type: ignore[arg-type]
         _require(np.isfinite(result.value), "the log partition function")
-        network.log_partition = Remembered(known["digest"], known["effort"], result)
+        network.log_partition = Remembered(known["digest"], known["effort"], result, known["doubt"])
     state = State(
         seed=description["seed"],
         network=network,

@@ -48,6 +48,7 @@ def upgraded(description: Mapping[str, object], arrays: Mapping[str, np.ndarray]
     new = json.loads(json.dumps(description))  # a pickle's tuples become lists, as in a file
     for progress in new["tracks"].values():
         progress["counts"] = [progress.pop("count")]
+        progress |= {"setbacks": 0, "first_loss": None, "last_watched": None}
     new["readings"] = _readings(new["types"], arrays)
     # Only a predictor of images had Bernoulli units all through its first layer.
     visible, hidden = new["layers"].get("hidden0", [new["segments"], [["relu"]]])

@@ -1,18 +1,24 @@
 """What a deep belief network says of rows. With one hidden layer it is an RBM."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from dbn._data.rows import spread_over
 from dbn._engine.job import Data, outputs, scores
 from dbn._engine.layer import Layer
 from dbn._engine.seeds import key_from, seeded
-from dbn._engine.settings import AppendLabel, Betas, BoundStep, DeepClamp, FreeEnergy, Gibbs
-from dbn._engine.stages import Stage, anneal, forward, gibbs
+from dbn._engine.settings import AppendLabel, BoundStep, DeepClamp, FreeEnergy, Gibbs
+from dbn._engine.stages import Stage, forward, gibbs
+from dbn._engine.units import UNITS, size_of, spans
+from dbn._model.annealing import Survey, anneal_stage, components_for, for_sampling
 from dbn._model.likelihood import require_energy
+from dbn._model.modes import from_mixture
 from dbn._model.network import Network
 
 BOUND_DRAWS = 8
-LABEL_STEPS = 20
+LABEL_STEPS, MOST_REVERSE_ROWS = 20, 5000
 
 
 def _with_each_label(network: Network, data: Data) -> list[Data]:
@@ -59,11 +65,24 @@ def unnormalised_bound(network: Network, data: Data, seed: int, n_jobs: int | No
     return np.asarray(np.mean(draws, axis=0) + network.encoding.log_jacobian)
 
 
+def as_states(network: Network, data: Data, rows: np.ndarray, key: int) -> np.ndarray:
+    """Return rows as states that the visible units could take: a grey value is a chance."""
+    side = network.encoding.side
+    units = outputs(data, [], size_of(side), rows=rows)
+    for name, span in spans(side):
+        unit = UNITS[name]
+        if unit.discrete and not unit.one_hot:
+            thresholds = seeded(key, span.start).uniform(unit.low, unit.high, units[:, span].shape)
+            units[:, span] = np.where(thresholds < units[:, span], unit.high, unit.low)
+    return units
+
+
 def top_states(network: Network, data: Data, seed: int, n_jobs: int | None) -> Data:
     """Return states of the top RBM's visible units that stand for these rows."""
     *recognition, top = network.hidden
     if not recognition:
-        return data
+        rows = spread_over(np.arange(data.table.shape[0]), MOST_REVERSE_ROWS)
+        return Data.of_units(as_states(network, data, rows, seed))
     key, width = key_from(seeded(seed, "reverse")), recognition[-1].n_hidden
     states = np.full((data.table.shape[0], top.n_visible), np.nan, np.float32)
     states[:, :width] = outputs(data, forward(recognition, draw=True), width, n_jobs, key)
@@ -71,27 +90,48 @@ def top_states(network: Network, data: Data, seed: int, n_jobs: int | None) -> D
     return Data.of_units(outputs(Data.of_units(states), [draw_label], top.n_visible, n_jobs, key))
 
 
-def free_chain(
-    network: Network, n_samples: int, labels: np.ndarray | None, steps: int, betas: Betas
-) -> tuple[Data, list[Stage[Layer]]]:
-    """Return the job that runs the top RBM's chain, and samples down from it."""
-    top, down = network.hidden[-1], forward(network.generative[::-1], draw=True)
-    if labels is None:
-        chain = [anneal(top, steps - steps // 2), gibbs(top, Gibbs(steps // 2, betas))]
-        return Data.unobserved(n_samples, top.n_visible), chain + down
-    start = np.full((n_samples, top.n_visible), np.nan, np.float32)
-    start[:, -network.n_classes :] = np.eye(network.n_classes)[labels]
-    return Data.of_units(start), [gibbs(top, Gibbs(steps, betas, clamp=True)), *down]
+def draw(
+    network: Network,
+    survey: Survey | None,
+    n_samples: int,
+    labels: np.ndarray | None,
+    clamped: Data | None,
+    chain: Gibbs,
+    key: int,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """Return samples of the visible units, given any labels and cells: (n_samples, n_units).
 
-
-def clamped_chain(
-    network: Network, data: Data, labels: np.ndarray | None, steps: int, betas: Betas
-) -> tuple[Data, list[Stage[Layer]]]:
-    """Return the job that draws the NaN cells of `data`, given the others."""
+    `survey` is the top RBM's; without an energy it has none, and its chains cannot jump.
+    """
     *recognition, top = network.hidden
-    if not recognition:
-        return data, [gibbs(top, Gibbs(steps, betas, clamp=True))]
-    if labels is not None:
-        data = data._replace(labels=labels, target_size=network.n_classes)
-    layers = [*recognition, *network.generative, top, top.mirrored()]
-    return data, [Stage(DeepClamp(steps, fixed_label=labels is not None), layers)]
+    down = forward(network.generative[::-1], draw=True)
+    if survey:
+        start = for_sampling(survey.start, survey.runs)
+        # A clamp may pick out a mode that is rare, so it needs the shares that keep every one.
+        top = top.jumping_by(survey.start.visible)
+    chain = replace(chain, jumps=survey is not None)
+    if clamped is not None and recognition:
+        data = clamped._replace(
+            labels=labels, target_size=0 if labels is None else network.n_classes
+        )
+        top = top if survey else top.jumping_by(None)
+        layers = [*recognition, *network.generative, top, top.mirrored()]
+        stages = [Stage(DeepClamp(chain.steps, fixed_label=labels is not None), layers)]
+    elif clamped is not None:
+        data, stages = clamped, [gibbs(top, replace(chain, clamp=True))]
+    elif labels is not None:
+        states = np.full((n_samples, top.n_visible), np.nan, np.float32)
+        states[:, -network.n_classes :] = np.eye(network.n_classes)[labels]
+        data, stages = Data.of_units(states), [gibbs(top, replace(chain, clamp=True)), *down]
+    elif survey:
+        data, half = components_for(start, n_samples, seeded(key)), chain.steps // 2
+        stages = [
+            anneal_stage(top, start, chain.steps - half),
+            gibbs(top, replace(chain, steps=half)),
+        ]
+        stages += down
+    else:
+        data = Data.unobserved(n_samples, top.n_visible)
+        stages = [from_mixture(top), gibbs(top, chain), *down]
+    return outputs(data, stages, len(network.encoding.means), n_jobs, key)

@@ -3,28 +3,28 @@
 import math
 import warnings
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
-from dbn._checks import choice, whole
+from dbn._checks import choice
 from dbn._engine.job import Data, scores
 from dbn._engine.layer import Layer
+from dbn._engine.seeds import key_from
 from dbn._engine.settings import FreeEnergy
-from dbn._engine.stages import Stage, anneal
-from dbn._engine.units import UNITS, Side, units_in
+from dbn._engine.stages import Stage
+from dbn._engine.units import UNITS, Side, has_energy
+from dbn._model.annealing import Survey, anneal, doubt_in, upper_estimates
 
 MOST_STATES = 2**20
 MOST_STATES_ON_REQUEST = 2**30
 STATES_AT_A_TIME = 2**15
-LEAST_EFFECTIVE_SHARE = 0.1
-LARGEST_GAP = 2.0  # nats between the forward and reverse estimates
 
 
 class UnreliableEstimateWarning(UserWarning):
-    """An estimate of the partition function should not be trusted as it stands."""
+    """A likelihood or a set of samples should not be trusted as it stands."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class LogPartition:
     value : float
         Exact, or an estimate that errs low, which makes likelihoods look too good.
     stderr : float
-        Its standard error; 0 when exact. It cannot see a mode that every run missed.
+        Its standard error; 0 when exact.
     method : {"exact", "ais"}
         How it was found.
     effective_runs : float or None
@@ -62,6 +62,7 @@ class Remembered(NamedTuple):
     digest: int  # of those parameters, which the user can edit in place
     effort: int
     result: LogPartition
+    doubt: str | None
 
 
 def digest_of(layer: Layer) -> int:
@@ -71,9 +72,7 @@ def digest_of(layer: Layer) -> int:
 
 def require_energy(*layers: Layer) -> None:
     """Refuse unit types that define no probability."""
-    if any(
-        not unit.has_energy for layer in layers for unit in units_in(layer.visible, layer.hidden)
-    ):
+    if not all(has_energy(layer.visible, layer.hidden) for layer in layers):
         raise ValueError(
             "relu units have no exact energy, so no likelihood. Use another unit type."
         )
@@ -97,7 +96,8 @@ def _count_states(side: Side) -> float:
     return math.inf if variables is None else math.prod(map(len, variables))
 
 
-def _enumerate(layer: Layer, n_jobs: int | None) -> float:
+def enumerate_states(layer: Layer, n_jobs: int | None) -> float:
+    """Return log Z, summed over the states of the visible side."""
     variables = _variables(layer.visible) or []
     n_states, totals = int(_count_states(layer.visible)), []
     for begin in range(0, n_states, STATES_AT_A_TIME):
@@ -110,52 +110,54 @@ def _enumerate(layer: Layer, n_jobs: int | None) -> float:
     return float(logsumexp(totals))
 
 
-def log_partition(
-    layer: Layer,
-    method: str,
-    n_runs: int,
-    n_steps: int,
-    start: Data | None,
-    key: int,
-    n_jobs: int | None,
-) -> LogPartition:
-    """Compute or estimate log Z. Reverse annealing runs too if it is given rows to `start` from."""
+def exact_log_partition(layer: Layer, method: str, n_jobs: int | None) -> LogPartition | None:
+    """Sum over the smaller side's states, or return None if `method` calls for annealing."""
     require_energy(layer)
     choice("method", method, ("auto", "exact", "ais"))
-    n_runs, n_steps = whole("n_runs", n_runs, least=2), whole("n_steps", n_steps, most=10**7)
     visible_states, hidden_states = _count_states(layer.visible), _count_states(layer.hidden)
     fewest = min(visible_states, hidden_states)
     if method == "exact" and fewest > MOST_STATES_ON_REQUEST:
         raise ValueError("Neither side is discrete with at most 2**30 states. Use method='ais'.")
-    if method == "exact" or (method == "auto" and fewest <= MOST_STATES):
-        smaller = layer if visible_states <= hidden_states else layer.mirrored()
-        return LogPartition(_enumerate(smaller, n_jobs), 0.0, "exact")
+    if method == "ais" or (method == "auto" and fewest > MOST_STATES):
+        return None
+    smaller = layer if visible_states <= hidden_states else layer.mirrored()
+    return LogPartition(enumerate_states(smaller, n_jobs), 0.0, "exact")
 
-    unobserved = Data.unobserved(n_runs, layer.n_visible)
-    log_weights = scores(unobserved, [anneal(layer, n_steps)], n_jobs, key)
-    if not np.isfinite(log_weights).all():
-        raise ValueError(
-            "This model's density does not integrate. Train it with more weight_decay."
+
+def annealed_log_partition(
+    layer: Layer,
+    survey: Survey,
+    n_runs: int,
+    n_steps: int,
+    rows: Data | None,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> tuple[LogPartition, str | None]:
+    """Estimate log Z, in reverse too if given `rows`, and say why to doubt it if there is cause."""
+    runs = anneal(layer, survey.start, n_runs, n_steps, rng, n_jobs)
+    result = LogPartition(runs.log_z, runs.stderr, "ais", runs.effective)
+    reverse = None
+    if rows is not None or survey.doubt:  # which these runs may clear, if they are slower
+        starts = Data.of_units(survey.like_data) if rows is None else rows
+        back = upper_estimates(
+            layer, survey.start, starts, runs.log_z, n_runs, n_steps, key_from(rng), n_jobs
         )
-    weights = np.exp(log_weights - log_weights.max())
-    value = float(log_weights.max() + np.log(weights.mean()))
-    stderr = float(weights.std(ddof=1) / (weights.mean() * math.sqrt(n_runs)))
-    effective = float(weights.sum() ** 2 / (weights**2).sum())
-    if effective < max(LEAST_EFFECTIVE_SHARE * n_runs, 1.5):
-        _warn(f"only {effective:.1f} of {n_runs} annealing runs carry any weight")
-    if start is None:
-        return LogPartition(value, stderr, "ais", effective)
-
-    rows = np.linspace(0, start.table.shape[0] - 1, n_runs).astype(np.int64)
-    upper = -scores(start, [anneal(layer, n_steps, reverse=True)], n_jobs, key + 1, rows)
-    reverse, reverse_stderr = float(upper.mean()), float(upper.std(ddof=1) / math.sqrt(n_runs))
-    if abs(reverse - value) > LARGEST_GAP + 3 * math.hypot(stderr, reverse_stderr):
-        _warn(f"annealing gives {value:.1f} forwards and {reverse:.1f} in reverse")
-    return LogPartition(value, stderr, "ais", effective, reverse, reverse_stderr)
+        reverse, stderr = float(back.mean()), float(back.std(ddof=1) / math.sqrt(n_runs))
+    if rows is not None:
+        result = replace(result, reverse=reverse, reverse_stderr=stderr)
+    doubt = doubt_in(runs, reverse)
+    # Every estimate errs low, so a clearly higher one has found mass that this one missed.
+    shortfall = survey.runs.log_z - runs.log_z
+    if doubt is None and shortfall > 0.05 + 3 * math.hypot(runs.stderr, survey.runs.stderr):
+        doubt = f"other runs give a log Z higher by {shortfall:.2f}"
+    return result, doubt
 
 
-def _warn(reason: str) -> None:
-    message = (
-        f"The estimate of log Z is unreliable: {reason}. Call log_partition with more n_steps."
-    )
-    warnings.warn(message, UnreliableEstimateWarning, stacklevel=4)
+def warn_of(doubt: str | None, what: str = "The estimate of log Z is") -> None:
+    """Tell the caller of a public method that its answer cannot be trusted, if it cannot."""
+    if doubt:
+        message = (
+            f"{what} unreliable: {doubt}. Use more n_steps in log_partition or sample, or train "
+            "with more weight_decay."
+        )
+        warnings.warn(message, UnreliableEstimateWarning, stacklevel=3)

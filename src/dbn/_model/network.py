@@ -9,6 +9,7 @@ from dbn._data.encoding import Encoding
 from dbn._engine.layer import Layer
 from dbn._engine.stages import Stage
 from dbn._engine.units import Side
+from dbn._model.annealing import Survey
 from dbn._model.likelihood import Remembered
 
 
@@ -21,6 +22,7 @@ class Network:
     classes: np.ndarray | None = None  # (n_classes,)
     target_scaling: np.ndarray | None = None  # offsets, then scales: (2,) or (2, n_targets)
     log_partition: Remembered | None = None
+    survey: tuple[int, Survey] | None = None  # of the top RBM, with its digest; never saved
 
     def copy(self) -> "Network":
         """Return a network whose parameters are its own."""

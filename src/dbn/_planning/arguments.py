@@ -8,11 +8,9 @@ import numpy as np
 
 from dbn._checks import choice, flag, is_auto, listed, real, whole
 from dbn._data.readings import READINGS
-from dbn._engine.settings import Betas
-from dbn._engine.stages import betas_of
 from dbn._engine.threads import Parallelism, read_parallelism
 from dbn._engine.units import UNITS
-from dbn._options import AdaptiveDecay, Curriculum, NormContinuation, Pretraining, Tonga
+from dbn._options import AdaptiveDecay, Curriculum, NormContinuation, Pretraining, Tempering, Tonga
 from dbn._training.continuation import hardness
 from dbn._training.steps import SCHEDULES, rate_factors
 from dbn._types import Schedule, T
@@ -47,13 +45,8 @@ class Options:
     class_weight: dict[object, float] | str | None
     pretrain: Pretraining | None
     simultaneous: bool
-    persistent: bool
-    betas: Betas
-    gibbs_steps: int
-    centered: bool
     partial_supervision: float
     label_smoothing: float
-    early_stopping: bool
     validation_fraction: float
     n_iter_no_change: int
     continuation: Curriculum | NormContinuation | None
@@ -67,11 +60,21 @@ class Options:
         """Whether the model has an output layer."""
         return self.kind in ("classifier", "regressor")
 
+    @property
+    def models_density(self) -> bool:
+        """Whether its layers are RBMs that are themselves the model."""
+        is_rbm = self.pretrain is not None and self.pretrain.method == "rbm"
+        return is_rbm and self.kind in ("rbm", "dbn")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Arguments(Options):
     """All the arguments. A tuple has one entry for each hidden layer, or one for them all."""
 
+    sampler: str | Tempering | None
+    gibbs_steps: int | None
+    centered: bool | None
+    early_stopping: bool | None
     visible: str | list[str] | dict[object, str]
     sizes: tuple[int, ...] | None
     hidden: tuple[str, ...] | None
@@ -101,6 +104,10 @@ def _optimizer(value: object) -> str | Tonga:
     return (
         value if isinstance(value, Tonga) else choice("optimizer", value, ("sgd", "adam", "tonga"))
     )
+
+
+def _sampler(value: object) -> str | Tempering:
+    return value if isinstance(value, Tempering) else choice("sampler", value, ("cd", "pcd", "pt"))
 
 
 def _request(given: Given, epochs: str = "n_epochs", rate: str = "learning_rate") -> Request:
@@ -224,13 +231,16 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
         class_weight=_class_weight(given["class_weight"]),
         pretrain=read_pretrain(given["pretrain"]),
         simultaneous=choice("schedule", given["schedule"], ("greedy", "simultaneous")) != "greedy",
-        betas=betas_of(given["sampler"]),
-        persistent=given["sampler"] != "cd",
-        gibbs_steps=whole("gibbs_steps", given["gibbs_steps"], most=10_000),
-        centered=flag("centered", given["centered"]),
+        sampler=_unless_auto(given["sampler"], _sampler),
+        gibbs_steps=_unless_auto(
+            given["gibbs_steps"], lambda value: whole("gibbs_steps", value, most=10_000)
+        ),
+        centered=_unless_auto(given["centered"], lambda value: flag("centered", value)),
         partial_supervision=real("partial_supervision", given["partial_supervision"], 0),
         label_smoothing=real("label_smoothing", given["label_smoothing"], 0, 1),
-        early_stopping=flag("early_stopping", given["early_stopping"]),
+        early_stopping=_unless_auto(
+            given["early_stopping"], lambda value: flag("early_stopping", value)
+        ),
         validation_fraction=real("validation_fraction", given["validation_fraction"], 0, 1, "()"),
         n_iter_no_change=whole("n_iter_no_change", given["n_iter_no_change"]),
         continuation=_continuation(given["continuation"]),

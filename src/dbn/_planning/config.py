@@ -6,8 +6,8 @@ from functools import partial
 
 from dbn._data.dataset import Dataset
 from dbn._engine.settings import Backprop
-from dbn._engine.units import Side, check_facing, size_of
-from dbn._options import Pretraining
+from dbn._engine.units import Side, check_facing, has_energy, size_of
+from dbn._options import Pretraining, Tempering
 from dbn._planning import defaults
 from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
 from dbn._planning.defaults import Defaults, Shape
@@ -27,11 +27,32 @@ class Config:
     seed: int
     readings: tuple[str, ...]  # one for each column
     shapes: tuple[Shape, ...]  # of the hidden layers
+    sampler: str | Tempering
+    gibbs_steps: int
+    centered: bool
+    pretrain: Pretraining | None
     noise: Backprop
+    early_stopping: bool
     filling: Descent
     pretraining: tuple[Descent, ...]  # one for each hidden layer
     descent: Descent  # of fine-tuning, or of an RBM
     linear_share: float
+
+    @property
+    def for_rbms(self) -> tuple[Descent, ...]:
+        """The descent of each hidden layer as an RBM."""
+        return (self.descent,) if self.options.kind == "rbm" else self.pretraining
+
+    @property
+    def maximises_likelihood(self) -> bool:
+        """Whether it trains RBMs as density models, with persistent chains that can jump."""
+        return _maximises_likelihood(self.options, self.sampler, self.shapes)
+
+
+def _maximises_likelihood(options: Options, sampler: object, shapes: Sequence[Shape]) -> bool:
+    return (
+        options.models_density and sampler != "cd" and all(has_energy(*shape) for shape in shapes)
+    )
 
 
 def _or(asked: T | None, automatic: T) -> T:
@@ -42,7 +63,7 @@ def resolve_descent(asked: Request, rule: Rule) -> Descent:
     """Fill in what was not asked for. Later settings follow earlier ones, asked for or not."""
     auto = rule(asked.batch_size)
     optimizer = asked.optimizer or auto.optimizer
-    momentum = _or(asked.momentum, defaults.momentum_for(optimizer, auto.batch_size))
+    momentum = _or(asked.momentum, defaults.momentum_for(optimizer, auto))
     rate, decay = auto.adaptive_rate, auto.adaptive_decay
     if optimizer == "sgd":
         rate, decay = auto.sgd_rate * (1 - momentum), auto.sgd_decay
@@ -50,7 +71,7 @@ def resolve_descent(asked: Request, rule: Rule) -> Descent:
         n_epochs=_or(asked.n_epochs, auto.n_epochs),
         batch_size=auto.batch_size,
         learning_rate=_or(asked.learning_rate, rate),
-        learning_rate_schedule=asked.learning_rate_schedule or "linear",
+        learning_rate_schedule=asked.learning_rate_schedule or auto.schedule,
         momentum=momentum,
         weight_decay=_or(asked.weight_decay, decay),
         optimizer=optimizer,
@@ -110,6 +131,26 @@ def _by_layer(requests: tuple[Request, ...], depth: int) -> tuple[Request, ...]:
     return requests * (depth // len(requests))
 
 
+def _density_rule(
+    arguments: Arguments,
+    shapes: tuple[Shape, ...],
+    index: int,
+    asked: Request,
+    dataset: Dataset,
+) -> Rule:
+    """Return the rule for a layer that is an RBM of the data, or of the layer below."""
+    if not _maximises_likelihood(arguments, arguments.sampler, shapes):
+        return partial(defaults.for_density, shapes[index], dataset.expected(dataset.rows))
+    if dataset.streaming:
+        asked = replace(asked, learning_rate_schedule="constant")
+    return partial(
+        defaults.for_likelihood,
+        shapes[index],
+        dataset.expected(dataset.rows),
+        asked,
+    )
+
+
 def _pretraining(
     arguments: Arguments,
     shapes: tuple[Shape, ...],
@@ -120,10 +161,10 @@ def _pretraining(
     method, rows = (arguments.pretrain or Pretraining()).method, dataset.training
     n_rows = dataset.expected(rows if method == "supervised" else dataset.with_unlabelled(rows))
     descents = []
-    for shape, asked in zip(shapes, _by_layer(arguments.pretraining, len(shapes)), strict=True):
-        rule: Rule = partial(defaults.for_pretraining, shape, method, n_rows)
-        if arguments.kind == "dbn" and method == "rbm":
-            rule = partial(defaults.for_density, shape, n_rows)
+    for index, asked in enumerate(_by_layer(arguments.pretraining, len(shapes))):
+        rule: Rule = partial(defaults.for_pretraining, shapes[index], method, n_rows)
+        if arguments.models_density:
+            rule = _density_rule(arguments, shapes, index, asked, dataset)
         asked = replace(asked, batch_size=asked.batch_size or batch_size)
         descents.append(resolve_descent(asked, rule))
     if not (arguments.simultaneous or dataset.streaming):
@@ -133,14 +174,18 @@ def _pretraining(
 
 
 def _up_down(
-    arguments: Arguments, shapes: tuple[Shape, ...], pretraining: Sequence[Descent], n_rows: int
+    arguments: Arguments,
+    shapes: tuple[Shape, ...],
+    pretraining: Sequence[Descent],
+    dataset: Dataset,
 ) -> Descent:
     """Go on as the least stable layer was pretrained, in all that was not asked for."""
     index = defaults.least_stable(shapes)
     asked = _by_layer(arguments.descent, len(shapes))[index]
     shared = {name: _or(getattr(asked, name), getattr(pretraining[index], name)) for name in SHARED}
-    rule = partial(defaults.for_up_down, shapes[index], n_rows)
-    return resolve_descent(replace(asked, **shared), rule)
+    asked = replace(asked, **shared)
+    for_rbm = _density_rule(arguments, shapes, index, asked, dataset)
+    return resolve_descent(asked, lambda batch_size: defaults.for_up_down(for_rbm(batch_size)))
 
 
 def can_blend(shapes: Sequence[Shape], n_outputs: int) -> bool:
@@ -159,9 +204,9 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         )
     if arguments.kind == "dbn":
         pretraining = _pretraining(arguments, shapes, None, state, dataset)
-        descent = _up_down(arguments, shapes, pretraining, n_rows)
+        descent = _up_down(arguments, shapes, pretraining, dataset)
     else:
-        rule: Rule = partial(defaults.for_density, shapes[0], n_rows)
+        rule = _density_rule(arguments, shapes, 0, arguments.descent[0], dataset)
         if arguments.kind == "autoencoder":
             rule = partial(defaults.for_unrolled, shapes, n_rows)
         elif arguments.predicts:
@@ -173,7 +218,17 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         pretraining = _pretraining(arguments, shapes, batch_size, state, dataset)
     filler = defaults.filler_for(network.encoding.side)
     all_rows = dataset.expected(dataset.with_unlabelled(dataset.training))
+    by_likelihood = _maximises_likelihood(arguments, arguments.sampler, shapes)
+    pretrain = arguments.pretrain
+    if pretrain and pretrain.propagation == "auto":
+        pretrain = replace(pretrain, propagation="sample" if by_likelihood else "mean")
     return Config(
+        sampler=arguments.sampler or ("pcd" if by_likelihood else "cd"),
+        gibbs_steps=arguments.gibbs_steps
+        or (defaults.gibbs_steps_for(shapes) if by_likelihood else 1),
+        centered=_or(arguments.centered, by_likelihood),
+        pretrain=pretrain,
+        early_stopping=dataset.validation is not None,
         options=arguments,
         seed=state.seed,
         readings=tuple(network.encoding.readings),

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dbn._engine.units import UNITS, Side, is_bounded, size_of, units_in
+from dbn._engine.units import UNITS, Side, gaussian_units, is_bounded, size_of, units_in
 from dbn._options import AdaptiveDecay
+from dbn._planning.arguments import Request
 
 LEAST_BATCH_FOR_MOMENTUM = 64  # below it the velocity would cost as much as the gradient
 
@@ -20,6 +21,11 @@ class Shape(NamedTuple):
     def widest(self) -> int:
         """The size of the larger side."""
         return max(size_of(self.visible), size_of(self.hidden))
+
+    @property
+    def n_weights(self) -> int:
+        """The number of weights between the sides."""
+        return size_of(self.visible) * size_of(self.hidden)
 
     @property
     def is_rectified(self) -> bool:
@@ -37,6 +43,8 @@ class Defaults(NamedTuple):
     adaptive_rate: float  # Adam's and TONGA's
     sgd_decay: float = 0.0
     adaptive_decay: float | AdaptiveDecay = 0.0
+    momentum: float = 0.9
+    schedule: str = "linear"
 
 
 def _within(value: float, least: int, most: int) -> int:
@@ -52,12 +60,16 @@ def least_stable(shapes: Sequence[Shape]) -> int:
     return min(range(len(shapes)), key=lambda index: is_bounded(*shapes[index]))
 
 
+def _swing(shape: Shape) -> float:
+    """Return how far the two sides' values range, together: spins twice as far as bits."""
+    ranges = ([unit.high - unit.low for unit in units_in(side)] for side in shape)
+    return math.prod(max([1, *filter(math.isfinite, each)]) for each in ranges)
+
+
 def _rbm_sgd_rate(shape: Shape, for_bits: float) -> float:
     if not is_bounded(*shape):
         return min(for_bits / 4, 2 / shape.widest)
-    # Spins swing twice as far as bits.
-    swings = (max(unit.high - unit.low for unit in units_in(side)) for side in shape)
-    return for_bits / math.prod(swings) ** 2
+    return for_bits / _swing(shape) ** 2
 
 
 def _rectifier_rate(shapes: Sequence[Shape]) -> float:
@@ -65,8 +77,41 @@ def _rectifier_rate(shapes: Sequence[Shape]) -> float:
     return min(0.003, 1 / max(shape.widest for shape in shapes))
 
 
+def for_likelihood(shape: Shape, n_rows: int, asked: Request, batch_size: int | None) -> Defaults:
+    """Train an RBM that is itself the model, with a persistent chain for each row of a batch."""
+    batch_size = batch_size or min(n_rows, 128)
+    steps = min(150 * math.sqrt(n_rows), 25_000, max(3000, 6e9 / shape.n_weights))
+    # Adam moves every weight alike, so a wide layer's energies move further.
+    rate = min(0.02, 2.5 / size_of(shape.visible)) / _swing(shape)
+    if not is_bounded(shape.hidden):
+        rate /= 5
+    if n_gaussian := int(gaussian_units(shape.visible).sum()):  # which the precisions magnify
+        rate = min(rate, 0.6 / n_gaussian)
+    if asked.learning_rate_schedule == "constant":  # nothing will quieten its end
+        rate /= 5
+    decay = min(8, n_rows / 100) / n_rows
+    # A rate far beyond Adam's was meant for SGD.
+    is_for_sgd = is_bounded(*shape) and (asked.learning_rate or 0) > 0.025
+    return Defaults(
+        "sgd" if is_for_sgd else "adam",
+        batch_size,
+        _epochs_for(steps, n_rows, batch_size, 2, 2000),
+        for_density(shape, n_rows, min(batch_size, 32)).sgd_rate,
+        rate,
+        decay,
+        decay,
+        schedule="quadratic",  # with a quiet end, in which the modes' weights settle
+        momentum=0.0,  # which would carry the weights on past what the chains have seen
+    )
+
+
+def gibbs_steps_for(shapes: Sequence[Shape]) -> int:
+    """Let small RBMs' chains go further between updates: where they mix slowly it gains a nat."""
+    return _within(1e5 / max(shape.n_weights for shape in shapes), 1, 3)
+
+
 def for_density(shape: Shape, n_rows: int, batch_size: int | None) -> Defaults:
-    """Train an RBM that is itself the model."""
+    """Train an RBM that is itself the model, by contrastive divergence."""
     batch_size = batch_size or _within(n_rows / 16, 8, 32)
     narrow = min(3, max(1, math.sqrt(784 / size_of(shape.visible))))  # few inputs bear longer steps
     return Defaults(
@@ -126,15 +171,23 @@ def for_unrolled(shapes: Sequence[Shape], n_rows: int, batch_size: int | None) -
     return Defaults("adam", batch_size, n_epochs, sgd_rate, _rectifier_rate(shapes))
 
 
-def for_up_down(shape: Shape, n_rows: int, batch_size: int | None) -> Defaults:
+def for_up_down(for_rbm: Defaults) -> Defaults:
     """Fine-tune a DBN as a generative model: gently, since every layer is already trained."""
-    rbm = for_density(shape, n_rows, batch_size)
-    return rbm._replace(n_epochs=0, sgd_rate=rbm.sgd_rate / 5, adaptive_rate=rbm.adaptive_rate / 5)
+    return for_rbm._replace(
+        n_epochs=0, sgd_rate=for_rbm.sgd_rate / 5, adaptive_rate=for_rbm.adaptive_rate / 5
+    )
 
 
-def momentum_for(optimizer: object, batch_size: int) -> float:
+def momentum_for(optimizer: object, auto: Defaults) -> float:
     """Return the momentum, or Adam's first decay rate."""
-    return 0.0 if optimizer == "sgd" and batch_size < LEAST_BATCH_FOR_MOMENTUM else 0.9
+    if optimizer == "sgd" and auto.batch_size < LEAST_BATCH_FOR_MOMENTUM:
+        return 0.0
+    return auto.momentum
+
+
+def held_out_for_likelihood(n_rows: int) -> float:
+    """Return the share of an RBM's rows to hold out, or 0 if they are too few to spare any."""
+    return 0 if n_rows < 50 else _within(n_rows / 10, min(n_rows // 5, 100), 1500) / n_rows
 
 
 def layers_for(predicts: bool, images: bool, n_rows: int) -> tuple[str, tuple[int, ...]]:

@@ -2,14 +2,20 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from dbn._checks import real
 from dbn._data.dataset import Dataset
 from dbn._data.readings import fit_encoding
+from dbn._engine.units import has_energy
 from dbn._model.network import Network
+from dbn._planning import defaults
 from dbn._planning.arguments import Arguments
 from dbn._planning.blend import choose_linear_share
 from dbn._planning.columns import are_images, choose_readings
 from dbn._planning.config import Config, can_blend, resolve
+from dbn._planning.decay import choose_weight_decay
+from dbn._planning.inputs import with_rows_held_out
 from dbn._planning.tails import unfollowed_tails
 from dbn._planning.trials import Trials
 from dbn._training.state import State
@@ -40,18 +46,79 @@ def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:
         state.progress = {name: progress.restarted() for name, progress in state.progress.items()}
 
 
-def configure(arguments: Arguments, state: State, dataset: Dataset) -> Config:
-    """Resolve the arguments. The answer of a trial fit becomes one of them."""
-    config = resolve(arguments, state, dataset)
+def _share_held_out(arguments: Arguments, state: State, dataset: Dataset) -> float:
+    """Resolve `early_stopping`. An RBM's own length gives way to it, and any other is kept."""
+    if arguments.kind not in ("rbm", "dbn"):
+        return arguments.validation_fraction if arguments.early_stopping else 0
+    if arguments.early_stopping is False or dataset.streaming:
+        return 0
+    config, n_rows = resolve(arguments, state, dataset), dataset.total(dataset.rows)
+    can_watch = all(has_energy(*shape) for shape in config.shapes) and arguments.models_density
+    if arguments.early_stopping:
+        if not can_watch or (arguments.kind == "dbn" and arguments.simultaneous):
+            raise ValueError(
+                "early_stopping watches an RBM's likelihood, so it needs greedy RBM training and "
+                "units other than relu."
+            )
+        return defaults.held_out_for_likelihood(n_rows) or arguments.validation_fraction
+    free = replace(
+        arguments,
+        descent=tuple(replace(asked, n_epochs=None) for asked in arguments.descent),
+        pretraining=tuple(replace(asked, n_epochs=None) for asked in arguments.pretraining),
+    )
+    is_own_length = config.for_rbms == resolve(free, state, dataset).for_rbms
+    is_greedy = not arguments.simultaneous and not (config.pretrain and config.pretrain.tol)
+    can_spare = min(dataset.ranks.gather(len(np.unique(dataset.rows)))) > 1
+    if config.maximises_likelihood and is_own_length and is_greedy and can_spare:
+        return defaults.held_out_for_likelihood(n_rows)
+    return 0
+
+
+def _with_weight_decay(
+    arguments: Arguments, config: Config, state: State, dataset: Dataset
+) -> Arguments:
+    is_asked = any(
+        asked.weight_decay is not None for asked in arguments.pretraining + arguments.descent
+    )
+    if is_asked or not (config.maximises_likelihood and config.early_stopping):
+        return arguments
+    decay = state.config.get("weight_decay")  # an interrupted fit has made its choice
+    if not state.network.hidden:
+        decay = choose_weight_decay(config, state, dataset)
+    elif not (state.unfinished and not state.inherited and isinstance(decay, float)):
+        return arguments
+    return replace(
+        arguments,
+        descent=tuple(replace(asked, weight_decay=decay) for asked in arguments.descent),
+        pretraining=tuple(replace(asked, weight_decay=decay) for asked in arguments.pretraining),
+    )
+
+
+def _with_linear_share(
+    arguments: Arguments, config: Config, state: State, dataset: Dataset
+) -> Arguments:
     if arguments.linear_share is not None or state.images or state.inherited or dataset.streaming:
-        return config
+        return arguments
     # Early stopping promises the weights of its best epoch, and no epochs the pretrained ones.
-    is_free = config.descent.n_epochs and not arguments.early_stopping
+    is_free = config.descent.n_epochs and not config.early_stopping
     if not (is_free and can_blend(config.shapes, dataset.supervision.size)):
-        return config
+        return arguments
     if state.network.hidden:  # an interrupted fit has made its choice
         share = real("linear_share", state.config.get("linear_share", 0), 0, 1, "[]")
     else:
         trials = Trials(state.network, dataset, state.seed, arguments.parallelism.n_jobs)
         share = choose_linear_share(trials, config.noise)
-    return resolve(replace(arguments, linear_share=share), state, dataset)
+    return replace(arguments, linear_share=share)
+
+
+def configure(arguments: Arguments, state: State, dataset: Dataset) -> tuple[Config, Dataset]:
+    """Hold rows out if that is called for, and resolve the arguments.
+
+    The answer of each trial fit becomes one of them.
+    """
+    if share := _share_held_out(arguments, state, dataset):
+        dataset = with_rows_held_out(dataset, share, state.seed)
+    config = resolve(arguments, state, dataset)
+    with_answer = _with_linear_share if arguments.predicts else _with_weight_decay
+    answered = with_answer(arguments, config, state, dataset)
+    return config if answered is arguments else resolve(answered, state, dataset), dataset

@@ -1,5 +1,6 @@
 """Reads what a call to fit was given."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from dbn._data.rows import hold_out, read_weights, training_rows
 from dbn._data.table import Table, merge_levels, read_table
 from dbn._engine.ranks import Ranks
 from dbn._engine.seeds import seeded
-from dbn._planning.arguments import Options
+from dbn._planning.arguments import Arguments, Options
 from dbn._training.state import State
 from dbn._types import ArrayLike
 
@@ -52,7 +53,7 @@ def _read_y(y: ArrayLike, n_rows: int, options: Options, owner: str) -> np.ndarr
 
 
 def read_dataset(
-    inputs: Inputs, options: Options, owner: str, earlier: State | None, seed: int, ranks: Ranks
+    inputs: Inputs, options: Arguments, owner: str, earlier: State | None, ranks: Ranks
 ) -> Dataset:
     """Check the data, in the terms of the `earlier` model if training continues."""
     known = earlier.network if earlier else None
@@ -87,10 +88,13 @@ def read_dataset(
 
     if inputs.streaming and (options.early_stopping or options.continuation):
         raise ValueError("early_stopping and continuation need a whole fit, not partial_fit.")
-    if not options.early_stopping:
-        return Dataset(profile, supervision, rows, None, inputs.streaming)
-    rng = seeded(seed, "split")
-    training, validation = hold_out(rows, supervision.labels, options.validation_fraction, rng)
+    return Dataset(profile, supervision, rows, None, inputs.streaming)
+
+
+def with_rows_held_out(dataset: Dataset, fraction: float, seed: int) -> Dataset:
+    """Set some rows aside for validation."""
+    labels, rng = dataset.supervision.labels, seeded(seed, "split")
+    training, validation = hold_out(dataset.rows, labels, fraction, rng)
     if not len(validation):
         raise ValueError("early_stopping needs rows to hold out: at least two of some class.")
-    return Dataset(profile, supervision, training, validation, inputs.streaming)
+    return replace(dataset, training=training, validation=validation)

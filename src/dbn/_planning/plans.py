@@ -12,21 +12,45 @@ from dbn._planning.pretraining import (
     feed,
     filler_steps,
     hidden_names,
+    likelihood_watch,
     new_hidden_layer,
+    new_mixture,
     new_output,
     pretraining_steps,
 )
 from dbn._planning.trials import linear_phase, trial_rows
 from dbn._training.state import State
-from dbn._training.steps import Blend, Forget, NewCopy, Phase, ReserveCarriers, Step, Stopping
+from dbn._training.steps import (
+    Blend,
+    Descent,
+    Forget,
+    NewCopy,
+    Phase,
+    ReserveCarriers,
+    Step,
+    Stopping,
+)
+
+
+def rbm_phase(config: Config, descent: Descent, dataset: Dataset) -> Phase:
+    """Return the phase that trains the first layer as an RBM of the rows."""
+    stages = [fill("hidden0", draw=True)] if config.options.marginalize else []
+    return Phase(
+        "rbm",
+        [*stages, Stage(contrastive(config, descent), ["hidden0"], learns=True)],
+        dataset.training,
+        descent,
+        penalises=config.maximises_likelihood,
+        watch=likelihood_watch(config, 0, descent, dataset),
+        is_last=True,
+    )
 
 
 def _rbm(config: Config, state: State, dataset: Dataset) -> list[Step]:
-    stages = [fill("hidden0", draw=True)] if config.options.marginalize else []
-    stages.append(Stage(contrastive(config.options), ["hidden0"], learns=True))
     return [
         new_hidden_layer(config, 0, state, dataset),
-        Phase("rbm", stages, dataset.training, config.descent, is_last=True),
+        new_mixture(config, 0, "rbm", dataset),
+        rbm_phase(config, config.descent, dataset),
     ]
 
 
@@ -37,7 +61,13 @@ def _belief_network(config: Config, state: State, dataset: Dataset) -> list[Step
     tunes = config.descent.n_epochs > 0 and not dataset.streaming
     grows = len(config.shapes) > state.inherited
     steps = pretraining_steps(config, state, dataset, again=not (grows or tunes or is_untied))
-    return steps + _up_down(config, dataset) if tunes else steps
+    if tunes:
+        steps += _up_down(config, dataset)
+    if tunes or (
+        config.options.simultaneous and not dataset.streaming
+    ):  # the top's input has moved
+        steps.append(new_mixture(config, len(config.shapes) - 1, None, dataset))
+    return steps
 
 
 def _up_down(config: Config, dataset: Dataset) -> list[Step]:
@@ -51,9 +81,19 @@ def _up_down(config: Config, dataset: Dataset) -> list[Step]:
         steps.append(NewCopy("filler", "hidden0"))  # which is about to stop being an RBM
     generative = [f"generative{index}" for index in range(len(recognition))]
     steps += [NewCopy(*pair, mirrored=True) for pair in zip(generative, recognition, strict=True)]
-    objective = UpDown(**vars(contrastive(config.options)))
+    objective = UpDown(**vars(contrastive(config, config.descent)))
     stages = [*feed(config), Stage(objective, [*recognition, *generative, top], learns=True)]
-    return [*steps, Phase("up-down", stages, dataset.training, config.descent, is_last=True)]
+    return [
+        *steps,
+        Phase(
+            "up-down",
+            stages,
+            dataset.training,
+            config.descent,
+            penalises=config.maximises_likelihood,
+            is_last=True,
+        ),
+    ]
 
 
 def _autoencoder(config: Config, state: State, dataset: Dataset) -> list[Step]:

@@ -28,6 +28,10 @@ def as_arguments(config: Config, given: Given) -> dict[str, object]:
         "hidden": _one_or_each(units),
         "pretrain_epochs": _one_or_each(descent.n_epochs for descent in pretraining),
         "pretrain_learning_rate": _one_or_each(descent.learning_rate for descent in pretraining),
+        "sampler": config.sampler,
+        "gibbs_steps": config.gibbs_steps,
+        "centered": config.centered,
+        "early_stopping": config.early_stopping,
         "dropout": config.noise.dropout,
         "input_dropout": config.noise.input_dropout,
         "linear_share": config.linear_share,
@@ -36,7 +40,7 @@ def as_arguments(config: Config, given: Given) -> dict[str, object]:
     if options.kind == "dbn":
         chosen |= _shared(pretraining)
     settled = {
-        "pretrain": options.pretrain and replace(options.pretrain, **_shared(pretraining)),  # type: ignore[arg-type]
+        "pretrain": config.pretrain and replace(config.pretrain, **_shared(pretraining)),  # type: ignore[arg-type]
         "parallel": options.parallelism.parallel,
         "n_jobs": options.parallelism.n_jobs,
         "random_state": config.seed,

@@ -48,14 +48,14 @@ def linear_phase(
         n_epochs=int(np.clip(n_rows / 100, 2, LEAST_LINEAR_PASSES)),
         batch_size=batch_size,
         learning_rate=rate * min(1, math.sqrt(16 / size_of(encoding.side))),
-        learning_rate_schedule=lambda done: (1 - done) ** 2,  # a quiet end, to settle
+        learning_rate_schedule="quadratic",  # a quiet end, to settle at the optimum
         momentum=0.9,
-        weight_decay=0,
+        weight_decay=penalty / n_rows,
         optimizer="adam",
     )
     stages = [*feed, Stage(Backprop(), ["linear"], learns=True)]
     repeated = np.tile(rows, round(passes / descent.n_epochs))
-    return Phase("trial", stages, repeated, descent, penalty=penalty / n_rows)
+    return Phase("trial", stages, repeated, descent, penalises=True)
 
 
 @dataclass

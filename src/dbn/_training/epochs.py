@@ -2,9 +2,11 @@
 
 import math
 import time
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from dbn._data.dataset import Dataset
@@ -14,15 +16,23 @@ from dbn._engine.seeds import key_from, seeded
 from dbn._engine.settings import Backprop, Contrastive
 from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallelism
+from dbn._engine.units import is_bounded
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation
 from dbn._training import continuation, stopping
+from dbn._training.polish import polish
 from dbn._training.state import Progress, State
-from dbn._training.steps import Phase, rate_factors
+from dbn._training.steps import LikelihoodWatch, Phase, rate_factors
+from dbn._training.stopping import Verdict
 from dbn._training.team import Epoch, Team
 from dbn._types import Record
 
 LARGEST_PARAMETER = 1e5  # inputs are scaled, so this is far past anything that training needs
 FIRST_UNEXPLAINED = 0.1
+SETBACK, MOST_SETBACKS = 0.25, 3  # the factor on the rate each time that training goes back
+
+
+class DivergedError(ValueError):
+    """Training diverged, and lower rates did not help."""
 
 
 class Epochs:
@@ -44,53 +54,86 @@ class Epochs:
     def run(self, verbose: bool = False) -> Iterator[Record]:
         """Train to the end of the phase, or one epoch of a stream, and yield after each epoch."""
         progress, n_batches = self.progress, self.team.n_batches
-        if self.dataset.streaming:
-            first, n_epochs = 0, 1
-        else:
-            first, n_epochs = progress.epoch, self.phase.descent.n_epochs
+        n_epochs = progress.epoch + 1 if self.dataset.streaming else self.phase.descent.n_epochs
+        if progress.epoch == 0 or self.dataset.streaming:
+            progress.keep(self.team.layers)
+        if progress.epoch == 0 and self.phase.watch:
+            progress.first_loss = -self._likelihood(self.phase.watch).score
         with tqdm(
             desc=self.phase.name,
             total=n_epochs * n_batches,
-            initial=first * n_batches,
+            initial=progress.epoch * n_batches,
             unit="batch",
             disable=not verbose or self.dataset.ranks.rank > 0,
         ) as bar:
-            for epoch in range(first, n_epochs):
+            while progress.epoch < n_epochs and (self.dataset.streaming or not progress.done):
+                started = time.perf_counter()
                 record = self._run_epoch(bar)
                 bar.set_postfix(loss=record["loss"], refresh=False)
-                if not self.dataset.streaming and (self._stalls(record) or epoch + 1 == n_epochs):
+                if self.dataset.streaming:
+                    progress.drop_kept()
+                    self._tell_of_setbacks()
+                elif self._should_stop(record) or progress.epoch == n_epochs:
                     self.finish()
+                record["seconds"] = self.dataset.ranks.gather(time.perf_counter() - started)[0]
                 self.state.history.append(record)
                 yield record
-                if progress.done:
-                    break
 
     def finish(self) -> None:
-        """End the phase now. A stream has no end."""
-        if not self.dataset.streaming:
-            stopping.finish(self.progress, self.team.layers)
+        """End the phase now, at its best weights if it has been looking for them."""
+        progress, phase = self.progress, self.phase
+        if self.dataset.streaming or progress.done:
+            return
+        judge = phase.watch or phase.stopping
+        if judge and judge.validates and progress.best_loss is not None:
+            progress.restore(self.team.layers)
+        progress.done = True
+        progress.drop_kept()
+        self._tell_of_setbacks()
+        if phase.watch:
+            polish(phase.watch, phase.rows, self.state, self.dataset, self.n_jobs)
 
     def _run_epoch(self, bar: tqdm) -> Record:
-        started, progress, ranks = time.perf_counter(), self.progress, self.dataset.ranks
-        epoch = self._next_epoch()
-        loss = self.team.train(epoch, bar.update)
-        self._check_converging(loss)
+        progress = self.progress
+        while not self._is_sound(loss := self.team.train(epoch := self._next_epoch(), bar.update)):
+            if progress.best_loss is None and not self.dataset.streaming:
+                progress.epoch = 0  # the weights that were kept are the first ones
+            self._go_back()
         progress.epoch += 1
         progress.last_loss = loss
         self.state.epochs_run += 1
         record = Record(stage=self.phase.name, epoch=progress.epoch, loss=loss)
         self._add_diagnostics(record, epoch)
-        if self.phase.stopping:
-            network = self.state.network
-            stopping.measure(record, self.phase.stopping, network, self.dataset, self.n_jobs)
-        record["seconds"] = ranks.gather(time.perf_counter() - started)[0]
         return record
+
+    def _go_back(self) -> None:
+        """Return to the kept weights, with a fresh optimiser and chains and a lower rate."""
+        progress = self.progress
+        if progress.setbacks >= MOST_SETBACKS:
+            raise DivergedError(self._explain_divergence())
+        progress.restore(self.team.layers)
+        for array in progress.memory.values():
+            array[:] = 0
+        progress.counts, progress.stale_epochs = [0] * len(progress.counts), 0
+        progress.setbacks += 1
+        progress.last_watched = None
+
+    def _tell_of_setbacks(self) -> None:
+        if self.progress.setbacks:
+            message = (
+                f"Training diverged in stage {self.phase.name!r}, so it went back and lowered "
+                f"{self.phase.rate_argument} to {self._rate():g}."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+    def _rate(self) -> float:
+        return self.phase.descent.learning_rate * SETBACK**self.progress.setbacks
 
     def _next_epoch(self) -> Epoch:
         descent, n_batches = self.phase.descent, self.team.n_batches
         rng = seeded(self.state.seed, "epoch", self.state.epochs_run, self.dataset.ranks.rank)
         done = self._done(np.arange(n_batches) / n_batches)
-        rates = descent.learning_rate * rate_factors(descent.learning_rate_schedule, done)
+        rates = self._rate() * rate_factors(descent.learning_rate_schedule, done)
         return Epoch(
             self._order(rng),
             np.minimum(rates, 1e30).astype(np.float32),
@@ -126,23 +169,37 @@ class Epochs:
     def _weight_decay(self) -> float:
         decay, loss = self.phase.descent.weight_decay, self.progress.last_loss
         if not isinstance(decay, AdaptiveDecay):
-            return decay
+            is_penalty = self.phase.penalises and self.phase.descent.optimizer == "adam"
+            return 0 if is_penalty else decay
         if loss is None:
             return decay.strength * FIRST_UNEXPLAINED
         perfect, blind = self.dataset.supervision.loss_range
         return decay.strength * min(1, max(0, (loss - perfect) / (blind - perfect or 1)))
 
-    def _check_converging(self, loss: float) -> None:
+    def _is_sound(self, loss: float) -> bool:
         extremes = (max(layer.buffer.max(), -layer.buffer.min()) for layer in self.team.layers)
-        if not (math.isfinite(loss) and all(extreme < LARGEST_PARAMETER for extreme in extremes)):
-            phase = self.phase
-            raise ValueError(
-                f"Training diverged in stage {phase.name!r}: the learning rate is too high. "
-                f"Set {phase.rate_argument} well below {phase.descent.learning_rate:g}."
+        return math.isfinite(loss) and all(extreme < LARGEST_PARAMETER for extreme in extremes)
+
+    def _explain_divergence(self) -> str:
+        phase, (objective, layers, *_) = self.phase, self.stages[-1]
+        persists = isinstance(objective, Contrastive) and objective.persistent
+        if persists and not (is_bounded(layers[0].visible) or is_bounded(layers[0].hidden)):
+            return (
+                f"Training diverged in stage {phase.name!r}: with unbounded units on both sides, "
+                "persistent chains can run away. Use sampler='cd' or bounded hidden units, or "
+                f"else set {phase.rate_argument} well below {self._rate():g}."
             )
+        return (
+            f"Training diverged in stage {phase.name!r}: the learning rate is too high. "
+            f"Set {phase.rate_argument} well below {self._rate():g}."
+        )
 
     def _add_diagnostics(self, record: Record, epoch: Epoch) -> None:
         objective, layers, *_, norm_limits = self.stages[-1]
+        if self.progress.setbacks:
+            record["rate_factor"] = SETBACK**self.progress.setbacks
+        if (jumps := self.progress.memory.get("worker0.stage0.jumps0")) is not None:
+            record["jump_rate"] = float(jumps.mean())
         if norm_limits is not None:
             limits = norm_limits * epoch.norm_growths[-1]
             record["share_at_limit"] = continuation.share_at_limit(layers, limits)
@@ -150,11 +207,32 @@ class Epochs:
             swaps = self.progress.memory["worker0.stage0.swaps0"].reshape(-1, len(objective.betas))
             record["swap_rates"] = swaps.mean(axis=0)[:-1].tolist()
 
-    def _stalls(self, record: Record) -> bool:
-        rule = self.phase.stopping
-        # Losses on the way to the true problem say nothing about when to stop.
-        if rule is None or self._hardness() < 1:
+    def _should_stop(self, record: Record) -> bool:
+        if self.phase.watch:
+            return self._has_overfitted(self.phase.watch, record)
+        if (rule := self.phase.stopping) is None:
             return False
-        return stopping.has_stalled(
-            rule, record["validation_loss"], self.progress, self.team.layers
-        )
+        stopping.measure(record, rule, self.state.network, self.dataset, self.n_jobs)
+        if self._hardness() < 1:  # losses on the way to the true problem say nothing yet
+            return False
+        loss = record["validation_loss"]
+        return stopping.judge(rule, loss, self.progress, self.team.layers) is Verdict.STOP
+
+    def _has_overfitted(self, watch: LikelihoodWatch, record: Record) -> bool:
+        progress, epochs_left = self.progress, self.phase.descent.n_epochs - self.progress.epoch
+        if epochs_left % watch.every:
+            return False
+        found = self._likelihood(watch)
+        if watch.validates:
+            record["validation_loss"], record["validation_score"] = -found.score, found.score
+        else:
+            record["training_score"] = found.score
+        verdict = stopping.judge_likelihood(found, not epochs_left, progress, self.team.layers)
+        if verdict is Verdict.GO_BACK:
+            self._go_back()
+            if not epochs_left:
+                progress.epoch //= 2  # or it would end on weights that never settled
+        return verdict is Verdict.STOP and watch.validates
+
+    def _likelihood(self, watch: LikelihoodWatch) -> stopping.Likelihood:
+        return stopping.likelihood(watch, self.state, self.dataset, self.n_jobs)

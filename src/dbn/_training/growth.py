@@ -6,10 +6,11 @@ from dbn._data.dataset import Dataset
 from dbn._data.rows import spread_over
 from dbn._engine.job import outputs
 from dbn._engine.layer import Layer, random_layer
-from dbn._engine.seeds import seeded
+from dbn._engine.seeds import key_from, seeded
 from dbn._engine.units import inputs_for_means, size_of
+from dbn._model.mixture import fit_mixture
 from dbn._model.network import Network
-from dbn._training.steps import NewCopy, NewLayer
+from dbn._training.steps import NewCopy, NewLayer, NewMixture
 
 ROWS_FOR_MEANS = 500
 SWITCHED_OFF = -1e4  # a bias at which a rectifier passes on nothing, and learns nothing
@@ -63,6 +64,23 @@ def new_copy(step: NewCopy, network: Network) -> Layer:
     if step.unit_variance:
         layer.fold_hidden_precision()
     return layer
+
+
+def new_mixture(
+    step: NewMixture, network: Network, dataset: Dataset, seed: int, n_jobs: int
+) -> Layer:
+    """Return a mixture that is the same on every rank."""
+    layer, rng = network.layers[step.layer], seeded(seed, step.layer, "mixture")
+    data, feed = dataset.data(network.encoding), network.bind(step.feed)
+    own = outputs(data, feed, layer.n_visible, n_jobs, key_from(rng), step.rows)
+    units = np.vstack(dataset.ranks.gather(own))
+    if np.isnan(units).any():
+        units = np.where(np.isnan(units), network.encoding.means.astype(np.float32), units)
+    weights = np.concatenate(dataset.ranks.gather(dataset.supervision.weights_of(step.rows)))
+    weights = (weights / weights.mean()).astype(np.float32)
+    return fit_mixture(
+        layer.visible, units, weights, step.most_components, step.n_iterations, rng, n_jobs
+    )
 
 
 def reserve_carriers(layers: list[Layer]) -> None:

@@ -10,7 +10,16 @@ from dbn._model.network import Network
 from dbn._training import growth
 from dbn._training.epochs import Epochs
 from dbn._training.state import State
-from dbn._training.steps import Blend, Forget, NewCopy, NewLayer, Phase, ReserveCarriers, Step
+from dbn._training.steps import (
+    Blend,
+    Forget,
+    NewCopy,
+    NewLayer,
+    NewMixture,
+    Phase,
+    ReserveCarriers,
+    Step,
+)
 from dbn._types import Record
 
 Listener = Callable[[State, Record, Callable[[], None]], None]
@@ -33,6 +42,13 @@ def run(
                 layers[step.name] = growth.new_layer(step, network, dataset, state.seed)
             case NewCopy() if step.name not in layers:
                 layers[step.name] = growth.new_copy(step, network)
+            case NewMixture() if (
+                not _has_begun(step.before, state) or not layers[step.layer].mixture
+            ):
+                n_jobs = parallelism.n_jobs
+                layers[step.layer].mixture = growth.new_mixture(
+                    step, network, dataset, state.seed, n_jobs
+                )
             case Forget():
                 for name in step.names:
                     layers.pop(name, None)
@@ -46,6 +62,10 @@ def run(
             case Blend():
                 _blend(step, state, dataset, parallelism)
     state.usable, state.unfinished = True, None
+
+
+def _has_begun(name: str | None, state: State) -> bool:
+    return name is not None and name in state.progress and state.progress[name].epoch > 0
 
 
 def _is_due(phase: Phase, state: State) -> bool:

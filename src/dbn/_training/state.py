@@ -1,10 +1,12 @@
 """Everything a fitted model is: its network, and what it needs to go on training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 import numpy as np
 
+from dbn._engine.layer import Layer
 from dbn._model.network import Network
 from dbn._types import Record
 
@@ -29,7 +31,10 @@ class Progress:
     memory: dict[str, np.ndarray] = field(default_factory=dict)  # the core's: momentum, chains
     last_loss: float | None = None
     best_loss: float | None = None
+    first_loss: float | None = None  # of the watched rows, before any training
+    last_watched: float | None = None  # and at the latest measure
     stale_epochs: int = 0
+    setbacks: int = 0  # times that training went back, and lowered its rate
     saved: dict[str, np.ndarray] = field(default_factory=dict)  # best weights, starting norms
 
     def copy(self) -> "Progress":
@@ -37,9 +42,31 @@ class Progress:
         memory = {name: array.copy() for name, array in self.memory.items()}
         return replace(self, memory=memory, saved=dict(self.saved))
 
+    def keep(self, layers: Sequence[Layer]) -> None:
+        """Remember these weights as the ones to go back to."""
+        self.saved |= {f"best{index}": layer.buffer.copy() for index, layer in enumerate(layers)}
+
+    def restore(self, layers: Sequence[Layer]) -> None:
+        """Go back to the weights that were kept, if any were."""
+        for index, layer in enumerate(layers):
+            layer.buffer[:] = self.saved.get(f"best{index}", layer.buffer)
+
+    def drop_kept(self) -> None:
+        """Forget them."""
+        self.saved = {name: array for name, array in self.saved.items() if name[:4] != "best"}
+
     def restarted(self) -> "Progress":
         """Return to the first epoch, with the optimiser's state and the chains kept."""
-        return replace(self, epoch=0, done=False, best_loss=None, stale_epochs=0, saved={})
+        return replace(
+            self,
+            epoch=0,
+            done=False,
+            best_loss=None,
+            stale_epochs=0,
+            setbacks=0,
+            last_watched=None,
+            saved={},
+        )
 
 
 @dataclass

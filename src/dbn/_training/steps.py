@@ -13,6 +13,7 @@ from dbn._types import Schedule
 SCHEDULES: dict[str, Schedule] = {
     "constant": np.ones_like,
     "linear": lambda done: 1 - done,
+    "quadratic": lambda done: (1 - done) ** 2,
     "cosine": lambda done: (1 + np.cos(np.pi * done)) / 2,
 }
 
@@ -51,6 +52,19 @@ class Stopping:
 
 
 @dataclass(frozen=True)
+class LikelihoodWatch:
+    """Estimates an RBM's likelihood of some rows now and then, and goes back from ruin."""
+
+    layer: str
+    feed: Sequence[Stage[str]]
+    rows: np.ndarray
+    every: int  # epochs
+    n_steps: int  # of annealing
+    validates: bool  # the rows are held out: keep the best weights, and stop a steady decline
+    persistent: bool  # the training maximises the likelihood, so it may be polished
+
+
+@dataclass(frozen=True)
 class Phase:
     """Trains the layers of the stages that learn."""
 
@@ -59,8 +73,9 @@ class Phase:
     rows: np.ndarray
     descent: Descent
     rate_argument: str = "learning_rate"  # the one to name if it diverges
-    penalty: float = 0.0  # Adam's L2 penalty
+    penalises: bool = False  # Adam's weight decay is an L2 penalty, as SGD's is
     stopping: Stopping | None = None
+    watch: LikelihoodWatch | None = None
     continuation: Curriculum | NormContinuation | None = None
     pretrained: bool = False
     is_last: bool = False  # every layer exists, so the model is usable from its start
@@ -92,6 +107,18 @@ class NewCopy:
 
 
 @dataclass(frozen=True)
+class NewMixture:
+    """Fits the mixture by which an RBM's chains jump to a sample of its input."""
+
+    layer: str
+    feed: Sequence[Stage[str]]
+    rows: np.ndarray
+    most_components: int
+    n_iterations: int
+    before: str | None  # the phase that it serves; once that has begun, the mixture stays
+
+
+@dataclass(frozen=True)
 class Forget:
     """Removes layers, and the progress of phases."""
 
@@ -110,4 +137,4 @@ class Blend:
     share: float
 
 
-Step = Phase | NewLayer | NewCopy | Forget | ReserveCarriers | Blend
+Step = Phase | NewLayer | NewCopy | NewMixture | Forget | ReserveCarriers | Blend

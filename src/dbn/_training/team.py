@@ -41,7 +41,8 @@ def _optimizer_of(phase: Phase) -> Optimizer:
     if given == "sgd":
         return Sgd(momentum)
     if given == "adam":
-        return Adam(momentum, phase.penalty)
+        decay = phase.descent.weight_decay
+        return Adam(momentum, decay if phase.penalises and isinstance(decay, float) else 0)
     tonga = given if isinstance(given, Tonga) else Tonga()
     forgetting, damping = float(tonga.forgetting), float(tonga.damping)
     rank, period = (24, 8) if tonga.blocks == "kronecker" else (3, 3)
@@ -123,13 +124,13 @@ class Team:
     def train(self, epoch: Epoch, on_slice: Callable[[int], object]) -> float:
         """Run an epoch and return its mean loss. `on_slice` is told of each few batches."""
         for part in range(self.n_exchanges):
-            if not self._train_batches(epoch, self._start(part), self._start(part + 1), on_slice):
-                return math.nan
+            self._train_batches(epoch, self._start(part), self._start(part + 1), on_slice)
             self.ranks.average(self.layers, self.share_of_rows, last=part + 1 == self.n_exchanges)
         self.trainer.settle()
         self.ranks.adopt([*(layer.buffer for layer in self.layers), *self.progress.memory.values()])
         reports = self.ranks.gather((epoch.losses.sum(axis=0), self.n_batches))
-        loss, weight = np.sum([totals for totals, _ in reports], axis=0)
+        with np.errstate(invalid="ignore"):
+            loss, weight = np.sum([totals for totals, _ in reports], axis=0)
         # Every rank has the first one's optimiser state now, so it takes that rank's counts too.
         workers = np.arange(reports[0][1]) % self.parallel.replicas
         taken = np.bincount(workers, minlength=self.parallel.replicas)
@@ -143,8 +144,8 @@ class Team:
 
     def _train_batches(
         self, epoch: Epoch, begin: int, end: int, on_slice: Callable[[int], object]
-    ) -> bool:
-        """Return False as soon as a loss is not finite."""
+    ) -> None:
+        """Give up as soon as a loss is not finite."""
         first, length = begin, self.parallel.round
         while begin < end:
             stop = min(end, begin + max(1, int(self.slice_batches / length)) * length)
@@ -153,7 +154,6 @@ class Team:
             took = time.perf_counter() - started + 1e-6
             self.slice_batches = (stop - begin) * SLICE_SECONDS / took
             if not math.isfinite(epoch.losses[begin:stop].sum()):
-                return False
+                return
             on_slice(stop - begin)
             begin = stop
-        return True

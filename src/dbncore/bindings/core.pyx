@@ -181,19 +181,21 @@ cdef class Job:
             out.objective = <const c.dbn_objective *>known(c.dbn_find_measure(name), name)
         out.n_layers, out.learns = len(stage.layers), stage.learns
         out.layers = <c.dbn_layer *>self.room(out.n_layers * sizeof(c.dbn_layer))
-        cdef c.dbn_layer *layer = out.layers
-        for given in stage.layers:
-            layer.visible = self.as_side(given.visible, given.base)
-            layer.hidden = self.as_side(given.hidden, given.hidden_base)
-            layer.connection = <const c.dbn_connection *>known(
-                c.dbn_find_connection(stage.connection.encode()), stage.connection
-            )
-            c.dbn_layer_bind(
-                layer, <float *>checked(given.buffer, np.float32, c.dbn_layer_size(layer))
-            )
-            layer += 1
+        for i, layer in enumerate(stage.layers):
+            self.set_layer(&out.layers[i], layer, stage.connection)
         out.settings = self.as_settings(out.objective.schema, stage.objective)
         out.norm_limits = <float *>checked(stage.norm_limits, np.float32, out.n_layers)
+
+    cdef set_layer(self, c.dbn_layer *out, layer, connection):
+        out.visible = self.as_side(layer.visible, layer.base)
+        out.hidden = self.as_side(layer.hidden, layer.hidden_base)
+        out.connection = <const c.dbn_connection *>known(
+            c.dbn_find_connection(connection.encode()), connection
+        )
+        c.dbn_layer_bind(out, <float *>checked(layer.buffer, np.float32, c.dbn_layer_size(out)))
+        if layer.mixture is not None:
+            out.mixture = <c.dbn_layer *>self.room(sizeof(c.dbn_layer))
+            self.set_layer(<c.dbn_layer *>out.mixture, layer.mixture, "dense")
 
     cdef c.dbn_side as_side(self, segments, base) except *:
         cdef c.dbn_side side
@@ -308,9 +310,13 @@ cdef class Trainer(Job):
         c.dbn_trainer_settle(self.trainer)
 
 
-def inputs_for_means(name, means):
+def inputs_for_means(name, const double[::1] means):
     cdef const c.dbn_unit *unit = find_unit(name)
-    return [unit.input_for_mean(mean) for mean in means.tolist()]
+    cdef double[::1] inputs = np.empty(len(means))
+    cdef Py_ssize_t i
+    for i in range(len(means)):
+        inputs[i] = unit.input_for_mean(means[i])
+    return np.asarray(inputs)
 
 
 def apply_unit(name, const float[::1] inputs, const float[::1] log_precision, uint64_t key):

@@ -78,6 +78,7 @@ cdef extern from "model/connection.h" nogil:
     ctypedef struct dbn_layer:
         dbn_side visible, hidden
         const dbn_connection *connection
+        const dbn_layer *mixture
     const dbn_connection *dbn_find_connection(const char *)
     size_t dbn_layer_size(const dbn_layer *)
     void dbn_layer_bind(dbn_layer *, float *)

@@ -1,19 +1,59 @@
-/* Annealed importance sampling along "schedule", a list of betas; the layers are an RBM and its
- * mirror. From beta = 0, rows of NaN start at the base model and each score is the log of an
- * unbiased estimate of Z (Salakhutdinov and Murray 2008). From beta = 1 the rows are the start, and
- * each estimates 1 / Z (Burda, Grosse and Salakhutdinov 2015). The final states are passed on. */
-#include "learn/objective.h"
-#include "model/chain.h"
+/* Annealed importance sampling between a mixture and an RBM (Salakhutdinov and Murray 2008).
+ *
+ * The layers are the RBM, its mirror, and two mixtures with the same components: one over its
+ * visible units, which also gives the components' shares, and one over its hidden units. With z the
+ * component, the chain's distribution at beta is proportional to
+ *     share(z) [q(v | z) q(h | z)]^(1 - beta) [exp(-E(v, h))]^beta,
+ * so a run that starts in one mode stays on the data's side of every barrier. Near the RBM it also
+ * tries to jump to a fresh draw from the mixture, which lets it change component.
+ *
+ * If `schedule` rises from 0, each row holds the component to start in, and its score is the log of
+ * an unbiased estimate of Z. If it falls from 1, the rows are visible states, and each estimates
+ * 1 / Z (Burda, Grosse and Salakhutdinov 2015). The final states are passed on. */
+#include <math.h>
 
-#define SETTINGS(FIELD) FIELD(dbn_floats, schedule)
+#include "learn/objective.h"
+#include "model/mixture.h"
+
+#define SETTINGS(FIELD) FIELD(dbn_floats, schedule) FIELD(float, least_jumping_beta)
 typedef DBN_STRUCT(SETTINGS) settings;
+
+enum { JUMP_PERIOD = 3 };
+
+/* One side of the RBM on the way. */
+typedef struct {
+    const dbn_side *own;
+    dbn_mixture mixture;
+    dbn_side tempered; /* with the precisions at the latest beta */
+} side_on_way;
+
+/* A batch of runs, or of their proposals. */
+typedef struct {
+    size_t *components;
+    dbn_matrix visible, hidden_input;
+    double *slopes; /* of the log-weight in beta, leaving out the sum over h */
+} walkers;
 
 typedef struct {
     const dbn_layer *layer, *mirror;
-    const float *schedule;
-    size_t length;
-    dbn_matrix visible, hidden, hidden_input;
+    dbn_floats schedule;
+    float least_jumping_beta;
+    side_on_way visible, hidden;
+    walkers runs, proposals;
+    dbn_matrix hidden_state;
 } anneal;
+
+static side_on_way side_new(dbn_arena *arena, const dbn_side *own, const dbn_layer *mixture,
+                            size_t rows) {
+    side_on_way side = {own, dbn_mixture_new(arena, mixture, rows), *own};
+    side.tempered.log_precision = DBN_NEW(arena, float, dbn_padded(own->size));
+    return side;
+}
+
+static walkers walkers_new(dbn_arena *arena, const dbn_layer *layer, size_t rows) {
+    return (walkers){DBN_NEW(arena, size_t, rows), dbn_matrix_new(arena, rows, layer->visible.size),
+                     dbn_matrix_new(arena, rows, layer->hidden.size), DBN_NEW(arena, double, rows)};
+}
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     const settings *given = stage->settings;
@@ -21,51 +61,147 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     anneal *self = DBN_NEW(arena, anneal, 1);
     *self = (anneal){layer,
                      layer + 1,
-                     given->schedule.values,
-                     given->schedule.count,
-                     dbn_matrix_new(arena, rows, layer->visible.size),
-                     dbn_matrix_new(arena, rows, layer->hidden.size),
+                     given->schedule,
+                     given->least_jumping_beta,
+                     side_new(arena, &layer->visible, layer + 2, rows),
+                     side_new(arena, &layer->hidden, layer + 3, rows),
+                     walkers_new(arena, layer, rows),
+                     walkers_new(arena, layer, rows),
                      dbn_matrix_new(arena, rows, layer->hidden.size)};
     return self;
 }
 
-static void draw_in_place(dbn_context *context, const dbn_side *side, dbn_key key, dbn_matrix m,
-                          size_t r) {
-    dbn_activate(side, dbn_upto(side->size), dbn_row(m, r), dbn_row_key(context, key, r), NULL,
-                 dbn_row(m, r));
+static void temper_precisions(const side_on_way *side, float beta) {
+    const float *start = side->mixture.layer->visible.log_precision,
+                *end = side->own->log_precision;
+    for (size_t i = 0; i < side->own->size; i += LANES)
+        store(side->tempered.log_precision + i,
+              vec_log((1 - beta) * vec_exp(load(start + i)) + beta * vec_exp(load(end + i))));
+}
+
+static void temper(const side_on_way *side, size_t component, float beta, const float *end,
+                   float *input) {
+    const float *start = dbn_row(side->mixture.components, component);
+    for (size_t i = 0; i < side->own->size; i += LANES)
+        store(input + i, (1 - beta) * load(start + i) + beta * load(end + i));
+}
+
+/* Draws each row of `state` at beta, given the RBM's own input, which may be the same matrix. */
+static void draw(const side_on_way *side, dbn_context *context, const size_t *components,
+                 float beta, dbn_matrix input, dbn_matrix state) {
+    dbn_key key = dbn_next_key(context);
+    temper_precisions(side, beta);
+    for (size_t r = 0; r < state.rows; r++) {
+        float *row = dbn_row(state, r);
+        temper(side, components[r], beta, dbn_row(input, r), row);
+        dbn_activate(&side->tempered, dbn_upto(state.cols), row, dbn_row_key(context, key, r), NULL,
+                     row);
+    }
+}
+
+/* Finds the hidden inputs and the slopes that go with new visible states. */
+static void look_up(const anneal *self, dbn_context *context, walkers w) {
+    const side_on_way *visible = &self->visible;
+    const dbn_mixture *mixture = &visible->mixture;
+    dbn_range cols = dbn_upto(w.visible.cols);
+    dbn_up(context, self->layer, w.visible, dbn_input_only(w.hidden_input));
+    for (size_t r = 0; r < w.visible.rows; r++) {
+        size_t k = w.components[r];
+        const float *v = dbn_row(w.visible, r);
+        w.slopes[r] =
+            dbn_log_weight(visible->own, cols, visible->own->bias, v) -
+            dbn_log_weight(&mixture->layer->visible, cols, dbn_row(mixture->components, k), v) +
+            mixture->log_normalisers[k] + self->hidden.mixture.log_normalisers[k];
+    }
+}
+
+/* The log of row r's weight at beta, with h summed out, over its chance under the mixture. The
+ * hidden side's precisions must be those at beta. */
+static double log_ratio(const anneal *self, walkers w, size_t r, float beta) {
+    const side_on_way *hidden = &self->hidden;
+    float *input = self->hidden_state.data;
+    temper(hidden, w.components[r], beta, dbn_row(w.hidden_input, r), input);
+    return beta * w.slopes[r] - hidden->mixture.log_normalisers[w.components[r]] +
+           dbn_log_normaliser(&hidden->tempered, dbn_upto(hidden->own->size), input);
+}
+
+static void add_log_ratios(const anneal *self, dbn_context *context, walkers runs, float beta,
+                           int sign) {
+    temper_precisions(&self->hidden, beta);
+    for (size_t r = 0; r < runs.visible.rows; r++)
+        dbn_add_score(context, r, sign * log_ratio(self, runs, r, beta));
+}
+
+static void draw_from_shares(const anneal *self, dbn_context *context, walkers w) {
+    const dbn_mixture *mixture = &self->visible.mixture;
+    dbn_key key = dbn_next_key(context);
+    for (size_t r = 0; r < w.visible.rows; r++)
+        w.components[r] = dbn_pick(mixture, mixture->log_shares, dbn_row_key(context, key, r),
+                                   mixture->input.data);
+}
+
+static void jump(const anneal *self, dbn_context *context, walkers runs, float beta) {
+    walkers new = self->proposals;
+    new.visible.rows = runs.visible.rows;
+    draw_from_shares(self, context, new);
+    draw(&self->visible, context, new.components, 0, new.visible, new.visible);
+    look_up(self, context, new);
+    dbn_key key = dbn_next_key(context);
+    for (size_t r = 0; r < runs.visible.rows; r++) {
+        double gain = log_ratio(self, new, r, beta) - log_ratio(self, runs, r, beta);
+        if (!(dbn_uniform(dbn_row_key(context, key, r)) < exp(gain))) continue;
+        runs.components[r] = new.components[r];
+        dbn_copy(dbn_row(runs.visible, r), dbn_row(new.visible, r), dbn_upto(new.visible.cols));
+        dbn_copy(dbn_row(runs.hidden_input, r), dbn_row(new.hidden_input, r),
+                 dbn_upto(new.hidden_input.cols));
+    }
+}
+
+static void draw_components(const anneal *self, dbn_context *context, walkers runs,
+                            dbn_matrix hidden_state, float beta) {
+    const dbn_mixture *visible = &self->visible.mixture, *hidden = &self->hidden.mixture;
+    dbn_up_weights(context, visible->layer, runs.visible, visible->input);
+    dbn_up_weights(context, hidden->layer, hidden_state, hidden->input);
+    dbn_key key = dbn_next_key(context);
+    for (size_t r = 0; r < runs.visible.rows; r++) {
+        float *chances = dbn_row(visible->input, r);
+        for (size_t k = 0; k < visible->input.cols; k++) {
+            float fit = chances[k] - visible->log_normalisers[k] + dbn_row(hidden->input, r)[k] -
+                        hidden->log_normalisers[k];
+            chances[k] = visible->log_shares[k] + (1 - beta) * fit;
+        }
+        runs.components[r] = dbn_pick(visible, chances, dbn_row_key(context, key, r), chances);
+    }
 }
 
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
                       dbn_gradient *gradients) {
-    anneal *self = state;
-    const dbn_layer *layer = self->layer;
-    dbn_matrix visible = dbn_top(self->visible, input.rows),
-               hidden = dbn_top(self->hidden, input.rows);
-    double *log_weights = dbn_own(context)->scores;
-    double log_base =
-        dbn_log_normaliser(&layer->visible, dbn_upto(visible.cols), layer->visible.base) +
-        dbn_log_normaliser(&layer->hidden, dbn_upto(hidden.cols), layer->hidden.base);
-    for (size_t r = 0; r < input.rows; r++)
-        log_weights[r] += self->schedule[0] ? -log_base : log_base;
-
-    dbn_fill_from_base(context, layer, input, true, visible);
-    for (size_t k = 1; k < self->length && !dbn_should_stop(context); k++) {
-        float from = self->schedule[k - 1], to = self->schedule[k];
-        dbn_key hidden_key = dbn_next_key(context), visible_key = dbn_next_key(context);
-        dbn_up(context, layer, visible, dbn_input_only(self->hidden_input));
-        for (size_t r = 0; r < input.rows; r++) {
-            log_weights[r] +=
-                dbn_log_ratio(layer, dbn_row(visible, r), dbn_row(self->hidden_input, r), from, to,
-                              dbn_row(hidden, r));
-            draw_in_place(context, &layer->hidden, hidden_key, hidden, r);
-        }
-        dbn_up(context, self->mirror, hidden, dbn_input_only(visible));
-        for (size_t r = 0; r < input.rows; r++) {
-            dbn_temper(&layer->visible, to, dbn_row(visible, r), dbn_row(visible, r));
-            draw_in_place(context, &layer->visible, visible_key, visible, r);
-        }
+    const anneal *self = state;
+    const float *betas = self->schedule.values;
+    walkers runs = self->runs;
+    runs.visible.rows = input.rows;
+    dbn_matrix hidden = dbn_top(self->hidden_state, input.rows);
+    if (betas[0] == 0) {
+        for (size_t r = 0; r < input.rows; r++) runs.components[r] = (size_t)dbn_row(input, r)[0];
+        draw(&self->visible, context, runs.components, 0, runs.visible, runs.visible);
+    } else {
+        for (size_t r = 0; r < input.rows; r++)
+            dbn_copy(dbn_row(runs.visible, r), dbn_row(input, r), dbn_upto(input.cols));
+        draw_from_shares(self, context, runs);
     }
-    return visible;
+    for (size_t k = 1; k < self->schedule.count && !dbn_should_stop(context); k++) {
+        float beta = betas[k];
+        look_up(self, context, runs);
+        add_log_ratios(self, context, runs, betas[k - 1], -1);
+        add_log_ratios(self, context, runs, beta, 1);
+        if (beta >= self->least_jumping_beta && k % JUMP_PERIOD == 0)
+            jump(self, context, runs, beta);
+        draw(&self->hidden, context, runs.components, beta, runs.hidden_input, hidden);
+        draw_components(self, context, runs, hidden, beta);
+        dbn_up(context, self->mirror, hidden, dbn_input_only(runs.visible));
+        draw(&self->visible, context, runs.components, beta, runs.visible, runs.visible);
+    }
+    return runs.visible;
 }
 
-const dbn_objective dbn_anneal = {"anneal", DBN_SCHEMA(SETTINGS), create, run};
+const dbn_objective dbn_anneal = {"anneal", DBN_SCHEMA(SETTINGS), create, run, NULL};

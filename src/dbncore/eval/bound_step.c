@@ -47,4 +47,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return sample;
 }
 
-const dbn_objective dbn_bound_step = {"bound_step", DBN_NO_SETTINGS, create, run};
+const dbn_objective dbn_bound_step = {"bound_step", DBN_NO_SETTINGS, create, run, NULL};

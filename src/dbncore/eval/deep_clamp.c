@@ -3,8 +3,8 @@
  *
  * The first half of the "steps" alternates upward and downward passes, which finds states that
  * explain the fixed columns but is only approximate. The second half is a Metropolis-Hastings chain
- * whose target is the exact conditional: it proposes a top Gibbs step and a fresh downward pass,
- * and accepts by the likelihood ratio of the fixed columns. */
+ * whose target is the exact conditional: it proposes a top Gibbs step or jump and a fresh downward
+ * pass, and accepts by the likelihood ratio of the fixed columns. */
 #include <math.h>
 
 #include "learn/objective.h"
@@ -43,6 +43,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
                          .kept_input = dbn_matrix_new(arena, rows, layers->visible.size),
                          .log_likelihood = DBN_NEW(arena, double, rows),
                          .fixed_label = given->fixed_label};
+    self->chain.jumps = dbn_jumps_new(arena, top, rows, false);
     self->levels[0] = dbn_matrix_new(arena, rows, layers->visible.size);
     for (size_t i = 0; i < depth; i++)
         self->levels[i + 1] = dbn_matrix_new(arena, rows, layers[i].hidden.size);
@@ -62,42 +63,20 @@ static void go_up(deep_clamp *self, dbn_context *context, dbn_matrix values) {
         dbn_copy(dbn_row(self->top, r), dbn_row(values, r), dbn_upto(values.cols));
 }
 
-static void propose(deep_clamp *self, dbn_context *context, size_t rows) {
-    dbn_matrix values = dbn_top(self->proposal, rows);
-    dbn_chain_start(context, &self->chain, dbn_top(self->top, rows));
-    dbn_up(context, self->chain.mirror, dbn_top(self->chain.hidden, rows),
-           (dbn_response){.input = values, .sample = values, .observed = self->top_observed});
+static void propose(deep_clamp *self, dbn_context *context, size_t rows, bool jumps) {
+    dbn_matrix values = dbn_top(self->proposal, rows), top = dbn_top(self->top, rows);
+    dbn_chain_start(context, &self->chain, top);
+    if (jumps) {
+        for (size_t r = 0; r < rows; r++)
+            dbn_copy(dbn_row(values, r), dbn_row(top, r), dbn_upto(top.cols));
+        dbn_jump(context, self->chain.jumps, self->top_observed, values, self->chain.hidden_input);
+    } else {
+        dbn_up(context, self->chain.mirror, dbn_top(self->chain.hidden, rows),
+               (dbn_response){.input = values, .sample = values, .observed = self->top_observed});
+    }
     for (size_t i = self->depth - 1; i > 0; i--)
         values = draw(context, &self->generation[i], values, self->levels[i]);
     dbn_up(context, self->generation, values, dbn_input_only(self->bottom_input));
-}
-
-/* The log-probability that a one-hot group's chosen unit is one that `observed` allows. */
-static double log_chance_allowed(const dbn_side *side, dbn_range group, const float *input,
-                                 const float *observed) {
-    double total = dbn_log_normaliser(side, group, input), chance = 0;
-    DBN_EACH(i, group) {
-        if (observed[i] > 0.5f) return input[i] - total;
-        if (isnan(observed[i])) chance += exp(input[i] - total);
-    }
-    return log(chance);
-}
-
-static double observed_log_likelihood(const dbn_side *side, const float *input,
-                                      const float *observed) {
-    double sum = 0;
-    DBN_EACH_SEGMENT(segment, side) {
-        if (segment->type->one_hot) {
-            sum += log_chance_allowed(side, segment->range, input, observed);
-            continue;
-        }
-        for (size_t begin = segment->range.begin, end; begin < segment->range.end;
-             begin = end + 1) {
-            for (end = begin; end < segment->range.end && !isnan(observed[end]);) end++;
-            sum += dbn_log_probability(side, (dbn_range){begin, end}, input, observed);
-        }
-    }
-    return sum;
 }
 
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix observed,
@@ -114,16 +93,18 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
             dbn_row(self->top, r)[c] = isnan(label) ? 0 : label;
         }
     }
+    if (self->chain.jumps)
+        dbn_mixture_given(context, &self->chain.jumps->mixture, dbn_top(self->top_observed, rows));
     dbn_response drawn = {.input = self->kept_input, .sample = visible, .observed = observed};
     dbn_fill_from_base(context, self->recognition, observed, true, visible);
     for (size_t step = 0; step < self->steps && !dbn_should_stop(context); step++) {
         bool searching = step <= self->steps / 2;
         if (searching) go_up(self, context, visible);
-        propose(self, context, rows);
+        propose(self, context, rows, self->chain.jumps && !searching && step % 2);
         dbn_key accept_key = dbn_next_key(context), visible_key = dbn_next_key(context);
         for (size_t r = 0; r < rows; r++) {
             double fit =
-                observed_log_likelihood(side, dbn_row(self->bottom_input, r), dbn_row(observed, r));
+                dbn_log_observed(side, dbn_row(self->bottom_input, r), dbn_row(observed, r));
             if (searching || dbn_uniform(dbn_row_key(context, accept_key, r)) <
                                  exp(fit - self->log_likelihood[r])) {
                 self->log_likelihood[r] = fit;
@@ -138,4 +119,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return visible;
 }
 
-const dbn_objective dbn_deep_clamp = {"deep_clamp", DBN_SCHEMA(SETTINGS), create, run};
+const dbn_objective dbn_deep_clamp = {"deep_clamp", DBN_SCHEMA(SETTINGS), create, run, NULL};

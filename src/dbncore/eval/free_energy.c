@@ -17,13 +17,12 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
                       dbn_gradient *gradients) {
     free_energy *self = state;
-    const dbn_side *visible = &self->layer->visible, *hidden = &self->layer->hidden;
     dbn_up(context, self->layer, input, dbn_input_only(self->hidden_input));
     for (size_t r = 0; r < input.rows; r++)
-        dbn_own(context)->scores[r] +=
-            dbn_log_weight(visible, dbn_upto(visible->size), visible->bias, dbn_row(input, r)) +
-            dbn_log_normaliser(hidden, dbn_upto(hidden->size), dbn_row(self->hidden_input, r));
+        dbn_add_score(
+            context, r,
+            dbn_log_marginal(self->layer, dbn_row(input, r), dbn_row(self->hidden_input, r)));
     return input;
 }
 
-const dbn_objective dbn_free_energy = {"free_energy", DBN_NO_SETTINGS, create, run};
+const dbn_objective dbn_free_energy = {"free_energy", DBN_NO_SETTINGS, create, run, NULL};

@@ -22,4 +22,4 @@ static dbn_matrix run(void *joined, dbn_context *context, dbn_batch *batch, dbn_
     return dbn_join_label(context, batch, input, input.cols, *(dbn_matrix *)joined);
 }
 
-const dbn_objective dbn_append_label = {"append_label", DBN_NO_SETTINGS, create, run};
+const dbn_objective dbn_append_label = {"append_label", DBN_NO_SETTINGS, create, run, NULL};

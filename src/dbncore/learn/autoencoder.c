@@ -71,4 +71,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return dbn_top(self->draw ? hidden.sample : code, rows);
 }
 
-const dbn_objective dbn_autoencoder = {"autoencoder", DBN_SCHEMA(SETTINGS), create, run};
+const dbn_objective dbn_autoencoder = {"autoencoder", DBN_SCHEMA(SETTINGS), create, run, NULL};

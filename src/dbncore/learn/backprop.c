@@ -85,4 +85,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return dbn_top(self->last ? self->levels[0].hidden.mean : self->output.output.mean, rows);
 }
 
-const dbn_objective dbn_backprop = {"backprop", DBN_SCHEMA(SETTINGS), create, run};
+const dbn_objective dbn_backprop = {"backprop", DBN_SCHEMA(SETTINGS), create, run, NULL};

@@ -2,10 +2,15 @@
 
 #define LEAST_RATE 0.01f
 
-dbn_centring *dbn_centring_new(dbn_arena *arena, const dbn_layer *layer, size_t rows) {
+dbn_centring *dbn_centring_new(dbn_arena *arena, const dbn_layer *layer, bool offsets_afterwards,
+                               size_t rows) {
     size_t visible = dbn_padded(layer->visible.size), hidden = dbn_padded(layer->hidden.size);
     dbn_centring *centring = DBN_NEW(arena, dbn_centring, 1);
-    *centring = (dbn_centring){.visible_mean = dbn_keep(arena, "centre", 0, visible),
+    *centring = (dbn_centring){.layer = layer,
+                               .offsets_afterwards = offsets_afterwards,
+                               .hidden_pull = dbn_matrix_new(arena, 2, layer->hidden.size),
+                               .visible_pull = dbn_matrix_new(arena, 2, layer->visible.size),
+                               .visible_mean = dbn_keep(arena, "centre", 0, visible),
                                .hidden_mean = dbn_keep(arena, "centre", 1, hidden),
                                .batch_mean = DBN_NEW(arena, float, dbn_max(visible, hidden)),
                                .bias_inputs = DBN_NEW(arena, float, 2 * rows + 1),
@@ -22,6 +27,27 @@ static void follow(dbn_context *context, const dbn_centring *centring, const dbn
         DBN_EACH(c, cols) mean[c] += rate * (centring->batch_mean[c] - mean[c]);
 }
 
+static void find_pulls(dbn_context *context, const dbn_centring *centring, size_t row) {
+    const dbn_layer *layer = centring->layer;
+    dbn_matrix mu = {centring->visible_mean, 1, layer->visible.size,
+                     dbn_padded(layer->visible.size)};
+    dbn_matrix nu = {centring->hidden_mean, 1, layer->hidden.size, dbn_padded(layer->hidden.size)};
+    dbn_up_weights(context, layer, mu, dbn_rows(centring->hidden_pull, row, 1));
+    dbn_through_weights(context, layer, nu, dbn_rows(centring->visible_pull, row, 1));
+}
+
+static void offset(dbn_context *context, dbn_matrix pulls, float *bias) {
+    DBN_BY_COLUMNS(cols, context, pulls.cols)
+        DBN_EACH(c, cols) bias[c] += dbn_row(pulls, 0)[c] - dbn_row(pulls, 1)[c];
+}
+
+void dbn_offset_biases(dbn_context *context, const dbn_centring *centring) {
+    if (!centring->offsets_afterwards) return;
+    find_pulls(context, centring, 1);
+    offset(context, centring->hidden_pull, centring->layer->hidden.bias);
+    offset(context, centring->visible_pull, centring->layer->visible.bias);
+}
+
 /* Subtracting mu from the inputs would destroy their sparsity, so it enters as one extra row:
  * sum (v - mu) delta' = sum v delta' + mu (-sum delta)'. */
 void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_batch *batch,
@@ -33,10 +59,13 @@ void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_ba
     follow(context, centring, batch, dbn_top(inputs, data_hidden.rows), centring->visible_mean);
     follow(context, centring, batch, data_hidden, centring->hidden_mean);
 
+    if (centring->offsets_afterwards) find_pulls(context, centring, 0);
     double mu_squared = dbn_dot(mu, mu, dbn_upto(inputs.cols));
     DBN_BY_ROW(r, context, extra) {
         float *delta = dbn_row(deltas, r), weight = signed_weights[r];
         for (size_t c = 0; c < deltas.cols; c++) delta[c] -= weight * nu[c];
+        centring->bias_inputs[r] = 1, centring->visible_weights[r] = weight;
+        if (centring->offsets_afterwards) continue;
         double along_mu = dbn_dot(dbn_row(inputs, r), mu, dbn_upto(inputs.cols)) - mu_squared;
         centring->bias_inputs[r] = (float)(1 - along_mu);
         centring->visible_weights[r] = weight - (float)dbn_dot(delta, nu, dbn_upto(deltas.cols));

@@ -44,9 +44,12 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
         .reconstruction = dbn_matrix_new(arena, rows, layer->visible.size),
         .signed_weights = DBN_NEW(arena, float, 2 * rows),
         .tail = DBN_NEW(arena, float, dbn_tail_of(layer).size),
-        .centring = given->centered ? dbn_centring_new(arena, layer, rows) : NULL,
+        .centring = given->centered
+                        ? dbn_centring_new(arena, layer, given->offsets_afterwards, rows)
+                        : NULL,
         .supervisor = dbn_supervisor_new(arena, stage, given->supervision, rows),
     };
+    if (persistent) self->chain.jumps = dbn_jumps_new(arena, layer, rows, true);
     /* Sharing these keeps the working set in cache where nothing needs them apart. */
     if (!persistent && !self->draw) self->hidden_sample = self->chain.hidden;
     if (!self->supervisor) self->hidden_input = self->chain.hidden_input;
@@ -147,5 +150,10 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return dbn_top(self->draw ? self->hidden_sample : hidden, rows);
 }
 
+static void after_step(void *state, dbn_context *context) {
+    const contrastive *self = state;
+    if (self->centring) dbn_offset_biases(context, self->centring);
+}
+
 const dbn_objective dbn_contrastive = {"contrastive", DBN_SCHEMA(DBN_CONTRASTIVE_SETTINGS), create,
-                                       run};
+                                       run, after_step};

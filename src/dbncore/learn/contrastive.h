@@ -6,7 +6,8 @@
     FIELD(bool, persistent) \
     FIELD(dbn_floats, betas) /* of the chains' rungs, from 1 down */ \
     FIELD(bool, centered) \
-    FIELD(bool, draw) /* pass on samples, not means */ \
+    FIELD(bool, offsets_afterwards) /* see centring.h */ \
+    FIELD(bool, draw)               /* pass on samples, not means */ \
     FIELD(bool, fixed_hidden_precision) \
     FIELD(float, supervision) /* the weight of a second layer's pull, if there is one */
 typedef DBN_STRUCT(DBN_CONTRASTIVE_SETTINGS) dbn_contrastive_settings;

@@ -26,4 +26,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return dbn_top(self->hidden.input, input.rows);
 }
 
-const dbn_objective dbn_forward = {"forward", DBN_SCHEMA(SETTINGS), create, run};
+const dbn_objective dbn_forward = {"forward", DBN_SCHEMA(SETTINGS), create, run, NULL};

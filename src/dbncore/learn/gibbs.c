@@ -1,8 +1,9 @@
 /* Runs an RBM's chain from each row for "steps", and passes on the visible units.
  *
- * NaN cells start from the base model. With "clamp" the other cells stay fixed, which is how
- * missing values are filled. The result is the last sample; or the mean over the last "averaged"
- * steps; or, with "mean_field", a deterministic fixed point. A second layer is the first's mirror.
+ * NaN cells start from the base model, or if the chain "jumps" from the layer's mixture. With
+ * "clamp" the other cells stay fixed, which is how missing values are filled. The result is the
+ * last sample; or the mean over the last "averaged" steps; or, with "mean_field", a deterministic
+ * fixed point. A second layer is the first's mirror.
  */
 #include "learn/objective.h"
 #include "model/chain.h"
@@ -12,6 +13,7 @@
     FIELD(size_t, averaged) \
     FIELD(bool, clamp) \
     FIELD(bool, mean_field) \
+    FIELD(bool, jumps) \
     FIELD(dbn_floats, betas)
 typedef DBN_STRUCT(SETTINGS) settings;
 
@@ -34,6 +36,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
                     .visible = dbn_matrix_new(arena, rows, layer->visible.size),
                     .mean = dbn_matrix_new(arena, rows, layer->visible.size),
                     .average = dbn_matrix_new(arena, rows, layer->visible.size)};
+    if (given->jumps) self->chain.jumps = dbn_jumps_new(arena, layer, rows, false);
     return self;
 }
 
@@ -71,7 +74,12 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     if (self->clamp && !has_gaps(input)) return input;
     dbn_matrix observed = self->clamp ? input : DBN_NO_MATRIX;
     dbn_matrix visible = dbn_top(self->visible, input.rows);
-    dbn_fill_from_base(context, self->chain.layer, input, !self->clamp, visible);
+    if (self->clamp && self->chain.jumps) {
+        dbn_mixture_given(context, &self->chain.jumps->mixture, observed);
+        dbn_mixture_draw(context, &self->chain.jumps->mixture, observed, visible);
+    } else {
+        dbn_fill_from_base(context, self->chain.layer, input, !self->clamp, visible);
+    }
     if (self->mean_field) {
         settle(self, context, observed, visible);
         return visible;
@@ -87,4 +95,4 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return self->averaged ? dbn_top(self->average, input.rows) : visible;
 }
 
-const dbn_objective dbn_gibbs = {"gibbs", DBN_SCHEMA(SETTINGS), create, run};
+const dbn_objective dbn_gibbs = {"gibbs", DBN_SCHEMA(SETTINGS), create, run, NULL};

@@ -33,6 +33,8 @@ struct dbn_objective {
      * returns the next stage's input. */
     dbn_matrix (*run)(void *self, dbn_context *context, dbn_batch *batch, dbn_matrix input,
                       dbn_gradient *gradients);
+    /* Called once the optimiser has stepped, unless it is NULL. */
+    void (*after_step)(void *self, dbn_context *context);
 };
 
 /* Returns NULL for an unknown name. */

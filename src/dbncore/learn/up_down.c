@@ -78,4 +78,9 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     return code;
 }
 
-const dbn_objective dbn_up_down = {"up_down", DBN_SCHEMA(DBN_CONTRASTIVE_SETTINGS), create, run};
+static void after_step(void *state, dbn_context *context) {
+    dbn_contrastive.after_step(((up_down *)state)->top, context);
+}
+
+const dbn_objective dbn_up_down = {"up_down", DBN_SCHEMA(DBN_CONTRASTIVE_SETTINGS), create, run,
+                                   after_step};

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define SWAP_MEMORY 0.98f
+enum { IDLE_JUMP_PERIOD = 16 }; /* steps between a training chain's tries, while they do not pay */
 
 const dbn_floats DBN_UNTEMPERED = {(const float[]){1}, 1};
 
@@ -13,6 +14,7 @@ dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_laye
         .layer = layer,
         .mirror = mirror,
         .rungs = rungs,
+        .persistent = persistent,
         .betas = betas.values,
         .hidden = dbn_matrix_new(arena, ladder_rows, layer->hidden.size),
         .visible_input = dbn_matrix_new(arena, ladder_rows, layer->visible.size),
@@ -96,10 +98,20 @@ static void swap_rungs(dbn_chain *chain, dbn_key key, size_t r, uint64_t sweep) 
     }
 }
 
+static bool jumps_now(const dbn_chain *chain, uint64_t sweep) {
+    if (!chain->jumps) return false;
+    return !chain->persistent || sweep % IDLE_JUMP_PERIOD == 0 || dbn_jumps_pay(chain->jumps);
+}
+
+static dbn_matrix coldest_rung(const dbn_chain *chain, dbn_matrix ladder, size_t rows) {
+    return (dbn_matrix){ladder.data, rows, ladder.cols, ladder.stride * chain->rungs};
+}
+
 static void tempered_step(dbn_context *context, dbn_chain *chain, uint64_t sweep,
                           dbn_matrix observed, dbn_chain_output out) {
     const dbn_layer *layer = chain->layer;
     dbn_range cols = dbn_upto(layer->visible.size);
+    bool jumps = jumps_now(chain, sweep);
     size_t rungs = chain->rungs, rows = out.visible.rows * rungs;
     go_down(context, chain, rows, dbn_input_only(chain->visible_input));
     dbn_key key = dbn_next_key(context);
@@ -115,6 +127,10 @@ static void tempered_step(dbn_context *context, dbn_chain *chain, uint64_t sweep
         }
     }
     dbn_up(context, layer, dbn_top(chain->ladder, rows), dbn_input_only(chain->hidden_input));
+    if (jumps)
+        dbn_jump(context, chain->jumps, observed,
+                 coldest_rung(chain, chain->ladder, out.visible.rows),
+                 coldest_rung(chain, chain->hidden_input, out.visible.rows));
     dbn_key swap_key = dbn_next_key(context), hidden_key = dbn_next_key(context);
     DBN_BY_ROW(r, context, out.visible.rows) {
         const float *coldest = dbn_row(chain->hidden_input, r * rungs);
@@ -133,9 +149,14 @@ void dbn_chain_step(dbn_context *context, dbn_chain *chain, uint64_t sweep, dbn_
         tempered_step(context, chain, sweep, observed, out);
         return;
     }
+    bool jumps = jumps_now(chain, sweep);
     go_down(context, chain, out.visible.rows,
             (dbn_response){chain->visible_input, out.visible_mean, out.visible, observed});
-    dbn_up(context, chain->layer, out.visible,
-           (dbn_response){chain->hidden_input, out.hidden_mean,
-                          out.is_last ? DBN_NO_MATRIX : chain->hidden, DBN_NO_MATRIX});
+    dbn_response hidden = {.input = chain->hidden_input,
+                           .mean = out.hidden_mean,
+                           .sample = out.is_last ? DBN_NO_MATRIX : chain->hidden};
+    dbn_up(context, chain->layer, out.visible, jumps ? dbn_input_only(hidden.input) : hidden);
+    if (!jumps) return;
+    dbn_jump(context, chain->jumps, observed, out.visible, hidden.input);
+    dbn_activate_rows(context, &chain->layer->hidden, out.visible.rows, hidden);
 }

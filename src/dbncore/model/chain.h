@@ -1,8 +1,9 @@
-/* Gibbs chains on an RBM, one a row: plain or parallel-tempered, free or clamped. */
+/* Gibbs chains on an RBM, one a row: plain or parallel-tempered, free or clamped. The
+ * coldest rung jumps, if the layer has a mixture. */
 #pragma once
 #include "base/settings.h"
 #include "model/tempering.h"
-#include "model/propagate.h"
+#include "model/jump.h"
 
 typedef struct {
     const dbn_layer *layer;
@@ -12,10 +13,12 @@ typedef struct {
     dbn_matrix hidden; /* the state */
     dbn_matrix visible_input, hidden_input, ladder, tempered;
     float *swaps; /* for each chain and rung, a running share of swaps accepted */
+    dbn_jumps *jumps;
+    bool persistent;
 } dbn_chain;
 
 /* `betas` are the rungs' inverse temperatures, from 1 down. The state of a `persistent` chain is
- * kept between jobs. */
+ * kept between jobs. It has no `jumps` until the caller gives it some. */
 dbn_chain dbn_chain_new(dbn_arena *arena, const dbn_layer *layer, const dbn_layer *mirror,
                         dbn_floats betas, size_t rows, bool persistent);
 

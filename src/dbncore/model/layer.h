@@ -11,11 +11,20 @@
 
 typedef struct dbn_connection dbn_connection;
 
-typedef struct {
+typedef struct dbn_layer {
     dbn_side visible, hidden;
     const dbn_connection *connection;
     dbn_matrix weights;
+    const struct dbn_layer *mixture; /* over the visible units, for chains to jump by; or NULL */
 } dbn_layer;
+
+/* Minus the free energy: the log-probability of a visible state before normalising. */
+static inline double dbn_log_marginal(const dbn_layer *layer, const float *visible,
+                                      const float *hidden_input) {
+    const dbn_side *own = &layer->visible, *hidden = &layer->hidden;
+    return dbn_log_weight(own, dbn_upto(own->size), own->bias, visible) +
+           dbn_log_normaliser(hidden, dbn_upto(hidden->size), hidden_input);
+}
 
 /* Where the tail's parts begin within it. */
 typedef struct {

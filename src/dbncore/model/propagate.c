@@ -24,6 +24,11 @@ static void respond(dbn_context *context, const dbn_side *side, dbn_region own, 
         DBN_EACH(r, own.rows) dbn_respond(side, own.cols, dbn_row_key(context, key, r), out, r);
 }
 
+void dbn_activate_rows(dbn_context *context, const dbn_side *side, size_t rows,
+                       dbn_response response) {
+    DBN_BY_REGION(own, context, side, rows) respond(context, side, own, response);
+}
+
 void dbn_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, dbn_response hidden) {
     DBN_BY_REGION(own, context, &layer->hidden, visible.rows) {
         layer->connection->up(context, layer, visible, layer->hidden.bias, own, hidden.input);

@@ -27,6 +27,9 @@ static inline dbn_response dbn_input_only(dbn_matrix input) {
 void dbn_respond(const dbn_side *side, dbn_range cols, dbn_key key, dbn_response response,
                  size_t r);
 
+void dbn_activate_rows(dbn_context *context, const dbn_side *side, size_t rows,
+                       dbn_response response);
+
 /* Both handle as many rows as their source has. Columns past the side's size are ignored. */
 void dbn_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, dbn_response hidden);
 void dbn_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,

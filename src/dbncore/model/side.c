@@ -1,5 +1,7 @@
 #include "model/side.h"
 
+#include <math.h>
+
 #define CERTAIN 1e30f /* an input that outweighs any other */
 
 static bool find_span(const dbn_side *side, const dbn_segment *segment, dbn_range cols,
@@ -47,6 +49,34 @@ double dbn_log_weight(const dbn_side *side, dbn_range cols, const float *input,
         }
     }
     return total_of(&total);
+}
+
+/* The log-probability that a one-hot group's chosen unit is one that `observed` allows. */
+static double log_chance_allowed(const dbn_side *side, dbn_range group, const float *input,
+                                 const float *observed) {
+    double total = dbn_log_normaliser(side, group, input), chance = 0;
+    for (size_t i = group.begin; i < group.end; i++) {
+        if (observed[i] > 0.5f) return input[i] - total;
+        if (isnan(observed[i])) chance += exp(input[i] - total);
+    }
+    return log(chance);
+}
+
+double dbn_log_observed(const dbn_side *side, const float *input, const float *observed) {
+    double sum = 0;
+    DBN_EACH_SEGMENT(segment, side) {
+        if (segment->type->one_hot) {
+            sum += log_chance_allowed(side, segment->range, input, observed);
+            continue;
+        }
+        for (size_t begin = segment->range.begin, end; begin < segment->range.end;
+             begin = end + 1) {
+            for (end = begin; end < segment->range.end && !isnan(observed[end]);) end++;
+            if (end > begin)
+                sum += dbn_log_probability(side, (dbn_range){begin, end}, input, observed);
+        }
+    }
+    return sum;
 }
 
 void dbn_pin(const dbn_side *side, const float *observed, float *input) {

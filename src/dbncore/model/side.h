@@ -32,6 +32,8 @@ static inline double dbn_log_probability(const dbn_side *side, dbn_range cols, c
  * of a one-hot group agree with its observed ones; clamping then restores every observed value. */
 void dbn_pin(const dbn_side *side, const float *observed, float *input);
 void dbn_clamp(dbn_range cols, const float *observed, float *values);
+/* The log-probability of the observed cells alone. */
+double dbn_log_observed(const dbn_side *side, const float *input, const float *observed);
 
 bool dbn_has_groups(const dbn_side *side);
 

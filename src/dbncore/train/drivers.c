@@ -2,6 +2,8 @@
  * runtime grants too few, so none of them waits for a worker that does not exist. */
 #include "train/trainer.h"
 
+enum { MOST_MISSED_TURNS = 2 };
+
 #define EACH_WORKER(worker, trainer, team) \
     for (size_t worker = (team).rank; worker < (trainer)->parallel.workers; worker += (team).size)
 
@@ -64,23 +66,38 @@ static void write_all(dbn_trainer *trainer, size_t worker) {
                    trainer->parallel.scale);
 }
 
-/* The slides' own form: nobody waits, and a worker that finds the token writes what it has. Only
- * at the end of the slice does each take one last turn, so that no update is lost. */
+/* Whether the token has come to this worker. A `patient` one waits while another thread holds it,
+ * unless some thread has run out of batches. */
+static bool finds_token(dbn_trainer *trainer, dbn_team team, size_t worker, bool patient) {
+    for (;;) {
+        size_t turn = atomic_load_explicit(&trainer->turn->value, memory_order_acquire);
+        size_t holder = turn % trainer->parallel.workers;
+        if (holder == worker) return true;
+        dbn_yield(); /* the holder may be waiting for this very core */
+        if (!patient || holder % team.size == team.rank || trainer->finished->value) return false;
+    }
+}
+
+/* The slides' own form: a worker that finds the token writes what it has, and one that does not
+ * trains on. It waits only once it is so far behind that its update would do harm. At the end of
+ * the slice each takes one last turn, so that no update is lost. */
 static void run_token_async(void *argument, dbn_team team) {
     dbn_trainer *trainer = argument;
-    size_t length = trainer->parallel.workers * trainer->parallel.period;
-    for (size_t begin = trainer->batches.begin; begin < trainer->batches.end; begin += length) {
+    size_t workers = trainer->parallel.workers, length = workers * trainer->parallel.period;
+    EACH_WORKER(worker, trainer, team) trainer->written[worker] = 0;
+    for (size_t round = 0, begin = trainer->batches.begin; begin < trainer->batches.end;
+         round++, begin += length) {
         EACH_WORKER(worker, trainer, team) {
             train_own_batches(trainer, worker, begin, begin + length);
-            size_t turn = atomic_load_explicit(&trainer->turn->value, memory_order_acquire);
-            if (turn % trainer->parallel.workers != worker) {
-                dbn_yield(); /* the holder may be waiting for this very core */
+            if (!finds_token(trainer, team, worker,
+                             round > trainer->written[worker] + MOST_MISSED_TURNS))
                 continue;
-            }
+            trainer->written[worker] = round;
             write_all(trainer, worker);
-            atomic_store_explicit(&trainer->turn->value, turn + 1, memory_order_release);
+            atomic_fetch_add_explicit(&trainer->turn->value, 1, memory_order_release);
         }
     }
+    trainer->finished->value = 1;
     dbn_barrier(team);
     EACH_WORKER(worker, trainer, team) write_in_turn(trainer, worker, worker);
 }

@@ -114,6 +114,8 @@ static void learn(const dbn_pipeline *self, const link *link, dbn_context *conte
     self->job->optimizer->step(link->optimizer, context,
                                (dbn_step){gradients, task.rate, task.weight_decay, task.count});
     dbn_barrier(context->team);
+    const dbn_objective *objective = link->stage->objective;
+    if (objective->after_step) objective->after_step(link->objective, context);
     for (size_t i = 0; i < link->stage->n_layers; i++) {
         const dbn_layer *layer = &link->stage->layers[i];
         const float *limits = link->stage->norm_limits;

@@ -50,6 +50,8 @@ static dbn_trainer *build(dbn_arena *arena, dbn_job job, dbn_parallel parallel) 
     *trainer = (dbn_trainer){.job = job,
                              .parallel = parallel,
                              .turn = DBN_NEW(arena, dbn_counter, 1),
+                             .written = DBN_NEW(arena, size_t, parallel.workers),
+                             .finished = DBN_NEW(arena, dbn_counter, 1),
                              .pipelines = DBN_NEW(arena, dbn_pipeline *, parallel.workers)};
     if (parallel.driver->private_layers) find_shared(arena, trainer);
     for (size_t worker = 0; worker < replicas(trainer); worker++)
@@ -71,7 +73,7 @@ dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel,
 void dbn_trainer_run(dbn_trainer *trainer, dbn_epoch epoch, dbn_range batches, bool refresh) {
     trainer->epoch = epoch;
     trainer->batches = batches;
-    trainer->turn->value = 0;
+    trainer->turn->value = trainer->finished->value = 0;
     for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
          shared++) {
         dbn_range all = dbn_upto(dbn_layer_size(&shared->layer));

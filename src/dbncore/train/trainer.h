@@ -47,8 +47,9 @@ struct dbn_trainer {
     dbn_shared *shared;
     size_t n_shared;
     dbn_epoch epoch;
-    dbn_range batches; /* the slice of the epoch being run */
-    dbn_counter *turn; /* for the token that is not sliced */
+    dbn_range batches;            /* the slice of the epoch being run */
+    dbn_counter *turn, *finished; /* for the token that is not sliced */
+    size_t *written;              /* and the round in which each worker last had it */
 };
 
 dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel,

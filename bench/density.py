@@ -1,0 +1,216 @@
+"""Likelihoods and samples with nothing set: on public sets, on known mixtures, and their checks."""
+
+import itertools
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from common import Row, report, run_parts, seconds
+from scipy.special import logsumexp, softmax
+from sklearn.neural_network import BernoulliRBM
+
+import dbn
+
+SETS = ("nltcs", "plants", "baudio", "accidents", "pumsb_star", "mushrooms")
+
+
+def _load(name: str) -> list[np.ndarray]:
+    folder = Path(os.environ["DBN_DATA"], "density")
+    paths = (next(folder.glob(f"{name}.{part}.data*")) for part in ("train", "valid", "test"))
+    return [np.loadtxt(path, np.uint8, delimiter=",") for path in paths]
+
+
+def _figures(model: Any, X_test: np.ndarray) -> Row:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", dbn.UnreliableEstimateWarning)
+        log_z = model.log_partition(reverse_from=X_test)
+        forward = model.score(X_test)
+    forward += model._network.log_partition.result.value - log_z.value
+    reverse = forward + log_z.value - (log_z.reverse or log_z.value)
+    return {
+        "forward": f"{forward:.2f}",
+        "reverse": f"{reverse:.2f}",
+        "warned": "yes" if caught else "",
+    }
+
+
+def _tuned_scikit_learn(X: np.ndarray, X_valid: np.ndarray) -> Any:
+    """Return its best RBM on the validation rows, as one of ours, since it has no likelihood."""
+
+    def fitted(size: int, rate: float) -> tuple[float, Any]:
+        peer = BernoulliRBM(
+            size, learning_rate=rate, batch_size=32, n_iter=500_000 // len(X), random_state=0
+        ).fit(X)
+        model = dbn.RBM(size, n_epochs=0, random_state=0, n_jobs=1).fit(X)
+        for name in ("components_", "intercept_hidden_", "intercept_visible_"):
+            setattr(model, name, getattr(peer, name))
+        with warnings.catch_warnings(action="ignore"):
+            log_z = model.log_partition(n_steps=2000, reverse_from=X_valid)
+        return -model.free_energy(X_valid).mean() - max(
+            log_z.value, log_z.reverse or -np.inf
+        ), model
+
+    grid = itertools.product((64, 256), (0.01, 0.03, 0.1))
+    return max(
+        joblib.Parallel(-1)(joblib.delayed(fitted)(*point) for point in grid), key=lambda x: x[0]
+    )[1]
+
+
+def _bernoulli_mixture(X: np.ndarray, X_valid: np.ndarray, X_test: np.ndarray) -> float:
+    def joint(rows: np.ndarray, means: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return rows @ np.log(means / (1 - means)).T + np.log1p(-means).sum(axis=1) + np.log(shares)
+
+    found, rng, X = [], np.random.default_rng(0), X.astype(float)
+    for count in (10, 30, 100, 300):
+        means, shares = 0.25 + 0.5 * X[rng.choice(len(X), count)], np.full(count, 1 / count)
+        for _ in range(50):
+            memberships = softmax(joint(X, means, shares), axis=1)
+            sizes = memberships.sum(axis=0) + 0.2
+            means, shares = (memberships.T @ X + 0.1) / sizes[:, None], sizes / sizes.sum()
+        found.append(
+            [logsumexp(joint(rows, means, shares), axis=1).mean() for rows in (X_valid, X_test)]
+        )
+    return max(found)[1]
+
+
+def sets() -> None:
+    """Test log-likelihoods on the public sets."""
+    rows = []
+    for name in SETS:
+        (X, X_valid, X_test), model = _load(name), dbn.RBM(random_state=0)
+        took = seconds(lambda model=model, X=X: model.fit(X))
+        peer = _figures(_tuned_scikit_learn(X, X_valid), X_test)
+        rows.append({"set": name, **_figures(model, X_test), "seconds": f"{took:.0f}"})
+        rows[-1]["tuned `BernoulliRBM`"] = f"{peer['forward']} / {peer['reverse']}"
+        rows[-1]["mixture of Bernoullis"] = f"{_bernoulli_mixture(X, X_valid, X_test):.2f}"
+    report("density", rows)
+
+
+def mnist() -> None:
+    """MNIST with each pixel drawn once from its grey level."""
+    X, y, X_test, _ = dbn.datasets.load_mnist()
+    rng, rows = np.random.default_rng(0), []
+    X, X_test = (rng.random(part.shape, np.float32) * 255 < part for part in (X, X_test))
+    for model in (dbn.RBM(500), dbn.RBM(200), dbn.DBN((200, 500))):
+        name, took = repr(model), seconds(lambda m=model: m.set_params(random_state=0).fit(X))
+        rows.append({"model": f"`{name}`", **_figures(model, X_test), "seconds": f"{took:.0f}"})
+    report("density-mnist", rows)
+    X, y, rows = X[y < 2], y[y < 2], []
+    difference = X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)
+    threshold = (X[y == 1].mean(axis=0) + X[y == 0].mean(axis=0)) @ difference / 2
+    for seed in range(4):
+        drawn = dbn.RBM(random_state=seed).fit(X).sample(1000)
+        shares = (np.mean(part @ difference > threshold) for part in (X, drawn))
+        rows.append(
+            dict(
+                zip(
+                    ["ones in the data", "in the samples"],
+                    map("{:.2f}".format, shares),
+                    strict=True,
+                )
+            )
+        )
+    report("zeros-and-ones", rows, timed=False)
+
+
+def _mixture(kind: str, n_modes: int, n_columns: int, rng: np.random.Generator) -> tuple[Any, ...]:
+    """Return a way to draw rows, each mode's log-joint of rows, and the modes' shares."""
+    shares = 0.05 + (1 - 0.05 * n_modes) * rng.dirichlet(np.ones(n_modes))
+    n_values = 4 if kind == "categorical" else 2
+    centres = rng.normal(0, 2, (n_modes, n_columns))
+    is_usual = np.eye(n_values)[rng.integers(n_values, size=(n_modes, n_columns))]
+    log_chances = np.log(np.where(is_usual, 0.95, 0.05 / (n_values - 1)))
+
+    def draw(count: int) -> np.ndarray:
+        modes = rng.choice(n_modes, count, p=shares)
+        if kind == "gaussian":
+            return centres[modes] + rng.normal(size=(count, n_columns))
+        values = (log_chances[modes] + rng.gumbel(size=(count, n_columns, n_values))).argmax(axis=2)
+        return 2 * values - 1 if kind == "spin" else values
+
+    def log_joint(rows: np.ndarray) -> np.ndarray:
+        if kind == "gaussian":
+            return np.log(shares) - (((rows[:, None] - centres) ** 2 + np.log(2 * np.pi)) / 2).sum(
+                axis=2
+            )
+        chosen = np.eye(n_values)[rows.clip(0).astype(int)]
+        return np.log(shares) + np.einsum("rcv,mcv->rm", chosen, log_chances)
+
+    return draw, log_joint, shares
+
+
+def _on_mixture(kind: str, n_modes: int, n_columns: int) -> Row:
+    draw, log_joint, shares = _mixture(kind, n_modes, n_columns, np.random.default_rng(n_columns))
+    X, X_test = draw(5000), draw(5000)
+    visible = "categorical" if kind == "categorical" else "auto"
+    model = dbn.RBM(visible=visible, random_state=0, n_jobs=1).fit(X)
+    truth, figures = logsumexp(log_joint(X_test), axis=1).mean(), _figures(model, X_test)
+    drawn = np.bincount(log_joint(model.sample(2000)).argmax(axis=1), minlength=n_modes) / 2000
+    gaps = {name: f"{float(figures[name]) - truth:+.2f}" for name in ("forward", "reverse")}
+    largest = {"largest error in a share": f"{np.abs(drawn - shares).max():.3f}"}
+    return {"units": kind, "modes": n_modes, "columns": n_columns} | gaps | largest
+
+
+def mixtures() -> None:
+    """Mixtures of independent units, whose true likelihood is known."""
+    cases = itertools.product(
+        ["binary", "spin", "categorical", "gaussian"], [(2, 20), (8, 30), (5, 80), (8, 200)]
+    )
+    rows = joblib.Parallel(-1)(joblib.delayed(_on_mixture)(kind, *shape) for kind, shape in cases)
+    report("mixtures", rows, timed=False)
+
+
+def _check_small_model(seed: int) -> tuple[bool, bool, float, bool]:
+    """Return whether AIS was right, whether it warned, the shares' true error, and the verdict."""
+    rng = np.random.default_rng(seed)
+    n_modes, n_hidden = rng.integers(1, 6), rng.integers(1, 15)
+    draw, log_joint, shares = _mixture("binary", n_modes, rng.choice([20, 40, 80]), rng)
+    training = [
+        {},
+        {"n_epochs": 300},
+        {"sampler": "cd"},
+        {"sampler": "cd", "learning_rate": 1.0, "weight_decay": 0},
+        {"sampler": "cd", "gibbs_steps": 10, "n_epochs": 20},
+        {"sampler": "pcd", "centered": False, "learning_rate": 0.5, "n_epochs": 30},
+    ][seed % 6]
+    with warnings.catch_warnings(action="ignore"):
+        model = dbn.RBM(n_hidden, random_state=seed, n_jobs=1, **training).fit(X := draw(1000))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        estimate = model.log_partition("ais")
+    error = abs(estimate.value - model.log_partition("exact").value)
+    hidden = np.array(list(itertools.product([0, 1], repeat=n_hidden)))
+    inputs = hidden @ model.components_ + model.intercept_visible_
+    chances = softmax(hidden @ model.intercept_hidden_ + np.logaddexp(0, inputs).sum(axis=1))
+    means = np.exp(-np.logaddexp(0, -inputs[rng.choice(len(hidden), 20_000, p=chances)]))
+    modes = log_joint(rng.random(means.shape) < means).argmax(axis=1)
+    off = np.abs(np.bincount(modes, minlength=n_modes) / len(modes) - shares).max()
+    truth = logsumexp(log_joint(X), axis=1).mean()
+    # A model is sound if its shares are right and its likelihood near the truth.
+    off = off if off > 0.05 or model.score(X) > truth - 1 else np.nan
+    return error < 3 * estimate.stderr + 0.05, bool(caught), off, model.diagnose(X).ok
+
+
+def checks() -> None:
+    """Hold AIS and diagnose to exact sums, on small models trained well and badly."""
+    results = joblib.Parallel(-1)(joblib.delayed(_check_small_model)(seed) for seed in range(300))
+    is_right, warned, off, is_ok = np.transpose(results)
+    counts = {
+        "AIS within three standard errors and 0.05 nats": is_right,
+        "AIS further off, and silent": (1 - is_right) * (1 - warned),
+        "AIS warned": warned,
+        "flagged, of those with a share off by 0.2": 1 - is_ok[off >= 0.2],
+        "flagged, of the sound ones": 1 - is_ok[off <= 0.05],
+    }
+    rows = [
+        {"models": name, "count": f"{sum(each):.0f} of {len(each)}"}
+        for name, each in counts.items()
+    ]
+    report("checks", rows, results, timed=False)
+
+
+if __name__ == "__main__":
+    run_parts(sets, mnist, mixtures, checks)

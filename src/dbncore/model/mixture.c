@@ -1,0 +1,54 @@
+#include "model/mixture.h"
+
+dbn_mixture dbn_mixture_new(dbn_arena *arena, const dbn_layer *layer, size_t rows) {
+    size_t count = layer->hidden.size, size = layer->visible.size;
+    dbn_mixture self = {layer,
+                        dbn_matrix_new(arena, count, size),
+                        DBN_NEW(arena, float, dbn_padded(count)),
+                        DBN_NEW(arena, float, dbn_padded(count)),
+                        dbn_matrix_new(arena, rows, count),
+                        dbn_matrix_new(arena, rows, count)};
+    for (size_t k = 0; k < count; k++) {
+        float *component = dbn_row(self.components, k);
+        for (size_t i = 0; i < size; i++)
+            component[i] = layer->visible.bias[i] + dbn_row(layer->weights, i)[k];
+        double log_normaliser = dbn_log_normaliser(&layer->visible, dbn_upto(size), component);
+        self.log_normalisers[k] = (float)log_normaliser;
+        self.log_shares[k] = (float)(layer->hidden.bias[k] + log_normaliser);
+    }
+    float total = (float)dbn_log_normaliser(&layer->hidden, dbn_upto(count), self.log_shares);
+    for (size_t k = 0; k < count; k++) self.log_shares[k] -= total;
+    for (size_t r = 0; r < rows; r++)
+        dbn_copy(dbn_row(self.chances, r), self.log_shares, dbn_upto(count));
+    return self;
+}
+
+void dbn_mixture_given(dbn_context *context, const dbn_mixture *self, dbn_matrix observed) {
+    DBN_BY_ROW(r, context, observed.rows)
+        for (size_t k = 0; k < self->components.rows; k++) {
+            double fit = dbn_log_observed(&self->layer->visible, dbn_row(self->components, k),
+                                          dbn_row(observed, r));
+            dbn_row(self->chances, r)[k] = (float)(self->log_shares[k] + fit);
+        }
+}
+
+size_t dbn_pick(const dbn_mixture *self, const float *log_chances, dbn_key key, float *room) {
+    const dbn_side *side = &self->layer->hidden;
+    dbn_activate(side, dbn_upto(side->size), log_chances, key, NULL, room);
+    size_t chosen = 0;
+    while (!room[chosen]) chosen++;
+    return chosen;
+}
+
+void dbn_mixture_draw(dbn_context *context, const dbn_mixture *self, dbn_matrix observed,
+                      dbn_matrix visible) {
+    dbn_key component_key = dbn_next_key(context), key = dbn_next_key(context);
+    dbn_response drawn = {.input = visible, .sample = visible, .observed = observed};
+    dbn_range cols = dbn_upto(visible.cols);
+    DBN_BY_ROW(r, context, visible.rows) {
+        size_t k = dbn_pick(self, dbn_row(self->chances, r), dbn_row_key(context, component_key, r),
+                            dbn_row(self->input, r));
+        dbn_copy(dbn_row(visible, r), dbn_row(self->components, k), cols);
+        dbn_respond(&self->layer->visible, cols, dbn_row_key(context, key, r), drawn, r);
+    }
+}
