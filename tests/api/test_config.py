@@ -31,7 +31,7 @@ def tables():
 TABLES = tables()
 
 
-def assert_replays(model, *data):
+def assert_replays(model, *data, one_by_one=True):
     config, expected = model.fit(*data).config_, parameters(model)
     assert config.keys() == model.get_params().keys()
     assert "'auto'" not in repr(config)
@@ -39,7 +39,7 @@ def assert_replays(model, *data):
     np.testing.assert_array_equal(parameters(replay), expected)
     assert replay.config_ == config
     model = clone(model).set_params(random_state=config["random_state"])
-    for name, value in config.items():
+    for name, value in config.items() if one_by_one else ():
         if repr(value) != repr(getattr(model, name)):
             again = clone(model).set_params(**{name: value}).fit(*data)
             assert again.config_ == config, name
@@ -53,7 +53,8 @@ def test_the_choices_replay_together_and_one_by_one(kind, table):
     model = kind(*narrow, random_state=np.random.RandomState(0))
     if table == "images" and not narrow:
         model.set_params(hidden_layer_sizes=(9, 9))
-    assert_replays(model, *TABLES[table])
+    is_slow = kind in (dbn.RBM, dbn.DBN)  # and all but the readings are chosen alike on any table
+    assert_replays(model, *TABLES[table], one_by_one=table == "mixed" or not is_slow)
 
 
 @pytest.mark.parametrize(

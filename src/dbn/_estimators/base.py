@@ -52,6 +52,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     momentum: PerLayer[float] | Auto = "auto"
     weight_decay: PerLayer[float] | AdaptiveDecay | Auto = "auto"
     optimizer: PerLayer[str | Tonga] = "auto"
+    precision: str = "auto"
     missing: str = "error"
     n_jobs: int | None = None
     parallel: str | Token = "auto"

@@ -55,6 +55,9 @@ PARAMETERS = {
         predictor takes an `AdaptiveDecay` too.""",
     "optimizer": """"sgd", "adam", "tonga" or a `Tonga`. "auto" is Adam, but SGD for RBMs of bounded
         units under contrastive divergence or at a `learning_rate` above 0.025.""",
+    "precision": """Arithmetic of the products in training: "float32" or "int8". "auto" takes 8 bits
+        for large layers of bounded units. Weights, predictions, samples and likelihoods are always
+        float32.""",
     "missing": '"error" refuses NaN; "marginalize" treats it as unobserved.',
     "n_jobs": 'Most threads; None is the cores available. "sync" uses fewer on a small model.',
     "parallel": '"sync" (what "auto" means), "token" or a `Token`, "token-async", or "hogwild".',

@@ -74,6 +74,7 @@ class Arguments(Options):
     sampler: str | Tempering | None
     gibbs_steps: int | None
     centered: bool | None
+    precision: str | None
     early_stopping: bool | None
     visible: str | list[str] | dict[object, str]
     sizes: tuple[int, ...] | None
@@ -236,6 +237,9 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
             given["gibbs_steps"], lambda value: whole("gibbs_steps", value, most=10_000)
         ),
         centered=_unless_auto(given["centered"], lambda value: flag("centered", value)),
+        precision=_unless_auto(
+            given["precision"], lambda value: choice("precision", value, ("float32", "int8"))
+        ),
         partial_supervision=real("partial_supervision", given["partial_supervision"], 0),
         label_smoothing=real("label_smoothing", given["label_smoothing"], 0, 1),
         early_stopping=_unless_auto(

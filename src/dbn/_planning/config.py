@@ -10,6 +10,7 @@ from dbn._engine.units import Side, check_facing, has_energy, size_of
 from dbn._options import Pretraining, Tempering
 from dbn._planning import defaults
 from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
+from dbn._planning.connections import choose_precision
 from dbn._planning.defaults import Defaults, Shape
 from dbn._training.state import State
 from dbn._training.steps import Descent
@@ -30,6 +31,7 @@ class Config:
     sampler: str | Tempering
     gibbs_steps: int
     centered: bool
+    precision: str
     pretrain: Pretraining | None
     noise: Backprop
     early_stopping: bool
@@ -227,6 +229,8 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         gibbs_steps=arguments.gibbs_steps
         or (defaults.gibbs_steps_for(shapes) if by_likelihood else 1),
         centered=_or(arguments.centered, by_likelihood),
+        precision=arguments.precision
+        or choose_precision(shapes, [*pretraining, descent], state, dataset),
         pretrain=pretrain,
         early_stopping=dataset.validation is not None,
         options=arguments,

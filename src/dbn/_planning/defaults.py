@@ -95,7 +95,7 @@ def for_likelihood(shape: Shape, n_rows: int, asked: Request, batch_size: int | 
     return Defaults(
         "sgd" if is_for_sgd else "adam",
         batch_size,
-        _epochs_for(steps, n_rows, batch_size, 2, 2000),
+        _epochs_for(steps, n_rows, batch_size, 2, 600),
         for_density(shape, n_rows, min(batch_size, 32)).sgd_rate,
         rate,
         decay,

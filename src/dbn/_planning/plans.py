@@ -7,6 +7,7 @@ from dbn._engine.settings import Backprop, UpDown
 from dbn._engine.stages import Stage, fill
 from dbn._planning.arguments import Kind
 from dbn._planning.config import Config
+from dbn._planning.connections import connect
 from dbn._planning.pretraining import (
     contrastive,
     feed,
@@ -155,4 +156,5 @@ PLANS: dict[Kind, Callable[[Config, State, Dataset], list[Step]]] = {
 
 def plan(config: Config, state: State, dataset: Dataset) -> list[Step]:
     """Return the steps of a fit. It reads which layers `state` has, and touches no weights."""
-    return PLANS[config.options.kind](config, state, dataset)
+    steps = PLANS[config.options.kind](config, state, dataset)
+    return connect(steps, config.precision, state, dataset)

@@ -31,6 +31,7 @@ def as_arguments(config: Config, given: Given) -> dict[str, object]:
         "sampler": config.sampler,
         "gibbs_steps": config.gibbs_steps,
         "centered": config.centered,
+        "precision": config.precision,
         "early_stopping": config.early_stopping,
         "dropout": config.noise.dropout,
         "input_dropout": config.noise.input_dropout,
