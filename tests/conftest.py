@@ -20,7 +20,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-BUILT = [path for path in dbncore.PATHS if find_spec(f"dbncore._{path}")]  # see meson.options
+BUILT = [path for path in dbncore.BUILDS if find_spec(f"dbncore._{path}")]  # see meson.options
 
 
 @pytest.fixture(params=[pytest.param(path, marks=pytest.mark.each_path) for path in BUILT])

@@ -1,10 +1,11 @@
 core_sources = files(
   'base/arena.c', 'base/blas.c', 'base/team.c',
-  'simd/operand.c', 'simd/product.c',
+  'simd/byte_product.c', 'simd/operand.c', 'simd/product.c', 'simd/quantise.c',
   'units/bernoulli.c', 'units/categorical.c', 'units/exponential.c', 'units/gaussian.c',
   'units/relu.c', 'units/spin.c', 'units/table.c', 'units/truncated_exponential.c',
-  'model/chain.c', 'model/dense.c', 'model/jump.c', 'model/mixture.c',
-  'model/propagate.c', 'model/side.c', 'model/source.c',
+  'model/chain.c', 'model/dense.c', 'model/int8.c', 'model/jump.c', 'model/lists.c',
+  'model/mixture.c',
+  'model/propagate.c', 'model/side.c', 'model/source.c', 'model/sparse.c',
   'model/table.c',
   'learn/append_label.c', 'learn/autoencoder.c', 'learn/backprop.c', 'learn/centring.c',
   'learn/contrastive.c', 'learn/forward.c', 'learn/gibbs.c', 'learn/prediction.c',
@@ -13,7 +14,7 @@ core_sources = files(
   'optim/table.c', 'optim/parameters.c', 'optim/tonga.c',
   'train/drivers.c', 'train/pipeline.c', 'train/trainer.c',
   'eval/anneal.c', 'eval/bound_step.c', 'eval/deep_clamp.c', 'eval/evaluate.c',
-  'eval/free_energy.c',
+  'eval/free_energy.c', 'eval/neighbours.c',
 )
 
 paths = {'scalar': []}
@@ -53,6 +54,7 @@ foreach path, flags : paths
   py.extension_module(
     '_' + path, 'bindings/core.pyx',
     cython_args: ['--module-name', 'dbncore._' + path],
+    override_options: ['optimization=1'],  # it only binds, and compiles three times as fast
     c_args: flags, link_with: core, dependencies: core_dependencies,
     install: true, subdir: 'dbncore',
   )

@@ -34,6 +34,22 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     assert succeeds(FIT + code) == "True\n"
 
 
+def test_importing_in_a_child_forked_after_another_library_ran_threads():
+    code = f"""
+import ctypes, os
+nothing = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(nothing, None, 4, 0)
+if os.fork() == 0:
+    import signal
+    signal.alarm(100)
+    exec({FIT!r})
+    print(fit("token") == fit("token"))
+else:
+    os.wait()
+"""
+    assert succeeds(code) == "True\n"
+
+
 @pytest.mark.parametrize("limit", ["OMP_THREAD_LIMIT=1", "OMP_THREAD_LIMIT=3", "OMP_DYNAMIC=true"])
 def test_fewer_threads_than_workers_give_the_same_token_model(limit):
     code = FIT + "print([fit(mode) for mode in ('token', 'sync', 'token-async', 'hogwild')][0])"
@@ -84,6 +100,7 @@ def test_beside_torch(order):
     [
         "dbn.RBM(2000, n_epochs=10**6, gibbs_steps=20, n_jobs=2).fit(X)",
         "model.sample(200, n_steps=10**7)",
+        "if os.fork(): os.wait(); os._exit(0)\n    later(); model.sample(200, n_steps=10**7)",
         "model.log_partition('ais', n_steps=10**7)",
     ],
 )
@@ -94,9 +111,10 @@ import os, signal, threading, numpy, dbn
 X = numpy.broadcast_to(numpy.arange(300) % 2, (10**6, 300))
 model = dbn.RBM(500, n_epochs=0).fit(X[:9])
 signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+def later():
+    threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
-    {call}
+    {call if "later" in call else "later(); " + call}
 except KeyboardInterrupt:
     print("stopped")
 """

@@ -48,4 +48,4 @@ def test_an_optimiser_refuses_wrong_settings(rng, changes):
 
 def test_an_unknown_connection_is_refused(rng):
     with pytest.raises(ValueError, match="nothing called 'dens'"):
-        outputs(ROWS, [Stage(Gibbs(1), [random_layer(BITS, BITS, rng)], connection="dens")], 2)
+        outputs(ROWS, [Stage(Gibbs(1), [random_layer(BITS, BITS, rng)], connections=["dens"])], 2)

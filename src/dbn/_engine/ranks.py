@@ -1,17 +1,22 @@
 """The processes that train one model: this one alone, or the ranks of an MPI communicator."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dbn._engine.layer import Layer
+from dbn._engine.threads import affinity, sharing_cores
 from dbn._options import Cluster
 from dbn._types import T
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm, Request
+
+EACH_RANKS_OWN = ("random_state", "verbose", "n_jobs", "callbacks")
+_ADDRESS = re.compile(" at 0x[0-9a-f]+")
 
 
 class Ranks:
@@ -27,6 +32,13 @@ class Ranks:
     def together(self) -> Iterator[None]:
         """Make an error on any rank an error on all of them."""
         yield
+
+    def agree(self, settings: Mapping[str, object]) -> None:
+        """Refuse settings that differ between ranks, which would then wait for different things."""
+
+    def is_exchanging(self) -> bool:
+        """Move along any average that is travelling, and tell whether one still is."""
+        return False
 
     def average(self, layers: Sequence[Layer], share: float, last: bool) -> None:
         """Move the ranks' parameters to their mean, in which this rank weighs `share`."""
@@ -50,7 +62,12 @@ class MpiRanks(Ranks):
 
         self.comm, self.period, self.in_place = cluster.comm, cluster.period, MPI.IN_PLACE
         self.rank, self.size = self.comm.Get_rank(), self.comm.Get_size()
-        several_hosts = len(set(self.comm.allgather(MPI.Get_processor_name()))) > 1
+        host, cpus = MPI.Get_processor_name(), affinity()
+        places = self.comm.allgather((host, cpus))
+        self.n_sharing = sum(
+            host == other and (not cpus or bool(cpus & its)) for other, its in places
+        )
+        several_hosts = any(host != other for other, _ in places)
         self.overlap = several_hosts if cluster.overlap is None else cluster.overlap
         self.in_flight: list[tuple[Request, np.ndarray, np.ndarray]] = []
 
@@ -64,7 +81,8 @@ class MpiRanks(Ranks):
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
         try:
-            yield
+            with sharing_cores(self.n_sharing):
+                yield
             self.gather(None)
         except _FailedElsewhereError as error:
             raise RuntimeError(str(error)) from None
@@ -73,6 +91,21 @@ class MpiRanks(Ranks):
             raise
         finally:
             self._land([])
+
+    def agree(self, settings: Mapping[str, object]) -> None:
+        words = {name: _ADDRESS.sub("", repr(value)) for name, value in settings.items()}
+        first, *others = self.gather(words)
+        for rank, other in enumerate(others, 1):
+            for name in sorted(first.keys() | other.keys()):
+                if name not in EACH_RANKS_OWN and first.get(name) != other.get(name):
+                    raise ValueError(
+                        f"The ranks differ in their settings: {name} is {first.get(name)} on rank 0 "
+                        f"and {other.get(name)} on rank {rank}. Give them all the same."
+                    )
+
+    def is_exchanging(self) -> bool:
+        # MPI moves a transfer only from inside its own calls.
+        return not all([request.Test() for request, _, _ in self.in_flight])  # noqa: C419
 
     def _land(self, layers: Sequence[Layer]) -> None:
         """Apply the average that was travelling, keeping the progress made since it left."""

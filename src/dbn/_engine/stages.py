@@ -22,7 +22,7 @@ class Stage(NamedTuple, Generic[L]):
     objective: Objective
     layers: Sequence[L]
     learns: bool = False
-    connection: str = "dense"
+    connections: Sequence[str] = ()  # one for each layer, unless all are "dense"
     norm_limits: np.ndarray | None = None  # (n_layers,)
 
 

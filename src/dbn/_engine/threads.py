@@ -1,8 +1,11 @@
 """How many threads to use, and how they share the training."""
 
+import contextlib
 import functools
 import math
 import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import joblib
@@ -48,16 +51,34 @@ class Parallelism(NamedTuple):
 
 
 @functools.cache
-def _cores(affinity: int) -> int:
-    # Reads the cgroup's quota too, which is slow. `affinity` only keys the cache.
+def _cores(n_allowed: int) -> int:
+    # Reads the cgroup's quota too, which is slow. `n_allowed` only keys the cache.
     with unbound():
         return int(joblib.cpu_count(only_physical_cores=True))
 
 
+def affinity() -> set[int]:
+    """Return the CPUs that this thread may run on, or none if the system does not say."""
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+
+
+_PROCESSES = ContextVar("processes", default=1)
+
+
+@contextlib.contextmanager
+def sharing_cores(n_processes: int) -> Iterator[None]:
+    """Leave an equal part of the cores to each of so many processes."""
+    token = _PROCESSES.set(n_processes)
+    try:
+        yield
+    finally:
+        _PROCESSES.reset(token)
+
+
 def available_threads() -> int:
-    """Count the cores left to us by affinity, quotas, threadpoolctl and joblib."""
-    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
-    return int(min(dbncore.core.max_threads(), dbncore.core.thread_limit(), _cores(affinity)))
+    """Count the cores left to us by affinity, quotas, other ranks, threadpoolctl and joblib."""
+    cores = max(1, _cores(len(affinity())) // _PROCESSES.get())
+    return int(min(dbncore.core.max_threads(), dbncore.core.thread_limit(), cores))
 
 
 def requested_threads(n_jobs: object) -> int:

@@ -1,18 +1,85 @@
-"""Chooses how each layer's weights take part in training."""
+"""Chooses how each layer's weights take part in training: in floats, in bytes or by lists."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+import dbncore
 from dbn._data.dataset import Dataset
+from dbn._engine.settings import Autoencoder, Backprop, Forward, Gibbs
+from dbn._engine.stages import Stage
+from dbn._engine.units import is_bounded, size_of
 from dbn._planning.defaults import Shape
 from dbn._training.state import State
-from dbn._training.steps import Descent, Step
+from dbn._training.steps import Descent, Phase, Step
+
+# Below these, rounding costs about as much as it saves.
+LEAST_UNITS, LEAST_WEIGHTS, LEAST_BATCH = 64, 50_000, 16
+LEAST_LISTED_COLUMNS, MOST_LISTED_DENSITY = 1000, 0.05
+LEAST_BYTE_DENSITY = 0.03
+
+
+def _density(state: State, dataset: Dataset) -> float:
+    """Return the share of the visible units that are not zero, at most."""
+    if state.network.encoding.recipe.column is not None or state.network.encoding.offset.any():
+        return 1.0
+    summary = dataset.profile.summary
+    return float(1 - summary.zeros.mean() / summary.n_rows)
+
+
+def _is_wide_and_sparse(state: State, dataset: Dataset) -> bool:
+    is_wide = size_of(state.network.encoding.side) >= LEAST_LISTED_COLUMNS
+    return is_wide and _density(state, dataset) < MOST_LISTED_DENSITY
 
 
 def choose_precision(
-    shapes: tuple[Shape, ...], descents: list[Descent], state: State, dataset: Dataset
+    shapes: Sequence[Shape], descents: Sequence[Descent], state: State, dataset: Dataset
 ) -> str:
-    """Resolve ``precision="auto"``."""
-    return "float32"
+    """Take bytes where they are faster, and where one grid can hold all of a batch's values."""
+    is_bounded_and_large = all(
+        is_bounded(*shape) and min(map(size_of, shape)) >= LEAST_UNITS for shape in shapes
+    )
+    if not is_bounded_and_large or max(shape.n_weights for shape in shapes) < LEAST_WEIGHTS:
+        return "float32"
+    suits_descent = all(
+        descent.batch_size >= LEAST_BATCH and descent.optimizer in ("sgd", "adam")
+        for descent in descents
+        if descent.n_epochs
+    )
+    is_fast = dbncore.PATH not in ("scalar", "neon")
+    pays = is_fast and suits_descent and _density(state, dataset) >= LEAST_BYTE_DENSITY
+    return "int8" if pays else "float32"
+
+
+def _in_bytes(stage: Stage[str]) -> Stage[str]:
+    # The filling of gaps reads a layer that another stage moves, and a tied auto-encoder's gradient
+    # has factors too unlike in size for one grid. An output layer is too narrow to gain.
+    if isinstance(stage.objective, Gibbs | Autoencoder):
+        return stage
+    connections = [
+        "dense" if name.startswith(("output", "head")) else "int8" for name in stage.layers
+    ]
+    return stage._replace(connections=connections)
+
+
+def _can_read_lists(phase: Phase) -> bool:
+    objective, descent = phase.stages[0].objective, phase.descent
+    if not isinstance(objective, Backprop):
+        return isinstance(objective, Forward)
+    # SGD's momentum and decay are exact, so they must reach every weight at every step.
+    is_plain = descent.optimizer == "sgd" and not (descent.momentum or descent.weight_decay)
+    only_goes_up = not (objective.reconstruct or objective.input_dropout)
+    return only_goes_up and (is_plain or descent.optimizer == "adam")
+
+
+def _connected(phase: Phase, precision: str, is_listed: bool) -> Phase:
+    first, *rest = map(_in_bytes, phase.stages) if precision == "int8" else phase.stages
+    if is_listed and _can_read_lists(phase):
+        others = first.connections[1:] or ["dense"] * len(first.layers[1:])
+        first = first._replace(connections=["sparse", *others])
+    return replace(phase, stages=[first, *rest])
 
 
 def connect(steps: list[Step], precision: str, state: State, dataset: Dataset) -> list[Step]:
     """Return the steps with a connection named for each layer of each phase."""
-    return steps
+    is_listed = _is_wide_and_sparse(state, dataset)
+    return [_connected(s, precision, is_listed) if isinstance(s, Phase) else s for s in steps]

@@ -148,7 +148,8 @@ class Team:
         """Give up as soon as a loss is not finite."""
         first, length = begin, self.parallel.round
         while begin < end:
-            stop = min(end, begin + max(1, int(self.slice_batches / length)) * length)
+            rounds = 1 if self.ranks.is_exchanging() else max(1, int(self.slice_batches / length))
+            stop = min(end, begin + rounds * length)
             started = time.perf_counter()
             self.trainer.run(epoch, begin, stop, refresh=begin == first)
             took = time.perf_counter() - started + 1e-6

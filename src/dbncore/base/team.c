@@ -1,6 +1,7 @@
 #include "base/team.h"
 
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -41,7 +42,8 @@ typedef struct {
     size_t threads;
     void (*body)(void *, dbn_team);
     void *argument;
-    dbn_counter arrivals, finished;
+    size_t first_rank; /* of OpenMP's threads: 1 if the caller works outside their pool */
+    dbn_counter size, arrivals, finished;
 } launch;
 
 static void run_member(launch *job, size_t rank, size_t size) {
@@ -54,16 +56,18 @@ static void run_member(launch *job, size_t rank, size_t size) {
 static void *run_team(void *argument) {
     launch *job = argument;
 #ifdef _OPENMP
-#pragma omp parallel num_threads((int)job->threads)
+#pragma omp parallel num_threads((int)(job->threads - job->first_rank))
     {
-        size_t rank = (size_t)omp_get_thread_num(), size = (size_t)omp_get_num_threads();
-        run_member(job, rank, size);
+        size_t number = (size_t)omp_get_thread_num(), count = (size_t)omp_get_num_threads();
+        if (number == 0) job->size.value = job->first_rank + count;
+        run_member(job, job->first_rank + number, job->first_rank + count);
         /* OpenMP joins too, but ThreadSanitizer sees only this one. */
         atomic_fetch_add(&job->finished.value, 1);
-        if (rank == 0) dbn_wait_until(&job->finished, size);
+        if (number == 0) dbn_wait_until(&job->finished, count);
     }
 #else
-    run_member(job, 0, 1);
+    job->size.value = job->first_rank + 1;
+    run_member(job, job->first_rank, job->first_rank + 1);
 #endif
     return NULL;
 }
@@ -83,13 +87,37 @@ static bool needs_new_pool = false;
 
 static void note_fork(void) { needs_new_pool = true; }
 
-void dbn_team_init(void) { pthread_atfork(NULL, NULL, note_fork); }
+/* The fork may have come before this library was loaded, after another one had used libgomp. Linux
+ * marks such a process, in the ninth field of its stat file (PF_FORKNOEXEC). */
+static bool was_forked(void) {
+    char line[512] = "";
+    unsigned flags = 0;
+    FILE *file = fopen("/proc/self/stat", "r");
+    if (!file) return false;
+    const char *name_end = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+    fclose(file);
+    return name_end && sscanf(name_end, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
+           flags & 0x40;
+}
 
+void dbn_team_init(void) {
+    needs_new_pool |= was_forked();
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+/* The caller is always the first member, since only it can hear of a signal. */
 static void start_team(launch *job) {
     pthread_t leader;
-    if (!needs_new_pool) run_team(job);
-    else if (pthread_create(&leader, NULL, run_team, job)) run_member(job, 0, 1);
-    else pthread_join(leader, NULL);
+    job->first_rank = needs_new_pool;
+    if (!needs_new_pool) {
+        run_team(job);
+    } else if (pthread_create(&leader, NULL, run_team, job)) {
+        run_member(job, 0, 1);
+    } else {
+        dbn_wait_until(&job->size, 2);
+        run_member(job, 0, job->size.value);
+        pthread_join(leader, NULL);
+    }
 }
 #endif
 

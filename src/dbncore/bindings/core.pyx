@@ -2,7 +2,7 @@
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.time cimport monotonic
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 cimport declarations as c
 
@@ -52,6 +52,10 @@ def stride(size_t count):
 
 def use_blas(size_t sgemm_address, size_t least_size):
     c.dbn_blas_use(<void *>sgemm_address, least_size)
+
+
+def use_fused_dots(bint use):
+    c.dbn_use_fused_dots(use)
 
 
 def zeros(size_t count):
@@ -110,7 +114,7 @@ def summarise(table, order, size_t begin, size_t end, summary):
     cdef double *totals = <double *>checked(summary, np.float64, 8 * source.cols)
     cdef int64_t *rows = NULL if order is None else <int64_t *>checked(order, np.int64, len(order))
     with nogil:
-        c.dbn_summarise(&source, rows, c.dbn_range(begin, end), cells, totals)
+        c.dbn_summarise_any(&source, rows, c.dbn_range(begin, end), cells, totals)
 
 
 cdef double last_signal_check = 0
@@ -181,8 +185,9 @@ cdef class Job:
             out.objective = <const c.dbn_objective *>known(c.dbn_find_measure(name), name)
         out.n_layers, out.learns = len(stage.layers), stage.learns
         out.layers = <c.dbn_layer *>self.room(out.n_layers * sizeof(c.dbn_layer))
+        connections = stage.connections or ["dense"] * len(stage.layers)
         for i, layer in enumerate(stage.layers):
-            self.set_layer(&out.layers[i], layer, stage.connection)
+            self.set_layer(&out.layers[i], layer, connections[i])
         out.settings = self.as_settings(out.objective.schema, stage.objective)
         out.norm_limits = <float *>checked(stage.norm_limits, np.float32, out.n_layers)
 
@@ -308,6 +313,25 @@ cdef class Trainer(Job):
 
     def settle(self):
         c.dbn_trainer_settle(self.trainer)
+
+
+def count_neighbours(
+    const uint8_t[:, ::1] codes, size_t most_differences, size_t begin, size_t end, size_t threads
+):
+    """Count, for each of some rows, the rows that differ from it in at most so many columns."""
+    cdef size_t rows = codes.shape[0], cols = codes.shape[1]
+    end = min(end, rows)
+    counts = np.zeros(end - begin, np.int64)
+    cdef c.dbn_neighbours request = c.dbn_neighbours(
+        &codes[0, 0], rows, cols, min(most_differences, cols), c.dbn_range(begin, end),
+        <int64_t *>address(counts),
+    )
+    cdef Job owner = Job.__new__(Job)
+    cdef c.dbn_status status
+    with nogil:
+        status = c.dbn_count_neighbours(&owner.arena, request, threads or 1)
+    check(status)
+    return counts
 
 
 def inputs_for_means(name, const double[::1] means):

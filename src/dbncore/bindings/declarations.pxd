@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 cdef extern from "base/arena.h" nogil:
     ctypedef enum dbn_status:
@@ -49,6 +49,9 @@ cdef extern from "simd/product.h" nogil:
         float keep, scale
     dbn_status dbn_multiply_alone(dbn_arena *, dbn_matrix, bint, bint, size_t, dbn_product)
 
+cdef extern from "simd/byte_product.h" nogil:
+    void dbn_use_fused_dots(bint)
+
 cdef extern from "units/unit.h" nogil:
     ctypedef struct dbn_span:
         dbn_range range
@@ -83,7 +86,7 @@ cdef extern from "model/connection.h" nogil:
     size_t dbn_layer_size(const dbn_layer *)
     void dbn_layer_bind(dbn_layer *, float *)
 
-cdef extern from "model/source.h" nogil:
+cdef extern from "model/lists.h" nogil:
     ctypedef struct dbn_source:
         const char *cells
         int cell_type
@@ -99,7 +102,7 @@ cdef extern from "model/source.h" nogil:
         const double *offset
         const double *scale
     enum: DBN_SUMMARY_ROWS
-    void dbn_summarise(const dbn_source *, const int64_t *, dbn_range, double *, double *)
+    void dbn_summarise_any(const dbn_source *, const int64_t *, dbn_range, double *, double *)
 
 cdef extern from "optim/optimizer.h" nogil:
     ctypedef struct dbn_objective:
@@ -162,3 +165,11 @@ cdef extern from "eval/evaluate.h" nogil:
         int (*interrupted)() noexcept nogil
     dbn_status dbn_evaluate(dbn_arena *, dbn_job, dbn_request)
     const dbn_objective *dbn_find_measure(const char *)
+
+cdef extern from "eval/neighbours.h" nogil:
+    ctypedef struct dbn_neighbours:
+        const uint8_t *codes
+        size_t rows, cols, most_differences
+        dbn_range asked
+        int64_t *counts
+    dbn_status dbn_count_neighbours(dbn_arena *, dbn_neighbours, size_t)

@@ -19,7 +19,8 @@ static void run(void *argument, dbn_team team) {
     for (size_t first = own.begin; first < own.end; first += self->job.batch_size) {
         if (first > own.begin && dbn_should_stop(&context)) return;
         dbn_task task = {.rows = request->rows ? request->rows + first : NULL,
-                         .size = dbn_min(self->job.batch_size, own.end - first)};
+                         .size = dbn_min(self->job.batch_size, own.end - first),
+                         .renews = first == own.begin};
         context.first_row = first;
         dbn_matrix output = dbn_pipeline_run(pipeline, context, task).output;
         for (size_t r = 0; r < task.size; r++) {
@@ -35,7 +36,8 @@ static void run(void *argument, dbn_team team) {
 static dbn_status build_and_run(dbn_arena *arena, dbn_job job, dbn_request request) {
     evaluation self = {job, request, DBN_NEW(arena, dbn_pipeline *, request.threads), false};
     for (size_t rank = 0; rank < request.threads; rank++)
-        self.pipelines[rank] = dbn_pipeline_new(arena, &self.job, job.stages, rank, 1);
+        self.pipelines[rank] =
+            dbn_pipeline_new(arena, &self.job, dbn_copy_stages(arena, &job), rank, 1);
     dbn_team_run(request.threads, run, &self);
     return self.stop ? DBN_INTERRUPTED : DBN_OK;
 }

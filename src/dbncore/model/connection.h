@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
     size_t offset, count;
     const float *gradient;
-    bool decays; /* weights do; biases and precisions do not */
+    bool decays;     /* weights do; biases and precisions do not */
+    size_t upcoming; /* the offset of a later run, which is worth fetching now */
 } dbn_run;
 
 /* An optimiser's step on one run. */
@@ -36,7 +37,15 @@ struct dbn_connection {
     /* weights = keep x weights + scale x gradient, which needs no tile. */
     void (*descend)(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
                     float keep, float scale);
+
+    /* Returns the layer's `state`, once the job's matrices exist. NULL if it needs none. */
+    void *(*create)(dbn_arena *arena, const dbn_layer *layer, size_t threads);
+    /* Catches up with weights that changed outside `update` and `descend`; or NULL. */
+    void (*renew)(dbn_context *context, const dbn_layer *layer);
+    bool reads_lists; /* takes the batch from context->lists, so it must be a job's first layer */
 };
+
+extern const dbn_connection dbn_dense;
 
 /* Returns NULL for an unknown name. */
 const dbn_connection *dbn_find_connection(const char *name);

@@ -4,6 +4,7 @@
  * part and ends with a barrier, so code that composes operations reads as if it were serial. */
 #pragma once
 #include "base/team.h"
+#include "model/lists.h"
 #include "model/side.h"
 #include "simd/product.h"
 
@@ -20,6 +21,7 @@ typedef struct {
 typedef struct {
     dbn_team team;
     dbn_scratch *team_scratch;
+    const dbn_lists *lists; /* of the batch, if its first layer reads them */
     dbn_key key;
     uint64_t draws;
     size_t first_row; /* keys the noise, so that cutting rows into batches does not change it */

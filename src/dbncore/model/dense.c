@@ -1,6 +1,8 @@
 /* The connection with a float32 weight for every pair of units. */
 #include "model/connection.h"
 
+enum { MOST_ROWS_BY_DOTS = 2 };
+
 static bool is_empty(dbn_region region) {
     return region.rows.begin == region.rows.end || region.cols.begin == region.cols.end;
 }
@@ -42,8 +44,34 @@ static void down_by_parts(dbn_context *context, const dbn_layer *layer, dbn_matr
     }
 }
 
+/* For a row or two, dot products along the weights cost less than transposing them. */
+static void down_by_dots(const dbn_layer *layer, dbn_matrix hidden, const float *bias,
+                         dbn_region own, dbn_matrix out) {
+    size_t size = layer->hidden.size, last = layer->visible.size - 1;
+    for (size_t first = own.cols.begin; first < own.cols.end; first += LANES)
+        DBN_EACH(r, own.rows) {
+            vec sums[LANES], total = bias ? load(bias + first) : splat(0);
+            for (size_t i = 0; i < LANES; i++) {
+                const float *weights = dbn_row(layer->weights, dbn_min(first + i, last));
+                vec sum = {0};
+                for (size_t c = 0; c < size; c += LANES)
+                    sum = vec_fma(load_upto(dbn_row(hidden, r) + c, size - c), load(weights + c),
+                                  sum);
+                sums[i] = first + i <= last ? sum : splat(0);
+            }
+            vec_transpose(sums);
+            DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++) total += sums[i];
+            store(dbn_row(out, r) + first, total);
+        }
+}
+
 static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden, const float *bias,
                  dbn_region own, dbn_matrix out) {
+    /* Only in training, since a prediction's bits may not depend on its batch. */
+    if (hidden.rows <= MOST_ROWS_BY_DOTS && dbn_own(context)->products.may_use_blas) {
+        down_by_dots(layer, hidden, bias, own, out);
+        return;
+    }
     if (context->team.size > 1 && dbn_splits_columns(context, &layer->hidden)) {
         down_by_parts(context, layer, hidden, bias, own, out);
         return;
@@ -79,9 +107,11 @@ static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradi
             product.first_row = row - own.rows.begin;
             product.out = (dbn_matrix){dbn_own(context)->tile, height, width, dbn_stride(width)};
             dbn_multiply(product);
-            for (size_t r = 0; r < height; r++)
-                rule(argument, (dbn_run){(row + r) * layer->weights.stride + col,
-                                         whole_vectors(width), dbn_row(product.out, r), true});
+            for (size_t r = 0; r < height; r++) {
+                size_t offset = (row + r) * layer->weights.stride + col;
+                rule(argument, (dbn_run){offset, whole_vectors(width), dbn_row(product.out, r),
+                                         true, offset + layer->weights.stride});
+            }
         }
     }
 }
@@ -98,4 +128,4 @@ static void descend(dbn_context *context, const dbn_layer *layer, const dbn_grad
     dbn_multiply(product);
 }
 
-const dbn_connection dbn_dense = {"dense", up, down, update, descend};
+const dbn_connection dbn_dense = {"dense", up, down, update, descend, NULL, NULL, false};

@@ -14,6 +14,7 @@ typedef struct dbn_connection dbn_connection;
 typedef struct dbn_layer {
     dbn_side visible, hidden;
     const dbn_connection *connection;
+    void *state; /* the connection's own */
     dbn_matrix weights;
     const struct dbn_layer *mixture; /* over the visible units, for chains to jump by; or NULL */
 } dbn_layer;

@@ -97,3 +97,9 @@ bool dbn_has_groups(const dbn_side *side) {
         if (segment->type->one_hot) return true;
     return false;
 }
+
+bool dbn_has_input_limit(const dbn_side *side) {
+    DBN_EACH_SEGMENT(segment, side)
+        if (segment->type->input_limit) return true;
+    return false;
+}

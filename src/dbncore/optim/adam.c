@@ -36,12 +36,19 @@ static void rule(const void *argument, dbn_run run) {
     float keep = run.decays ? u.keep : 1, penalty = run.decays ? u.penalty : 0;
     for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {
         vec weight = load(u.parameters + at), gradient = load(run.gradient + i) + penalty * weight;
-        vec mean = u.momentum * load(u.mean + at) + (1 - u.momentum) * gradient;
+        vec mean = gradient;
+        __builtin_prefetch(u.parameters + run.upcoming + i, 0, 2);
+        __builtin_prefetch(u.square + run.upcoming + i, 0, 2);
+        if (u.momentum) {
+            __builtin_prefetch(u.mean + run.upcoming + i, 0, 2);
+            mean = u.momentum * load(u.mean + at) + (1 - u.momentum) * gradient;
+            store(u.mean + at, mean);
+        }
         vec square =
             SQUARE_MEMORY * load(u.square + at) + (1 - SQUARE_MEMORY) * gradient * gradient;
-        store(u.mean + at, mean);
         store(u.square + at, square);
-        store(u.parameters + at, keep * weight - u.rate * mean / (vec_sqrt(square) + u.epsilon));
+        store(u.parameters + at,
+              keep * weight - u.rate * mean / (vec_quick_sqrt(square) + u.epsilon));
     }
 }
 
@@ -63,4 +70,4 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     }
 }
 
-const dbn_optimizer dbn_adam = {"adam", DBN_SCHEMA(DBN_ADAM_SETTINGS), create, step};
+const dbn_optimizer dbn_adam = {"adam", DBN_SCHEMA(DBN_ADAM_SETTINGS), create, step, false};

@@ -218,4 +218,4 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     dbn_adam.step(self->adam, context, step);
 }
 
-const dbn_optimizer dbn_kronecker = {"kronecker", DBN_SCHEMA(SETTINGS), create, step};
+const dbn_optimizer dbn_kronecker = {"kronecker", DBN_SCHEMA(SETTINGS), create, step, false};

@@ -15,6 +15,7 @@ typedef struct {
     void *(*create)(dbn_arena *arena, const dbn_stage *stage, const void *settings, size_t threads);
     /* Changes the layers in place. The caller supplies the barrier that follows. */
     void (*step)(void *self, dbn_context *context, dbn_step step);
+    bool moves_weights_itself; /* and not in a rule that it hands to the connection */
 } dbn_optimizer;
 
 /* Returns NULL for an unknown name. */

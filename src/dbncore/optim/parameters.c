@@ -7,7 +7,7 @@ void dbn_update_bias(dbn_context *context, const dbn_layer *layer, const dbn_gra
     const float *inputs = gradient->bias_inputs ? gradient->bias_inputs : own->ones;
     dbn_weighted_row_sum(&own->products, inputs, gradient->deltas, cols, own->tile);
     rule(argument, (dbn_run){layer->visible.size * layer->weights.stride + cols.begin,
-                             whole_vectors(cols.end - cols.begin), own->tile, false});
+                             whole_vectors(cols.end - cols.begin), own->tile, false, 0});
 }
 
 void dbn_update_tail(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
@@ -15,7 +15,7 @@ void dbn_update_tail(dbn_context *context, const dbn_layer *layer, const dbn_gra
     if (!gradient->tail) return;
     dbn_range own = dbn_part(context->team, dbn_tail_of(layer).size, DBN_PAD);
     rule(argument, (dbn_run){dbn_tail_offset(layer) + own.begin, own.end - own.begin,
-                             gradient->tail + own.begin, false});
+                             gradient->tail + own.begin, false, 0});
 }
 
 float **dbn_keep_per_parameter(dbn_arena *arena, const dbn_stage *stage, const char *name) {

@@ -29,7 +29,9 @@ static void rule(const void *argument, dbn_run run) {
     float decay = run.decays ? u.weight_decay : 0, momentum = u.self->momentum;
     for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {
         vec weight = load(u.parameters + at), change = load(run.gradient + i) + decay * weight;
+        __builtin_prefetch(u.parameters + run.upcoming + i, 0, 2);
         if (u.velocity) {
+            __builtin_prefetch(u.velocity + run.upcoming + i, 0, 2);
             change += momentum * load(u.velocity + at);
             store(u.velocity + at, change);
         }
@@ -53,4 +55,4 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     }
 }
 
-const dbn_optimizer dbn_sgd = {"sgd", DBN_SCHEMA(SETTINGS), create, step};
+const dbn_optimizer dbn_sgd = {"sgd", DBN_SCHEMA(SETTINGS), create, step, false};

@@ -333,4 +333,4 @@ static void step(void *state, dbn_context *context, dbn_step step) {
                             &step.gradients[t.strip->layer], tail_rule, &t);
 }
 
-const dbn_optimizer dbn_tonga = {"tonga", DBN_SCHEMA(SETTINGS), create, step};
+const dbn_optimizer dbn_tonga = {"tonga", DBN_SCHEMA(SETTINGS), create, step, true};

@@ -59,6 +59,16 @@ DBN_INLINE ivec first_lanes(size_t count) {
 #include "simd/portable.h"
 #endif
 
+/* Within a rounding or two, where the divider would be the bottleneck. */
+DBN_INLINE vec vec_quick_sqrt(vec x) {
+#if defined(DBN_AVX512)
+    vec inverse = _mm512_rsqrt14_ps(vec_max(splat(0x1p-126f), x)), root = x * inverse;
+    return root * (1.5f - 0.5f * root * inverse);
+#else
+    return vec_sqrt(x);
+#endif
+}
+
 /* Touch only the first `count` floats; the other lanes load as zero. */
 DBN_INLINE vec load_upto(const float *from, size_t count) {
     return count >= LANES ? load(from) : load_few(from, count);

@@ -15,6 +15,7 @@ struct dbn_pipeline {
     const dbn_job *job;
     link *links;
     dbn_matrix input, targets;
+    dbn_lists lists; /* in place of the input, if the first layer reads them */
     float *row_weights, *target_weights;
     dbn_scratch *scratch;
     double **cells;
@@ -36,6 +37,19 @@ static dbn_scratch scratch_new(dbn_arena *arena, const dbn_job *job, size_t thre
     scratch.ones = ones;
     return scratch;
 }
+
+dbn_stage *dbn_copy_stages(dbn_arena *arena, const dbn_job *job) {
+    dbn_stage *stages = DBN_NEW(arena, dbn_stage, job->n_stages);
+    for (size_t s = 0; s < job->n_stages; s++) {
+        stages[s] = job->stages[s];
+        stages[s].layers = DBN_NEW(arena, dbn_layer, stages[s].n_layers);
+        memcpy(stages[s].layers, job->stages[s].layers, stages[s].n_layers * sizeof(dbn_layer));
+    }
+    return stages;
+}
+
+#define EACH_LAYER(layer, stage) \
+    for (dbn_layer *layer = (stage)->layers; layer < (stage)->layers + (stage)->n_layers; layer++)
 
 dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_stage *stages,
                                size_t replica, size_t threads) {
@@ -63,6 +77,11 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
             link->optimizer =
                 job->optimizer->create(arena, stage, job->optimizer_settings, threads);
     }
+    for (size_t i = 0; i < job->n_stages; i++) EACH_LAYER(layer, &stages[i]) {
+            const dbn_connection *connection = layer->connection;
+            if (connection->create) layer->state = connection->create(arena, layer, threads);
+            if (connection->reads_lists) self->lists = dbn_lists_new(arena, rows, self->input.cols);
+        }
     for (size_t rank = 0; rank < threads; rank++) {
         self->scratch[rank] = scratch_new(arena, job, threads);
         self->cells[rank] = DBN_NEW(arena, double, job->data.labelled.cols);
@@ -104,8 +123,15 @@ static void gather(dbn_pipeline *self, const dbn_context *context, dbn_task task
             dbn_prefetch_row(source, upcoming);
         }
         const dbn_source *source = locate(data, &number);
-        dbn_encode_row(source, number, &data->encoding, cells, dbn_row(self->input, r));
+        if (self->lists.units) dbn_list_row(source, number, &data->encoding, cells, self->lists, r);
+        else dbn_encode_row(source, number, &data->encoding, cells, dbn_row(self->input, r));
     }
+    dbn_barrier(context->team);
+}
+
+static void renew(dbn_context *context, const dbn_layer *layer) {
+    if (!layer->connection->renew) return;
+    layer->connection->renew(context, layer);
     dbn_barrier(context->team);
 }
 
@@ -119,14 +145,17 @@ static void learn(const dbn_pipeline *self, const link *link, dbn_context *conte
     for (size_t i = 0; i < link->stage->n_layers; i++) {
         const dbn_layer *layer = &link->stage->layers[i];
         const float *limits = link->stage->norm_limits;
-        if (limits && isfinite(limits[i] * task.norm_growth))
-            dbn_limit_norms(context, layer, limits[i] * task.norm_growth);
+        bool is_limited = limits && isfinite(limits[i] * task.norm_growth);
+        if (is_limited) dbn_limit_norms(context, layer, limits[i] * task.norm_growth);
         dbn_keep_valid(context, layer, gradients[i].tail);
+        if (is_limited || self->job->optimizer->moves_weights_itself ||
+            dbn_has_input_limit(&layer->visible) || dbn_has_input_limit(&layer->hidden))
+            renew(context, layer);
     }
 }
 
 dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task task) {
-    context.team_scratch = self->scratch;
+    context.team_scratch = self->scratch, context.lists = &self->lists;
     gather(self, &context, task);
     /* Past that barrier, nobody is still reading the last batch's scores. */
     memset(dbn_own(&context)->scores, 0, task.size * sizeof(double));
@@ -141,6 +170,7 @@ dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task ta
     for (size_t i = 0; i < self->job->n_stages; i++) {
         const link *link = &self->links[i];
         context.key = dbn_subkey(key, i), context.draws = 0;
+        if (task.renews) EACH_LAYER(layer, link->stage) renew(&context, layer);
         values = link->stage->objective->run(link->objective, &context, &batch, values,
                                              link->gradients[context.team.rank]);
         if (link->stage->learns) learn(self, link, &context, task);

@@ -29,6 +29,7 @@ typedef struct {
     uint64_t count;
     float rate, weight_decay;
     float norm_growth; /* multiplies a stage's norm limits; infinite for no limit */
+    bool renews; /* the connections first: the weights have changed outside, or grown for long */
 } dbn_task;
 
 typedef struct {
@@ -36,8 +37,10 @@ typedef struct {
     bool scored;
 } dbn_result;
 
-/* `stages` stand in for the job's own, so that a replica can have private layers. The team that
- * runs it may have up to `threads` members. */
+/* The job's stages with layers of their own, which may then be bound to other parameters. */
+dbn_stage *dbn_copy_stages(dbn_arena *arena, const dbn_job *job);
+
+/* `stages` are such a copy. The team that runs it may have up to `threads` members. */
 dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_stage *stages,
                                size_t replica, size_t threads);
 

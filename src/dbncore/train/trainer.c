@@ -2,6 +2,8 @@
 
 /* A worker waits for the one before it to finish one slice, not a whole write. */
 enum { LEAST_SLICE = 1024, MOST_SLICES = 64 };
+/* Batches between renewals of the connections. The first weights grow so fast that each has one. */
+enum { RENEWAL = 32 };
 
 static size_t replicas(const dbn_trainer *trainer) {
     return trainer->parallel.driver->replicated ? trainer->parallel.workers : 1;
@@ -30,13 +32,10 @@ static void find_shared(dbn_arena *arena, dbn_trainer *trainer) {
 
 /* The job's stages, with every use of a shared layer pointed at this worker's copy. */
 static dbn_stage *private_stages(dbn_arena *arena, const dbn_trainer *trainer, size_t worker) {
-    dbn_stage *stages = DBN_NEW(arena, dbn_stage, trainer->job.n_stages);
+    dbn_stage *stages = dbn_copy_stages(arena, &trainer->job);
     for (size_t s = 0; s < trainer->job.n_stages; s++) {
-        stages[s] = trainer->job.stages[s];
-        stages[s].layers = DBN_NEW(arena, dbn_layer, stages[s].n_layers);
         for (size_t i = 0; i < stages[s].n_layers; i++) {
             dbn_layer *layer = &stages[s].layers[i];
-            *layer = trainer->job.stages[s].layers[i];
             for (size_t k = 0; k < trainer->n_shared; k++)
                 if (trainer->shared[k].layer.weights.data == layer->weights.data)
                     dbn_layer_bind(layer, trainer->shared[k].local[worker]);
@@ -73,6 +72,7 @@ dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel,
 void dbn_trainer_run(dbn_trainer *trainer, dbn_epoch epoch, dbn_range batches, bool refresh) {
     trainer->epoch = epoch;
     trainer->batches = batches;
+    if (refresh) trainer->refreshed = batches.begin;
     trainer->turn->value = trainer->finished->value = 0;
     for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
          shared++) {
@@ -88,6 +88,13 @@ void dbn_trainer_run(dbn_trainer *trainer, dbn_epoch epoch, dbn_range batches, b
 
 void dbn_trainer_settle(dbn_trainer *trainer) { dbn_pipeline_settle(trainer->pipelines[0]); }
 
+/* By the batch's number alone, so that it does not matter where the slices of an epoch fall. */
+static bool renews(const dbn_trainer *trainer, size_t batch, uint64_t count) {
+    size_t own = (batch - trainer->refreshed) / replicas(trainer);
+    size_t period = trainer->parallel.driver->private_layers ? trainer->parallel.period : RENEWAL;
+    return own % period % RENEWAL == 0 || count < RENEWAL;
+}
+
 void dbn_train_batch(dbn_trainer *trainer, dbn_team team, size_t batch) {
     const dbn_epoch *epoch = &trainer->epoch;
     size_t least = epoch->n_rows / epoch->n_batches, larger = epoch->n_rows % epoch->n_batches;
@@ -100,6 +107,7 @@ void dbn_train_batch(dbn_trainer *trainer, dbn_team team, size_t batch) {
                      .rate = epoch->rates[batch],
                      .weight_decay = epoch->weight_decay,
                      .norm_growth = epoch->norm_growths[batch]};
+    task.renews = renews(trainer, batch, task.count);
     dbn_context context = {.team = team, .key = dbn_subkey(epoch->key, batch)};
     if (!dbn_pipeline_run(pipeline, context, task).scored || team.rank != 0) return;
     double loss = 0, weight = 0;

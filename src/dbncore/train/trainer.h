@@ -48,6 +48,7 @@ struct dbn_trainer {
     size_t n_shared;
     dbn_epoch epoch;
     dbn_range batches;            /* the slice of the epoch being run */
+    size_t refreshed;             /* the batch before which the parameters last changed outside */
     dbn_counter *turn, *finished; /* for the token that is not sliced */
     size_t *written;              /* and the round in which each worker last had it */
 };

@@ -1,0 +1,169 @@
+"""The 8-bit and the sparse connection, against NumPy and against each other's paths."""
+
+import numpy as np
+import pytest
+from conftest import BUILT
+from harness import random_layer, train
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.special import expit
+
+import dbncore
+from dbn._engine.job import Data, outputs
+from dbn._engine.layer import Layer
+from dbn._engine.settings import Adam, Backprop, BlockTonga, Contrastive, Forward, Sgd
+from dbn._engine.stages import Stage
+from dbn._engine.threads import Parallel
+
+PATHS = [path for path in dbncore.PATHS if path.partition("-")[0] in BUILT]
+sizes = st.integers(4, 40) | st.sampled_from([63, 65, 129, 300, 530])
+INPUTS = {
+    "bits": lambda rng, shape: rng.random(shape) < 0.3,
+    "ones": lambda rng, shape: np.ones(shape),  # the most that narrow sums must hold
+    "grey": lambda rng, shape: rng.random(shape) * (rng.random(shape) < 0.5),
+    "signed": lambda rng, shape: rng.normal(size=shape),
+}
+
+
+def linear(n_visible, n_hidden, rng):
+    layer = Layer((("gaussian", n_visible),), (("gaussian", n_hidden),))
+    layer.weights[:] = rng.uniform(-0.1, 0.1, layer.weights.shape)
+    layer.hidden_bias[:] = rng.normal(size=n_hidden)
+    return layer
+
+
+def on_each_path(work):
+    before, results = dbncore.PATH, []
+    try:
+        for path in PATHS:
+            dbncore.use_path(path)
+            results.append(work())
+    finally:
+        dbncore.use_path(before)
+    return results
+
+
+@pytest.mark.each_path
+@given(shape=st.tuples(sizes, sizes, sizes), kind=st.sampled_from(list(INPUTS)))
+def test_every_path_gives_the_same_sums_up_and_they_are_near_float64(shape, kind):
+    (rows, depth, cols), rng = shape, np.random.default_rng(shape)
+    X, layer = INPUTS[kind](rng, (rows, depth)).astype(np.float32), linear(depth, cols, rng)
+    if kind == "ones":
+        layer.weights[:] = -np.abs(layer.weights).max()
+    layer.hidden_bias[:] = 0
+    stages = [Stage(Forward(), [layer], connections=["int8"])]
+    first, *others = on_each_path(lambda: outputs(Data.of_units(X), stages, cols))
+    for other in others:
+        np.testing.assert_array_equal(other, first)
+    errors = first - X.astype(float) @ layer.weights
+    assert 0 < np.abs(errors).max() < 0.01 * np.sqrt(depth) * np.abs(X).max()
+
+
+def step_of(objective, layers, data, connection, optimizer=None, threads=1):
+    """Return how far one step moves each layer's parameters."""
+    moved = [layer.copy() for layer in layers]
+    stage = Stage(objective, moved, learns=True, connections=[connection] * len(moved))
+    train(data, [stage], [1], optimizer=optimizer, parallel=Parallel("sync", threads))
+    return [after.buffer - before.buffer for after, before in zip(moved, layers, strict=True)]
+
+
+@pytest.mark.each_path
+@pytest.mark.parametrize("optimizer", [Sgd(), Sgd(0.5)], ids=["descend", "update"])
+@given(
+    shape=st.tuples(sizes, sizes, sizes),
+    kind=st.sampled_from(["bits", "grey", "signed"]),
+    threads=st.sampled_from([1, 1, 3]),
+)
+def test_a_backward_step_in_bytes_is_near_the_one_in_floats(optimizer, shape, kind, threads):
+    (rows, n_visible, n_hidden), rng = shape, np.random.default_rng(shape)
+    X = INPUTS[kind](rng, (rows, n_visible)).astype(np.float32)
+    layers = [linear(n_visible, n_hidden, rng), linear(n_hidden, n_visible, rng)]
+    arguments = Backprop(reconstruct=True), layers, Data.of_units(X)
+    expected = step_of(*arguments, "dense", optimizer)
+    for steps in on_each_path(lambda: step_of(*arguments, "int8", optimizer, threads)):
+        for found, wanted in zip(steps, expected, strict=True):
+            assert 0 < np.linalg.norm(found - wanted) < 0.06 * np.linalg.norm(wanted)
+
+
+def test_rounding_is_right_on_average(rng):
+    X, layer = rng.random((8, 50)).astype(np.float32) ** 8, linear(50, 20, rng)
+    stages = [Stage(Forward(), [layer], connections=["int8"])]
+    found = np.array([outputs(Data.of_units(X), stages, 20, key=key) for key in range(400)])
+    bias = found.mean(axis=0) - (X @ layer.weights + layer.hidden_bias)
+    assert np.abs(bias).max() < found.std(axis=0).max() / 4
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(
+    "objective", [Contrastive(1), Contrastive(2, persistent=True, centered=True)]
+)
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        Sgd(),
+        Adam(0.5),
+        BlockTonga(rank=2, period=2, forgetting=0.9, damping=9, blocks=0, rescale=True),
+    ],
+)
+def test_the_copy_keeps_up_with_the_weights(simd_path, rng, objective, optimizer, threads):
+    patterns = rng.random((4, 101)) < 0.5
+    X, errors = np.float32(patterns[np.arange(3200) % 4]), []
+    start = random_layer((("bernoulli", 101),), (("bernoulli", 99),), rng, 0.01)
+    for connection in ("dense", "int8"):
+        layer, rate = start.copy(), 0.02 if optimizer.name == "sgd" else 0.003
+        stage = Stage(objective, [layer], learns=True, connections=[connection])
+        team = Parallel("sync", threads)
+        train(Data.of_units(X), [stage], [rate] * 100, optimizer=optimizer, parallel=team)
+        hidden = expit(patterns @ layer.weights + layer.hidden_bias)
+        errors.append(
+            np.abs(expit(hidden @ layer.weights.T + layer.visible_bias) - patterns).mean()
+        )
+    assert errors[1] < min(0.35, 1.3 * errors[0])
+
+
+def test_a_few_large_weights_put_the_layer_back_in_floats(rng):
+    X, layer = rng.random((8, 50)).astype(np.float32), linear(50, 20, rng)
+    layer.weights[3, 4] = 30
+    in_bytes, in_floats = (
+        outputs(Data.of_units(X), [Stage(Forward(), [layer], connections=[name])], 20)
+        for name in ("int8", "dense")
+    )
+    np.testing.assert_array_equal(in_bytes, in_floats)
+
+
+def test_nan_is_not_rounded_away(rng):
+    X = rng.random((8, 50)).astype(np.float32)
+    X[2, 7] = np.nan
+    stages = [Stage(Forward(), [linear(50, 20, rng)], connections=["int8"])]
+    assert np.isnan(outputs(Data.of_units(X), stages, 20)[2]).all()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("container", ["csr", "repeats", "array"])
+def test_lists_take_the_dense_step(simd_path, rng, container, threads):
+    X = sparse.random(30, 200, 0.03, "csr", np.float32, rng)
+    table = X.toarray() if container == "array" else X
+    if container == "repeats":
+        parts = np.repeat(X.data / 2, 2), np.repeat(X.indices, 2), 2 * X.indptr
+        table = sparse.csr_matrix(parts, X.shape)
+    targets = rng.normal(size=(30, 2)).astype(np.float32)
+    data = Data.of_units(table)._replace(targets=targets, target_size=2)
+    found = []
+    for first in ("dense", "sparse"):
+        layers = [
+            linear(200, 150, np.random.default_rng(0)),
+            linear(150, 2, np.random.default_rng(1)),
+        ]
+        stage = Stage(Backprop(), layers, learns=True, connections=[first, "dense"])
+        train(data, [stage], [0.02] * 3, parallel=Parallel("sync", threads))
+        found.append(layers[0].buffer)
+    np.testing.assert_allclose(*found, atol=1e-6)
+
+
+@given(shape=st.tuples(st.integers(1, 150), st.integers(1, 80)), most=st.integers(0, 50))
+def test_neighbours_are_counted(simd_path, shape, most):
+    codes = np.random.default_rng(shape).integers(2, size=shape, dtype=np.uint8)
+    expected = ((codes[:, None] != codes).sum(axis=2) <= most).sum(axis=1)
+    found = dbncore.core.count_neighbours(codes, most, len(codes) // 3, len(codes), 2)
+    np.testing.assert_array_equal(found, expected[len(codes) // 3 :])
