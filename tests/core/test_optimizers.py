@@ -131,7 +131,7 @@ def test_kronecker_blocks_solve_with_each_factor(shape, rank, threads):
     X, start, memory = X * rng.uniform(0.3, 3, shape[0]), joined(layer), {}
     deltas = (X @ start[:-1] + start[-1] - Y) / rows
     data = Data.of_units(X)._replace(target_size=shape[1], targets=Y)
-    settings = {"rank": rank, "period": 1, "forgetting": 0.01, "damping": 2, "momentum": 0}
+    settings = {"rank": rank, "period": 1, "forgetting": 0.01, "damping": 2, "momentum": 0.01}
     # With the weights held still, the directions settle and Adam's mean is the last solve.
     train(
         data,

@@ -99,8 +99,8 @@ class MpiRanks(Ranks):
             for name in sorted(first.keys() | other.keys()):
                 if name not in EACH_RANKS_OWN and first.get(name) != other.get(name):
                     raise ValueError(
-                        f"The ranks differ in their settings: {name} is {first.get(name)} on rank 0 "
-                        f"and {other.get(name)} on rank {rank}. Give them all the same."
+                        f"The ranks differ in their settings: {name} is {first.get(name)} on "
+                        f"rank 0 and {other.get(name)} on rank {rank}. Give them all the same."
                     )
 
     def is_exchanging(self) -> bool:

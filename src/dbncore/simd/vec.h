@@ -62,6 +62,7 @@ DBN_INLINE ivec first_lanes(size_t count) {
 /* Within a rounding or two, where the divider would be the bottleneck. */
 DBN_INLINE vec vec_quick_sqrt(vec x) {
 #if defined(DBN_AVX512)
+    x = vec_min(splat(0x1p126f), x);
     vec inverse = _mm512_rsqrt14_ps(vec_max(splat(0x1p-126f), x)), root = x * inverse;
     return root * (1.5f - 0.5f * root * inverse);
 #else
