@@ -2,15 +2,27 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dbn._checks import whole
+from dbn._checks import choice, whole
 from dbn._engine.seeds import seed_from
+from dbn._files.alignment import ALPHABETS, read_letters
 from dbn._files.idx import read_idx
 from dbn._types import RandomState
 
-__all__ = ["load_abalone", "load_letter", "load_mnist", "load_nltcs", "make_rectangles"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = [
+    "load_abalone",
+    "load_letter",
+    "load_mnist",
+    "load_nltcs",
+    "make_rectangles",
+    "read_alignment",
+]
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 _FOLDERS = {
@@ -117,3 +129,28 @@ def make_rectangles(n_samples: int = 1200, *, random_state: RandomState = None) 
         images[each, edge[:, 0], :] = spanned[:, 1]
         images[each, :, edge[:, 1]] = spanned[:, 0]
     return images.reshape(n_samples, -1), (sides[:, 0] > sides[:, 1]).astype(np.int64)
+
+
+def read_alignment(path: str | os.PathLike[str], *, alphabet: str = "auto") -> "pd.DataFrame":
+    """Read aligned sequences from a FASTA, A2M, A3M or Stockholm file, which may end in ``.gz``.
+
+    The result has a row for each sequence, indexed by its name, and a column for each site,
+    numbered from 0. Every column's categories are the whole alphabet with the gap, ``-``, last, so
+    a model of it takes residues that a site never showed. Insertions are left out. Letters outside
+    the alphabet, such as X or N, become gaps, with a warning. It needs the ``bio`` extra.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    alphabet : {"auto", "protein", "dna", "rna"}
+        "auto" takes nucleotides if nine letters in ten are A, C, G, T or U, not counting N.
+    """
+    import pandas as pd
+
+    found = read_letters(Path(path), choice("alphabet", alphabet, ["auto", *ALPHABETS]))
+    letters = pd.CategoricalDtype(list(found.alphabet))
+    sites = (
+        pd.Categorical.from_codes(codes.astype(np.int8), dtype=letters) for codes in found.codes.T
+    )
+    return pd.DataFrame(dict(enumerate(sites)), pd.Index(found.names, name="name"))

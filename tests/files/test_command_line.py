@@ -6,15 +6,21 @@ import struct
 import subprocess
 import sys
 import time
+import tracemalloc
 from os import environ
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from harness import blobs, mixed_table, parameters, small
+from sklearn import metrics
+from sklearn.datasets import dump_svmlight_file
 
 import dbn
 from dbn._cli.main import run
+from dbn._files import arrays, delimited, parquet
 
 pytestmark = pytest.mark.filterwarnings("default")
 
@@ -54,7 +60,14 @@ def test_from_a_csv_to_predictions(cli):
     predicted = table(cli("predict m.dbn rows.csv --probabilities --keep id"))
     assert list(predicted.columns) == ["id", "risk", "P(high)", "P(low)", "P(mid)"]
     accuracy = (predicted["risk"] == rows["risk"]).mean()
-    assert cli("evaluate m.dbn rows.csv --json")["accuracy"] == accuracy > 0.9
+    scores, chances = cli("evaluate m.dbn rows.csv --json"), predicted.iloc[:, 2:]
+    assert scores["accuracy"] == accuracy > 0.9
+    assert scores["log_loss"] == pytest.approx(metrics.log_loss(rows["risk"], chances))
+    assert scores["auc"] == pytest.approx(
+        metrics.roc_auc_score(rows["risk"], chances, multi_class="ovr")
+    )
+    assert scores["baseline_accuracy"] == 1 / 3
+    assert scores["baseline_log_loss"] == pytest.approx(np.log(3))
 
     other = rows[rows.columns[-2::-1]].assign(town=rows["town"].str.upper())
     other.rename(columns=str.title).to_csv("other.csv", sep=";", decimal=",", index=False)
@@ -76,7 +89,9 @@ def test_regression_with_some_targets_empty(cli):
     assert (result["model"], result["training_rows"]) == ("regressor", 216)
     assert result["held_out_r2"] > 0.8
     assert dbn.load("m.dbn").dropout == 0
-    assert cli("evaluate m.dbn rows.csv --json")["rows"] == 240
+    scores = cli("evaluate m.dbn rows.csv --json")
+    assert scores["rows"] == 240
+    assert 1 - (scores["rmse"] / scores["baseline_rmse"]) ** 2 == pytest.approx(scores["r2"])
 
 
 @pytest.mark.parametrize("kind", ["rbm --layers 12", "dbn --layers 16,8"])
@@ -121,6 +136,94 @@ def test_a_model_saved_from_python(cli):
     assert cli("evaluate m.dbn bare.csv --target 0 --json")["accuracy"] == model.score(X, y)
 
 
+@pytest.fixture
+def rows(cli):
+    """A table of numbers and truth values, whose classifier is saved as m.dbn."""
+    X, y = blobs()
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "smokes": X[:, 2] > X[:, 2].mean()})
+    model = small(dbn.DBNClassifier).fit(frame, y)
+    dbn.save(model, "m.dbn")
+    return frame.assign(expected=model.predict_proba(frame)[:, 0])
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(delimited, "MOST_BLOCK_CHARACTERS", 30_000)
+    monkeypatch.setattr(parquet, "CELLS_AT_A_TIME", 1)
+    monkeypatch.setattr(arrays, "CELLS_AT_A_TIME", 1)
+
+
+@pytest.mark.usefixtures("small_parts")
+def test_parts_join_into_one_result_in_every_format(cli, rows, tmp_path):
+    rows = rows.sample(3000, replace=True, random_state=0).reset_index(drop=True)
+    rows.rename_axis("id").to_csv("long.csv")
+    rows.rename_axis("id").to_parquet("long.parquet")
+    np.save("long.npy", rows.to_numpy(float)[:, :3])
+    readers = {"csv.gz": pd.read_csv, "parquet": pd.read_parquet, "npy": np.load}
+    for source, suffix in zip(["csv --keep id", "parquet --keep id", "npy"], readers, strict=True):
+        command = f"predict m.dbn long.{source} --probabilities"
+        assert cli(f"{command} -o out.{suffix} --json")["rows"] == 3000
+        for found in readers[suffix](f"out.{suffix}"), pd.DataFrame(cli(f"{command} --json")):
+            found = np.array(found, float)
+            np.testing.assert_allclose(found[:, 1 + ("id" in source)], rows["expected"], atol=1e-6)
+            assert "id" not in source or (found[:, 0] == rows.index).all()
+    with (tmp_path / "long.csv").open("a") as file:
+        file.write("3000,oops,1,True,0\n")
+    assert not cli("predict m.dbn long.csv", status=1)
+    assert "line 3002 has 'oops' in column 'a'" in cli.stderr
+
+
+@pytest.mark.usefixtures("small_parts")
+def test_memory_does_not_grow_with_the_rows(cli, rows, tmp_path):
+    header, body = rows.head(100).to_csv(index=False).split("\n", 1)
+    peaks = []
+    for repeats in (25, 250):
+        (tmp_path / "long.csv").write_text(f"{header}\n{body * repeats}")
+        tracemalloc.start()
+        cli("predict m.dbn long.csv -o out.parquet")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_kept_identifiers_are_exact(cli, rows):
+    rows.head(2).set_axis(pd.Index(["ann", "=1"], name="patient")).to_parquet("named.parquet")
+    assert list(table(cli("predict m.dbn named.parquet --keep patient"))["patient"]) == [
+        "ann",
+        "'=1",
+    ]
+    ids = pa.array([1234567890123456789, None])
+    pq.write_table(pa.table(rows.head(2)).append_column("id", ids), "long.parquet")
+    assert "\n1234567890123456789," in cli("predict m.dbn long.parquet --keep id")
+    assert cli("predict m.dbn long.parquet --keep id --json")[0]["id"] == ids[0].as_py()
+    cli("predict m.dbn long.parquet --keep id -o out.parquet")
+    assert pq.read_table("out.parquet")["id"].to_pylist() == ids.to_pylist()
+
+
+def test_export(cli, rows):
+    import onnxruntime
+
+    assert cli("export m.dbn -o m.onnx --json")["columns"] == ["a", "b", "smokes"]
+    inputs = {"X": rows.to_numpy(np.float32)[:, :3]}
+    (chances,) = onnxruntime.InferenceSession("m.onnx").run(["probabilities"], inputs)
+    np.testing.assert_allclose(chances[:, 0], rows["expected"], atol=1e-4)
+
+
+def test_libsvm_files_may_lack_columns(cli, tmp_path):
+    X = np.random.default_rng(0).integers(2, size=(80, 4))
+    dump_svmlight_file(X, X[:, 0], "rows.svm", zero_based=False)
+    cli("train rows.svm -o named.dbn --epochs 2 --layers 4")
+    dbn.save(small(dbn.DBNClassifier).fit(X, X[:, 0]), "bare.dbn")
+    (tmp_path / "new.svm").write_text("0 2:1\n")
+    for name, row in (
+        ("named", pd.DataFrame([[0, 1, 0, 0]], columns=list("1234"))),
+        ("bare", [[0, 1, 0, 0]]),
+    ):
+        found = table(cli(f"predict {name}.dbn new.svm --probabilities"))
+        np.testing.assert_allclose(found.iloc[:, 1:], dbn.load(f"{name}.dbn").predict_proba(row))
+    assert "count from 1" in cli.stderr
+
+
 @pytest.mark.usefixtures("real_data")
 def test_headerless_real_data(cli):
     path = f"{environ['DBN_DATA']}/abalone/abalone.data"
@@ -147,6 +250,9 @@ def test_mistakes_get_one_line(cli, tmp_path):
         "predict m.dbn short.csv": "no column 'income'",
         "predict rows.csv m.dbn": "not a model file",
         "predict m.dbn rows.csv -o out.xlsx": "not supported",
+        "predict m.dbn rows.csv -o out.fasta": "FASTA is for",
+        "train absent.csv -o m.dbn --holdout 2": "--holdout",
+        "export m.dbn -o m.dbn": "also an input",
         "sample m.dbn": "without --target",
     }
     for command, cause in mistakes.items():

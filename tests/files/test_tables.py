@@ -1,30 +1,42 @@
 """Files as people save them."""
 
 import csv
+import datetime
 import gzip
+import io
 import unicodedata
-from argparse import Namespace
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+import scipy.io
+import scipy.sparse
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dbn._cli.columns import Sheet
-from dbn._files import cells
-from dbn._files.tables import write_frame
+from dbn._cli.arguments import parse
+from dbn._cli.choosing import training_columns
+from dbn._cli.sheet import sheets
+from dbn._files import cells, delimited
+from dbn._files.writing import Rows, write_table
 
 CLEAN = "size,town,count\n1.5,Köln,3\n-2.25,New York,\n1250.5,,12\n"
 EXPECTED = [[1.5, "Köln", 3], [-2.25, "New York", None], [1250.5, None, 12]]
 
 
-def read(folder, contents, name="rows.csv", **options):
+def opened(folder, contents, name="rows.csv", flags="", streams=False):
     path = folder / name
-    path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
-    given = {"header": None, "separator": None, "decimal": None, "encoding": "utf-8-sig"}
-    sheet = Sheet(Namespace(data=path, **given | options))
-    frame = sheet.features(*sheet.usable([], []))
+    if contents is not None:
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+    return list(sheets(parse(["train", str(path), "-o", "m", *flags.split()]), streams=streams))
+
+
+def read(folder, contents, name="rows.csv", flags=""):
+    (sheet,) = opened(folder, contents, name, flags)
+    frame = training_columns(sheet, [], [], takes_dates=True)
     return list(frame.columns), frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
 
 
@@ -62,9 +74,9 @@ def test_ordinary_forms_read_like_the_clean_one(tmp_path, form):
 
 def test_gzip_encodings_and_headerless_files(tmp_path):
     assert read(tmp_path, gzip.compress(CLEAN.encode()), "ROWS.CSV.GZ")[1] == EXPECTED
-    assert read(tmp_path, CLEAN.encode("utf-16"), encoding="utf-16")[1] == EXPECTED
-    assert read(tmp_path, CLEAN.partition("\n")[2], header=False) == ([0, 1, 2], EXPECTED)
-    assert read(tmp_path, " 1.0  2\n 3 4e0 \n", header=False)[1] == [[1, 2], [3, 4]]
+    assert read(tmp_path, CLEAN.encode("utf-16"), flags="--encoding utf-16")[1] == EXPECTED
+    assert read(tmp_path, CLEAN.partition("\n")[2], flags="--no-header") == ([0, 1, 2], EXPECTED)
+    assert read(tmp_path, " 1.0  2\n 3 4e0 \n", flags="--no-header")[1] == [[1, 2], [3, 4]]
     assert read(tmp_path, "zip,land\n01234,NA\n", "a.txt")[1] == [["01234", "NA"]]
 
 
@@ -81,6 +93,18 @@ def test_gzip_encodings_and_headerless_files(tmp_path):
         (CLEAN + "9,Total,3\n", "line 5 .* totals"),
         ('a,b\n"1,250",1\n"2,500",2\n', "'1,250'.*--decimal"),
         ("a,b\n5%,1\n7%,2\n", "'5%'"),
+        ("a b\nkg cm\n1 2\n3 4\n", "line 2 .* --units-row"),
+        ("a,b\n000,000\n1,20\n3,4\n", "line 2 .* --units-row"),
+        ("a,b\nkg,\n1,20\n3,4\n", "line 2 has 'kg'.* --units-row"),
+        ("a,b\nx,y\na,b\nx,z\n", "line 3 repeats the header"),
+        ('a,unit\n1,"\n2,cm\n3,"\n', "line 2 runs to line 4.* --no-quotes"),
+        ('a,b\nx,"\ny,cm\nz,"\n', "line 2 runs to line 4"),
+        ('a,b\n1,"12 pipe\n2,6" nail\n', "line 2 runs to line 3"),
+        ('a,b\n1,"two\nlines"\n\nx,y\n2,z\n', "line 5 has 'x'"),
+        ("1 1:0.5 3:2\n0 2:1\n", "--format libsvm"),
+        ("% Weka\n@RELATION r\n", "--format arff"),
+        (">one\nACDEFGHIKLM\n", "--format alignment"),
+        (gzip.compress(CLEAN.encode()), "compressed"),
         ("1.5,2\n3,4\n", "--no-header"),
         ("a,a\n1,2\n", "two columns named 'a'"),
         (CLEAN.encode("cp1252"), "--encoding"),
@@ -92,18 +116,185 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, contents, message):
         read(tmp_path, contents)
 
 
-@pytest.mark.parametrize("name", ["rows.npy", "rows.npz", "rows.parquet", "rows.csv.gz", "a-idx3"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "rows.npy",
+        "rows.npz",
+        "rows.parquet",
+        "rows.csv.gz",
+        "a-idx3",
+        "rows.xlsx",
+        "rows.arff",
+        "rows.svm",
+        "rows.fa",
+    ],
+)
 @given(contents=st.binary(max_size=30))
 def test_noise_in_any_format_is_refused(tmp_path, name, contents):
     with pytest.raises(ValueError, match=name):
         read(tmp_path, b"\x01" + contents, name)
 
 
+def test_flags_settle_what_was_ambiguous(tmp_path):
+    units = CLEAN.replace("count\n", "count\nkg,,000\n")
+    assert read(tmp_path, units, flags="--units-row")[1] == EXPECTED
+    assert read(tmp_path, "a\n000\n1\n", flags="--no-units-row")[1] == [["000"], ["1"]]
+    marks = 'a,unit\n1,"\n2,cm\n3,"\n'
+    assert read(tmp_path, marks, flags="--no-quotes")[1] == [[1, '"'], [2, "cm"], [3, '"']]
+    assert read(tmp_path, marks, flags="--quotes")[1] == [[1, "2,cm\n3,"]]
+    assert read(tmp_path, "1 1:2\n", "a9a", "--format libsvm") == (["1", "y"], [[2, 1]])
+
+
+def test_what_only_resembles_a_mistake_is_read(tmp_path):
+    assert read(tmp_path, 'a,b\n1,"Main St\nLyon, France"\n')[1] == [[1, "Main St\nLyon, France"]]
+    assert read(tmp_path, 'a,b\n1,12"\n2,6"\n')[1] == [[1, '12"'], [2, '6"']]
+    assert read(tmp_path, "a town\n1 Lyon\nNA Ayr\n2 Ely\n")[1][1] == [None, "Ayr"]
+    assert read(tmp_path, "town\nNew York\nSan Jose\n")[1] == [["New York"], ["San Jose"]]
+    assert read(tmp_path, "1 2\n3 4\n", "text.mat", "--no-header")[1] == [[1, 2], [3, 4]]
+    with pytest.warns(UserWarning, match="line 3 has '007'.* categories"):
+        assert read(tmp_path, "a\n12\n007\n5\n")[1] == [["12"], ["007"], ["5"]]
+
+
+def test_rows_longer_than_the_csv_modules_limit(tmp_path):
+    values = np.random.default_rng(0).normal(size=(3, 7000))
+    text = pd.DataFrame(values).add_prefix("gene").to_csv(index=False)
+    np.testing.assert_array_equal(read(tmp_path, text)[1], values)
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "n/A", " "])
+def test_long_columns_are_checked_to_the_end(tmp_path, gap):
+    start = "a,b\n" + "".join(f"{n}.5,{n}\n" for n in range(2000))
+    assert read(tmp_path, f"{start}{gap},7\n")[1][-2:] == [[1999.5, 1999], [None, 7]]
+    for cell in ("inf", "0x10", "1_0", '"1,5"'):
+        with pytest.raises(ValueError, match="line 2003"):
+            read(tmp_path, f"{start}{gap},7\n{cell},7\n")
+
+
+CELL = st.sampled_from(["1", "x y", "", " 2", "3 ", '"a,b"', '"c""d"', '"e\nf"', ' "g"', '5"', "é"])
+
+
+@settings(max_examples=150)
+@given(
+    rows=st.lists(st.lists(CELL, min_size=3, max_size=3) | st.just([]), max_size=12),
+    end=st.sampled_from(["\n", "\r\n", "\r", ",\n"]),
+    size=st.integers(1, 60),
+)
+def test_blocks_give_the_cells_and_lines_of_the_csv_module(tmp_path, monkeypatch, rows, end, size):
+    monkeypatch.setattr(delimited, "SAMPLED_ROWS", 2)
+    monkeypatch.setattr(delimited, "MOST_BLOCK_CHARACTERS", size)
+    text = "".join(",".join(row) + end for row in [list("abc"), list("123"), *rows])
+    reader, expected, line = csv.reader(io.StringIO(text, ""), skipinitialspace=True), [], 1
+    for row in reader:
+        expected += [(line, *row[:3])] * any(map(str.strip, row))
+        line = reader.line_num + 1
+    parts = [sheet.part for sheet in opened(tmp_path, text, flags="--quotes", streams=True)]
+    found = [
+        row
+        for columns, *_ in parts
+        for row in zip(columns[0].places, *(c.cells.to_pylist() for c in columns), strict=True)
+    ]
+    assert found == expected[1:]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%-m/%-d/%y", "%d.%m.%Y", "%d-%b-%y"),
+        *(
+            "%-d %B %Y",
+            "%b %-d, %Y",
+            "%A, %B %d, %Y",
+            "%Y-%m-%dT01:00:00+01:00",
+            "%m/%d/%Y 12:00 AM",
+        ),
+    ],
+)
+def test_dates_in_any_spelling(tmp_path, spelling):
+    days = [pd.Timestamp(day) for day in ("2024-01-02", "1999-12-31", "2024-02-29")]
+    text = "a;day\n" + "".join(f"1;{day.strftime(spelling)}\n" for day in days) + "1;NA\n"
+    assert [day for _, day in read(tmp_path, text)[1]] == [*days, None]
+
+
+def test_dates_are_never_guessed(tmp_path):
+    text = "day\n01/02/2024\n03/04/2024\n"
+    with pytest.warns(UserWarning, match="line 2 .*--dates dmy or --dates mdy"):
+        assert read(tmp_path, text)[1][0] == ["01/02/2024"]
+    assert read(tmp_path, text, flags="--dates dmy")[1][0] == [pd.Timestamp("2024-02-01")]
+    assert read(tmp_path, text, flags="--dates mdy")[1][0] == [pd.Timestamp("2024-01-02")]
+    with pytest.warns(UserWarning, match="--dates dmy or --dates ymd"):
+        read(tmp_path, "day\n24/01/31\n")
+    with pytest.warns(UserWarning, match="line 6 has '01/31/2024'.* not a date in the order dmy"):
+        read(tmp_path, text + "13/01/2024\n31/01/2024\n01/31/2024\n")
+
+
+@pytest.mark.filterwarnings("ignore:Taking row")
+def test_a_workbook_reads_like_its_csv(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], [None, "Survey"], [None, "size", "town", "count"]]:
+        book.active.append(row)
+    for row in EXPECTED:
+        book.active.append([None, *row])
+    book.active.merge_cells("B2:D2")
+    book.create_sheet("empty")
+    book.save(tmp_path / "a.xlsx")
+    with pytest.warns(UserWarning, match="row 6 of column 'town'.* #DIV/0!"):
+        assert read(tmp_path, None, "a.xlsx") == (["size", "town", "count"], EXPECTED)
+
+    other = book.create_sheet("Visits")
+    day = datetime.datetime(2024, 1, 2)
+    for row in [["ward", "day", "zip", "dose"], ["A", day, "01234", "1,5"], [None, day, "09", 2.5]]:
+        other.append(row)
+    other.merge_cells("A2:A3")
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match=r"'Sheet', 'Visits'.* --sheet"):
+        read(tmp_path, None, "a.xlsx")
+    found = read(tmp_path, None, "a.xlsx", "--sheet visits --decimal ,")[1]
+    assert found == [["A", day, "01234", 1.5], ["A", day, "09", 2.5]]
+
+
+def test_arff_matlab_and_libsvm(tmp_path):
+    head = "@relation r\n@attribute 'a b' real\n@attribute c {2,1}\n@attribute d date yyyy-MM-dd\n"
+    found = read(tmp_path, head + "@data\n1.5,1,2024-01-02\n% note\n?,?,?\n", "a.arff")
+    assert found == (["a b", "c", "d"], [[1.5, "1", pd.Timestamp("2024-01-02")], [None] * 3])
+    with pytest.raises(ValueError, match="string attributes"):
+        read(tmp_path, "@relation r\n@attribute a string\n@data\nx\n", "a.arff")
+
+    X, y = np.array([[1.0, 0], [0, 2], [3, 4]]), np.array(["hi", "lo", "hi"], object)
+    for matrix in (X, scipy.sparse.csc_matrix(X)):
+        scipy.io.savemat(tmp_path / "a.mat", {"X": matrix, "y": y, "n": 3})
+        found = read(tmp_path, None, "a.mat")
+        assert found == ([0, 1, "y"], [[1, 0, "hi"], [0, 2, "lo"], [3, 4, "hi"]])
+    with pytest.raises(ValueError, match="-v7"):
+        read(tmp_path, b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "a.mat")
+    with pytest.raises(ValueError, match=r"a\.mat as matlab"):
+        read(tmp_path, (tmp_path / "a.mat").read_bytes()[:60] + b"\0", "a.mat")
+
+    found = read(tmp_path, gzip.compress(b"1 1:0.5 3:2\n-1 2:1\n"), "a.svm.gz")
+    assert found == (["1", "2", "3", "y"], [[0.5, 0, 2, 1], [0, 1, 0, -1]])
+    with pytest.raises(ValueError, match="sparse matrix"):
+        read(tmp_path, "1 2000000000:1\n" * 99, "a.svm")
+
+
+def test_parquet_types(tmp_path):
+    columns = {
+        "price": pa.array([1, None], pa.decimal128(5, 2)),
+        "count": pa.array([None, 2], pa.int8()),
+        "town": pa.array(["Ely", None], pa.large_string()).dictionary_encode(),
+        "day": pa.array([datetime.date(2024, 1, 2), None]),
+        "tags": pa.array([[1], []]),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    with pytest.warns(UserWarning, match="'tags': it holds lists"):
+        found = read(tmp_path, None, "a.parquet")[1]
+    assert found == [[1, None, "Ely", pd.Timestamp("2024-01-02")], [None, 2, None, None]]
+
+
 def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers(tmp_path):
     risky = ["=1+1", "@SUM(A1)", "+x", "-2", "\t=1", "007", "1e5", "3/4", "SEPT2", "12%"]
     plain = ["cat", "3rd", "a;=1", "it's"]
     frame = pd.DataFrame({"=name": risky + plain, "value": np.linspace(-7, 6, 14)})
-    write_frame(frame, tmp_path / "out.csv", True, [])
+    write_table([Rows(frame)], tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(newline="") as file:
         header, *rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
     assert header == ["'=name", "value"]

@@ -1,104 +1,110 @@
 """The commands that put a saved model to work."""
 
-import sys
+import string
 from argparse import Namespace
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import dbn
-from dbn._cli.columns import Sheet
-from dbn._cli.output import check_output, report
+from dbn._cli.models import Schema, load_model, schema_of
+from dbn._cli.output import check_output, emit, report
 from dbn._cli.scoring import scores_of
+from dbn._cli.sheet import Sheet, sheets
 from dbn._estimators.base import Model
 from dbn._files import cells
-from dbn._files.tables import Label, check_output_format, write_frame, write_text
+from dbn._files.column import Column, Label
+from dbn._files.dates import as_dates
+from dbn._files.values import as_numbers, as_text
+from dbn._files.writing import Rows, check_output_format
+
+MOST_RESULT_CELLS = 2**20
 
 
-def _load(options: Namespace, method: str, remedy: str = "") -> Model:
-    if output := getattr(options, "output", None):
-        check_output(options, output)
-        check_output_format(output)
-    model: Model = dbn.load(options.model_file).set_params(n_jobs=options.jobs)
-    if not hasattr(model, method):
-        raise ValueError(
-            f"{options.model_file} holds a {type(model).__name__}, which has no {method}. {remedy}"
-        )
-    if not model._state.usable:
-        raise ValueError(
-            f"{options.model_file} is a checkpoint. Finish it with dbn train --resume."
-        )
-    return model
-
-
-def _sheet(options: Namespace, model: Model) -> Sheet:
-    return Sheet(options, bare=not model._state.network.encoding.names)
-
-
-def _emit(
-    options: Namespace, frame: pd.DataFrame, copied: list[Label], header: bool = True
-) -> None:
+def _check_table_output(options: Namespace, has_sequences: bool = False) -> None:
     if options.output:
-        write_frame(frame, options.output, header, copied)
-        if options.json:
-            report(options, {"file": str(options.output), "rows": len(frame)})
-    elif options.json:
-        print(frame.rename(columns=str).to_json(orient="records", double_precision=15))
-    else:
-        write_text(frame, sys.stdout, ",", header, copied)
+        check_output(options, options.output)
+        check_output_format(options.output, has_sequences)
 
 
-def _emit_beside_kept(options: Namespace, sheet: Sheet, result: pd.DataFrame) -> None:
-    kept = sheet.frame[list(map(sheet.find, options.keep))].reset_index(drop=True)
-    renamed = {name: f"{name} (predicted)" for name in kept.columns}
-    _emit(options, pd.concat([kept, result.rename(columns=renamed)], axis=1), list(kept.columns))
+def _beside_kept(options: Namespace, sheet: Sheet, result: pd.DataFrame, rows: slice) -> Rows:
+    labels = list(dict.fromkeys(map(sheet.find, options.keep)))
+    kept = [sheet.columns[label].series()[rows].reset_index(drop=True) for label in labels]
+    result = result.rename(columns={name: f"{name} (predicted)" for name in labels})
+    return Rows(pd.concat([*kept, result], axis=1), labels)
+
+
+def _row_by_row(
+    options: Namespace, schema: Schema, work: Callable[[pd.DataFrame], pd.DataFrame], width: int
+) -> Iterator[Rows]:
+    """Stream the file through `work`, which gives about `width` columns."""
+    step = max(1, MOST_RESULT_CELLS // width)
+    for sheet in sheets(options, bare=not schema.names, streams=True):
+        X = sheet.rows_for(schema)
+        for rows in (slice(first, first + step) for first in range(0, len(X), step)):
+            yield _beside_kept(options, sheet, work(X.iloc[rows]), rows)
 
 
 def predict(options: Namespace) -> None:
     """Write each row's predicted target."""
+    _check_table_output(options)
     wanted = "predict_proba" if options.probabilities else "predict"
-    model = _load(options, wanted, "Train one with a --target of the right kind.")
-    sheet = _sheet(options, model)
-    X, name = sheet.rows_for(model), model._state.notes.get("target") or "prediction"
-    result = pd.DataFrame(model.predict(X))
-    result.columns = [f"{name} {n}" for n in result.columns] if result.shape[1] > 1 else [name]
-    if options.probabilities:
+    model = load_model(options, wanted, "Train one with a --target of the right kind.")
+    schema = schema_of(model)
+    name = schema.notes.get("target") or "prediction"
+
+    def predicted(X: pd.DataFrame) -> pd.DataFrame:
+        result = pd.DataFrame(model.predict(X))
+        result.columns = [f"{name} {n}" for n in result.columns] if result.shape[1] > 1 else [name]
+        if not options.probabilities:
+            return result
         names = [f"P({label})" for label in model.classes_]
-        result = pd.concat([result, pd.DataFrame(model.predict_proba(X), columns=names)], axis=1)
-    _emit_beside_kept(options, sheet, result)
+        return pd.concat([result, pd.DataFrame(model.predict_proba(X), columns=names)], axis=1)
+
+    emit(options, _row_by_row(options, schema, predicted, len(getattr(model, "classes_", [0]))))
 
 
 def transform(options: Namespace) -> None:
     """Write each row's top hidden layer."""
-    model = _load(options, "transform")
-    sheet = _sheet(options, model)
-    codes = pd.DataFrame(model.transform(sheet.rows_for(model))).add_prefix("unit")
-    _emit_beside_kept(options, sheet, codes)
+    _check_table_output(options)
+    model = load_model(options, "transform")
+
+    def codes(X: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(model.transform(X)).add_prefix("unit")
+
+    emit(options, _row_by_row(options, schema_of(model), codes, model._n_features_out))
 
 
-def _truth(options: Namespace, sheet: Sheet, model: Model) -> pd.Series:
-    notes = model._state.notes
+def _true_column(options: Namespace, sheet: Sheet, schema: Schema) -> Column:
+    notes, position = schema.notes, schema.notes.get("target_position")
     if options.labels:
-        column = sheet.labels_file()
-    elif options.target is not None or (notes.get("target") and sheet.has_header):
-        column = sheet.frame[sheet.find(str(options.target or notes["target"]))]
-    elif notes.get("target_position") is not None and len(sheet.labels) == notes["n_columns"]:
-        column = sheet.frame.iloc[:, notes["target_position"]]
-    else:
-        raise ValueError("Say where the true targets are, with --target COLUMN or --labels FILE.")
+        return sheet.labels_file()
+    if options.target is not None or (notes.get("target") and sheet.has_header):
+        return sheet.columns[sheet.find(str(options.target or notes["target"]))]
+    if position is not None and len(sheet.labels) == notes["n_columns"]:
+        return sheet.part.columns[position]
+    raise ValueError("Say where the true targets are, with --target COLUMN or --labels FILE.")
+
+
+def _truth(column: Column, model: Model, decimal: str) -> pd.Series:
     if not hasattr(model, "classes_") or model.classes_.dtype.kind in "iuf":
-        return cells.as_numbers(column, sheet.decimal)
-    return cells.as_text(column, model.classes_.tolist())
+        return pd.Series(as_numbers(column, decimal))
+    return pd.Series(as_text(column, model.classes_.tolist()))
 
 
 def evaluate(options: Namespace) -> None:
     """Print a model's scores on a table."""
-    model = _load(options, "score")
-    sheet = _sheet(options, model)
-    y = _truth(options, sheet, model) if hasattr(model, "predict") else None
-    if y is not None and not model._state.notes and not model._state.network.encoding.names:
-        sheet.labels = [label for label in sheet.labels if label != y.name]
-    X = sheet.rows_for(model)
+    model = load_model(options, "score")
+    schema, y = schema_of(model), None
+    (sheet,) = sheets(options, bare=not schema.names)
+    if hasattr(model, "predict"):
+        column = _true_column(options, sheet, schema)
+        y = _truth(column, model, sheet.decimal)
+        if not schema.notes and not schema.names:
+            sheet.labels = [other.label for other in sheet.part.columns if other is not column]
+    X = sheet.rows_for(schema)
     result: dict[str, object] = dict(scores_of(model, X, y))
     if hasattr(model, "diagnose") and len(complete := X.dropna()) > 1:
         found = model.diagnose(complete)
@@ -106,40 +112,68 @@ def evaluate(options: Namespace) -> None:
     report(options, result)
 
 
-def _as_frame(model: Model, rows: np.ndarray | pd.DataFrame) -> pd.DataFrame:
-    frame = pd.DataFrame(rows)
-    return frame.set_axis(model._state.network.encoding.names or frame.columns, axis=1)
+def _clamped(options: Namespace, schema: Schema) -> dict[Label, object]:
+    clamp: dict[Label, object] = {}
+    for wanted, text in options.clamp:
+        if (label := cells.matching(wanted, schema.labels)) is None:
+            raise ValueError(f"--clamp: the model has no column {wanted!r}.")
+        cell = Column(label, pa.chunked_array([[text]]), pd.Index([wanted], name="--clamp"))
+        position = schema.labels.index(label)
+        if position in schema.times:
+            clamp[label] = as_dates(cell, None)[0][0]
+        elif position in schema.levels:
+            clamp[label] = as_text(cell, schema.levels[position])[0]
+        else:
+            clamp[label] = as_numbers(cell, ".").item()
+    return clamp
+
+
+def _has_sequences(schema: Schema) -> bool:
+    letters = {level for levels in schema.levels.values() for level in levels}
+    is_text = len(schema.levels) == schema.n_columns
+    return is_text and letters <= {*string.ascii_letters, "-", "."}
 
 
 def sample(options: Namespace) -> None:
     """Write rows drawn from a generative model."""
-    model = _load(options, "sample", "Train one without --target.")
-    encoding, clamp = model._state.network.encoding, {}
-    names: list[Label] = [*encoding.names] if encoding.names else [*range(model.n_features_in_)]
-    for wanted, text in options.clamp:
-        if (name := cells.matching(wanted, names)) is None:
-            raise ValueError(f"--clamp: the model has no column {wanted!r}.")
-        cell = pd.Series([text], pd.Index([wanted], name="--clamp"), name=name)
-        levels = encoding.levels.get(names.index(name))
-        clamp[name] = (
-            cells.as_text(cell, levels) if levels else cells.as_numbers(cell, ".")
-        ).item()
+    model = load_model(options, "sample", "Train one without --target.")
+    schema = schema_of(model)
+    _check_table_output(options, _has_sequences(schema))
     # The file never changes, so its own sequence of seeds would give the same rows each time.
     seed = np.random.default_rng() if options.seed is None else options.seed
-    rows = model.sample(options.rows, clamp=clamp or None, n_steps=options.steps, random_state=seed)
-    _emit(options, _as_frame(model, rows), [], header=bool(encoding.names))
+    clamp = _clamped(options, schema) or None
+    rows = model.sample(options.rows, clamp=clamp, n_steps=options.steps, random_state=seed)
+    frame = pd.DataFrame(rows).set_axis(schema.labels, axis=1)
+    emit(options, [Rows(frame, header=bool(schema.names))])
+
+
+def _tidy_numbers(values: pd.Series) -> pd.Series:
+    """Write whole numbers as a text file had them, with no .0."""
+    is_whole = values.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+    return values.astype(int) if is_whole else values
 
 
 def impute(options: Namespace) -> None:
     """Write a table with its gaps filled in. Columns that the model does not read are copied."""
-    model = _load(options, "impute", "Train one without --target.")
-    sheet = _sheet(options, model)
+    _check_table_output(options)
+    model = load_model(options, "impute", "Train one without --target.")
+    schema = schema_of(model)
+    (sheet,) = sheets(options, bare=not schema.names)
     seed = np.random.default_rng() if options.draw and options.seed is None else options.seed
     method = "sample" if options.draw else "mean"
-    filled = model.impute(sheet.rows_for(model), method, random_state=seed)
-    result, labels = sheet.frame.copy(), sheet.locate(model)
-    for label, (_, column) in zip(labels, filled.items(), strict=True):
-        is_whole = not cells.is_text(column) and ((column % 1 == 0) & (column.abs() < 2**53)).all()
-        result[label] = column.astype(int) if is_whole and cells.is_text(result[label]) else column
-    copied = [label for label in sheet.labels if label not in labels]
-    _emit(options, result, copied, sheet.has_header)
+    rows = model.impute(sheet.rows_for(schema), method, random_state=seed)
+    filled = dict(zip(sheet.locate(schema), (values for _, values in rows.items()), strict=True))
+    columns = []
+    for column in sheet.part.columns:
+        values = filled[column.label] if column.label in filled else column.series()
+        columns.append(_tidy_numbers(values) if column.is_text else values)
+    result = pd.concat(columns, axis=1).set_axis(sheet.labels, axis=1)
+    emit(options, [Rows(result, set(sheet.labels) - set(filled), sheet.has_header)])
+
+
+def export(options: Namespace) -> None:
+    """Write a model as an ONNX graph."""
+    check_output(options, options.output)
+    model = load_model(options, "transform")
+    dbn.export_onnx(model, options.output, transform=options.transform)
+    report(options, {"file": str(options.output), "columns": schema_of(model).labels})

@@ -5,6 +5,7 @@ import ast
 from pathlib import Path
 from typing import NoReturn
 
+from dbn._files.formats import SUFFIXES
 from dbn._installation import VERSION
 
 MODELS = ("classifier", "regressor", "rbm", "dbn", "autoencoder")
@@ -44,11 +45,21 @@ def _separator(text: str) -> str:
 
 
 def _add_data(command: argparse.ArgumentParser) -> None:
-    command.add_argument("data", type=Path, help="CSV, TSV, Parquet, .npy, .npz or IDX; may be .gz")
-    add = command.add_argument_group("text files").add_argument
-    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    command.add_argument("data", type=Path, help="CSV, Excel, Parquet, NumPy, FASTA and more")
+    add, switch = command.add_argument_group("reading").add_argument, argparse.BooleanOptionalAction
+    add(
+        "--format",
+        choices=SUFFIXES,
+        metavar="NAME",
+        help=f"{', '.join(SUFFIXES)} (default: by name)",
+    )
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
+    add("--header", action=switch, help="whether a row names the columns")
+    add("--units-row", action=switch, help="whether to skip the row under the header")
     add("--separator", type=_separator, help="between cells (default: found from the file)")
+    add("--quotes", action=switch, help='whether " encloses cells, or is a mark like any other')
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--dates", choices=["dmy", "mdy", "ymd"], help="the order in dates such as 01/02/03")
     add("--encoding", default="utf-8-sig", help="of the text (default: UTF-8)")
 
 
@@ -101,6 +112,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         "transform": "write each row's top hidden layer",
         "sample": "draw new rows from a model trained without a target",
         "impute": "fill in a table's empty cells",
+        "export": "write a model as an ONNX graph",
         "info": "describe a model, or this installation",
     }
     commands = {
@@ -114,7 +126,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     )
     commands["demo"].add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     commands["info"].add_argument("model_file", type=Path, nargs="?", metavar="model")
-    for name in ("predict", "evaluate", "transform", "sample", "impute"):
+    for name in ("predict", "evaluate", "transform", "sample", "impute", "export"):
         commands[name].add_argument("model_file", type=Path, metavar="model")
     for name in ("train", "predict", "evaluate", "transform", "impute"):
         _add_data(commands[name])
@@ -126,7 +138,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
             "-o",
             "--output",
             type=Path,
-            help=".csv, .tsv, .parquet or .npy (default: CSV on stdout)",
+            help=".csv, .tsv, .parquet, .npy or, for samples, .fasta (default: CSV on stdout)",
         )
     for name in ("predict", "transform"):
         commands[name].add_argument(
@@ -136,6 +148,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         commands[name].add_argument("--seed", type=int, metavar="N", help="makes draws repeatable")
     commands["predict"].add_argument("--probabilities", action="store_true", help="of each class")
     commands["impute"].add_argument("--draw", action="store_true", help="draws instead of means")
+    add = commands["export"].add_argument
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the .onnx file to write")
+    add("--transform", action="store_true", help="give the top hidden layer, not predictions")
     add = commands["sample"].add_argument
     add("-n", "--rows", type=int, default=10, metavar="N", help="default: 10")
     add("--steps", type=int, default=1000, metavar="N", help="of each chain (default: 1000)")

@@ -1,5 +1,6 @@
 """Runs one command, and turns whatever goes wrong into one line and an exit status."""
 
+import functools
 import importlib
 import io
 import os
@@ -7,6 +8,7 @@ import sys
 import warnings
 
 from dbn._cli.arguments import parse
+from dbn._files.atomic import naming
 
 MODULES = {"demo": "demo", "train": "train", "info": "info"}  # the rest are in apply.py
 
@@ -24,9 +26,11 @@ def run(arguments: list[str] | None = None) -> int:
     module = importlib.import_module(f"dbn._cli.{MODULES.get(options.command, 'apply')}")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say("note", message)
+            note = functools.cache(functools.partial(_say, "note"))  # once, not for each part
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
             getattr(module, options.command)(options)
-        sys.stdout.flush()
+        with naming("standard output"):
+            sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -34,6 +38,6 @@ def run(arguments: list[str] | None = None) -> int:
         _say("error", "interrupted")
         return 130
     except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
-        _say("error", error)
+        _say("error", str(error) or "out of memory")
         return 1
     return 0

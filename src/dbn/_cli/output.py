@@ -2,12 +2,17 @@
 
 import json
 import math
+import shutil
 import sys
+import tempfile
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from dbn._files.atomic import check_writable
+from dbn._files.atomic import check_writable, naming
+from dbn._files.writing import Rows, write_json, write_table, write_text
+
+MOST_HELD_BYTES = 2**20
 
 
 def progress(options: Namespace, message: str) -> None:
@@ -29,6 +34,28 @@ def report(options: Namespace, result: Mapping[str, object]) -> None:
         if isinstance(value, float):
             value = f"{value:.2%}" if name.endswith(("accuracy", "test error")) else f"{value:.4g}"
         print(f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}")
+
+
+def emit(options: Namespace, parts: Iterable[Rows]) -> None:
+    """Write a table to -o or standard output: all of it or, after an error in any part, none."""
+    counts = []
+
+    def counted() -> Iterator[Rows]:
+        for part in parts:
+            counts.append(len(part.frame))
+            yield part
+
+    if options.output:
+        write_table(counted(), options.output)
+        if options.json:
+            report(options, {"file": str(options.output), "rows": sum(counts)})
+        return
+    with tempfile.SpooledTemporaryFile(MOST_HELD_BYTES, "w+", encoding="utf-8", newline="") as held:
+        with naming(f"the result by way of {tempfile.gettempdir()}"):
+            (write_json if options.json else write_text)(parts, held)
+            held.seek(0)
+        with naming("standard output"):
+            shutil.copyfileobj(held, sys.stdout)
 
 
 def check_output(options: Namespace, path: Path | None) -> None:

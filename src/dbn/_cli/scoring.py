@@ -1,13 +1,53 @@
-"""The scores that train and evaluate print."""
+"""The scores that train and evaluate print, each beside that of a model that ignores the rows."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn import metrics
 
+from dbn._engine.units import UNITS
 from dbn._estimators.autoencoder import DeepAutoencoder
 from dbn._estimators.base import Model
+
+
+def _entropy(values: np.ndarray | pd.Series) -> float:
+    return float(stats.entropy(pd.Series(values).value_counts()))
+
+
+def _independent_columns(model: Model, X: pd.DataFrame) -> dict[str, float]:
+    """Fit each column alone, if its likelihood is then in the same measure as the model's."""
+    encoding, total = model._state.network.encoding, 0.0
+    for kind, (_, column) in zip(encoding.types, X.items(), strict=True):
+        if kind == "gaussian" and column.dtype.kind in "iuf" and column.nunique() > 1:
+            total -= stats.norm(scale=column.std(ddof=0)).entropy()
+        elif kind == "categorical" or (UNITS[kind].discrete and column.isin([-1, 0, 1]).all()):
+            total -= _entropy(column)
+        else:
+            return {}
+    return {"baseline log likelihood": float(total)}
+
+
+def _regression_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    result = {
+        "rmse": float(metrics.root_mean_squared_error(truth, predicted)),
+        "baseline rmse": float(truth.std()),
+    }
+    return result | ({"r2": metrics.r2_score(truth, predicted)} if len(truth) > 1 else {})
+
+
+def _class_scores(truth: np.ndarray, classes: np.ndarray, chances: np.ndarray) -> dict[str, float]:
+    is_true = truth[:, None] == classes
+    result = {
+        "accuracy": float(is_true[np.arange(len(truth)), chances.argmax(axis=1)].mean()),
+        "baseline accuracy": float(pd.Series(truth).value_counts(normalize=True).max()),
+        "log loss": float(-np.log(np.maximum((chances * is_true).sum(axis=1), 1e-15)).mean()),
+        "baseline log loss": _entropy(truth),
+    }
+    rankable = np.flatnonzero(is_true.any(axis=0) & ~is_true.all(axis=0))
+    areas = [metrics.roc_auc_score(is_true[:, n], chances[:, n]) for n in rankable]
+    return result | ({"auc": float(np.mean(areas))} if areas else {})
 
 
 def scores_of(model: Model, X: pd.DataFrame, y: pd.Series | None) -> dict[str, float]:
@@ -20,14 +60,8 @@ def scores_of(model: Model, X: pd.DataFrame, y: pd.Series | None) -> dict[str, f
         return {"rows": 0}
     X, result = X[usable], {"rows": int(usable.sum())}
     if y is None:
-        return result | {"log likelihood": model.score(X)}
+        return result | {"log likelihood": model.score(X)} | _independent_columns(model, X)
     truth = np.asarray(y[usable].tolist())
     if not hasattr(model, "classes_"):
-        predicted = model.predict(X)
-        error = {"rmse": float(metrics.root_mean_squared_error(truth, predicted))}
-        return result | error | ({"r2": metrics.r2_score(truth, predicted)} if len(X) > 1 else {})
-    chances, is_true = model.predict_proba(X), truth[:, None] == model.classes_
-    return result | {
-        "accuracy": float(is_true[np.arange(len(X)), chances.argmax(axis=1)].mean()),
-        "log loss": float(-np.log(np.maximum((chances * is_true).sum(axis=1), 1e-15)).mean()),
-    }
+        return result | _regression_scores(truth, model.predict(X))
+    return result | _class_scores(truth, model.classes_, model.predict_proba(X))

@@ -9,15 +9,17 @@ import pandas as pd
 
 import dbn
 from dbn._checks import real
-from dbn._cli.columns import Sheet, warn_of_near_twins
+from dbn._cli.choosing import default_target, training_columns, warn_of_near_twins
 from dbn._cli.output import check_output, progress, report
 from dbn._cli.scoring import scores_of
+from dbn._cli.sheet import Sheet, sheets
 from dbn._data.rows import hold_out
 from dbn._data.table import MOST_LEVELS
 from dbn._engine.seeds import seed_from, seeded
 from dbn._estimators.base import Model
-from dbn._files import cells
-from dbn._files.tables import format_of
+from dbn._files.column import Column
+from dbn._files.formats import format_of
+from dbn._files.values import as_numbers, as_text, numbers_if_meant
 from dbn._training.state import Notes
 
 if TYPE_CHECKING:
@@ -33,21 +35,26 @@ ESTIMATORS: dict[str, type[Model]] = {
 }
 MOST_NUMBERED_CLASSES = 20
 MOST_HELD_OUT = 50_000
+SPREADSHEETS = ("text", "workbook", "parquet", "arff")
 FREE_TO_CHANGE = ("verbose", "callbacks", "n_jobs")
 
 
 def _read_target(
-    sheet: Sheet, column: pd.Series, kind: str | None, text: bool
+    sheet: Sheet, column: Column, kind: str | None, text: bool
 ) -> tuple[str, pd.Series]:
     """Return the kind of model that the target calls for, and the target as it takes it."""
     if kind not in (None, "classifier", "regressor"):
         raise ValueError(f"--model {kind} takes no target. Leave the column out with --drop.")
-    numeric = kind == "regressor" or (not text and cells.holds_numbers(column, sheet.decimal))
-    y = cells.as_numbers(column, sheet.decimal) if numeric else cells.as_text(column)
+    if kind == "regressor":
+        numbers: np.ndarray | None = as_numbers(column, sheet.decimal)
+    else:
+        numbers = None if text else numbers_if_meant(column, sheet.decimal)
+    numeric = numbers is not None
+    y = pd.Series(numbers if numeric else as_text(column), name=column.label)
     values = np.asarray(y.dropna().unique().tolist())
     if len(values) < 2:
         raise ValueError(
-            f"The target {column.name!r} has {len(values)} different values; it needs two."
+            f"The target {column.label!r} has {len(values)} different values; it needs two."
         )
     whole = numeric and bool((values % 1 == 0).all())
     few = len(values) <= min(MOST_NUMBERED_CLASSES, max(2, y.count() / 3))
@@ -55,14 +62,14 @@ def _read_target(
         return "regressor", y
     if len(values) > MOST_LEVELS:
         raise ValueError(
-            f"The target {column.name!r} has {len(values)} different values, and a classifier "
+            f"The target {column.label!r} has {len(values)} different values, and a classifier "
             f"may have {MOST_LEVELS} classes. Is it the right column?"
         )
     if whole and np.abs(values).max() < 2**53:
         return "classifier", y.astype("boolean" if values.dtype == bool else "Int64")
-    y = cells.as_text(column)
-    warn_of_near_twins(y)
-    return "classifier", y
+    classes = as_text(column)
+    warn_of_near_twins(column.label, classes)
+    return "classifier", pd.Series(classes, name=column.label)
 
 
 def _estimator(options: Namespace, kind: str, may_have_gaps: bool) -> Model:
@@ -86,8 +93,6 @@ def _estimator(options: Namespace, kind: str, may_have_gaps: bool) -> Model:
 
 def _resumed(model: Model, options: Namespace) -> Model | None:
     """Return the checkpoint's model, if there is one to go on from."""
-    if options.resume and not options.checkpoint:
-        raise ValueError("--resume needs --checkpoint FILE.")
     if not (options.resume and options.checkpoint.exists()):
         return None
     saved, wanted = dbn.load(options.checkpoint), model.get_params()
@@ -99,7 +104,7 @@ def _resumed(model: Model, options: Namespace) -> Model | None:
 
 def _held_out(options: Namespace, y: pd.Series | None, kind: str, n_rows: int) -> np.ndarray:
     rows = np.arange(n_rows) if y is None else np.flatnonzero(y.notna())
-    share = min(real("--holdout", options.holdout, 0, 1), MOST_HELD_OUT / len(rows))
+    share = min(options.holdout, MOST_HELD_OUT / len(rows))
     classes = y.factorize(sort=True)[0] if y is not None and kind == "classifier" else None
     rng = seeded(seed_from(options.seed), "holdout")
     return np.sort(hold_out(rows, classes, share, rng)[1]) if share else rows[:0]
@@ -115,25 +120,34 @@ def _communicator(options: Namespace) -> "Intracomm | None":
     return MPI.COMM_WORLD
 
 
+def _check_flags(options: Namespace) -> None:
+    """Refuse what is wrong whatever the file holds, since reading it may take long."""
+    check_output(options, options.output)
+    check_output(options, options.checkpoint)
+    real("--holdout", options.holdout, 0, 1)
+    if options.resume and not options.checkpoint:
+        raise ValueError("--resume needs --checkpoint FILE.")
+    known = {name for estimator in ESTIMATORS.values() for name in estimator().get_params()}
+    if unknown := [name for name, _ in options.set if name not in known]:
+        raise ValueError(f"--set {unknown[0]}: there is no such argument.")
+
+
 def _read(options: Namespace) -> tuple[str, pd.DataFrame, pd.Series | None, Notes]:
     """Return the kind of model, its columns, its target, and notes for the other commands."""
-    sheet = Sheet(options)
-    target = None if options.target is None else sheet.find(options.target)
-    if format_of(options.data) == "npz" and "y" in sheet.labels and not options.labels:
-        target = "y" if target is None and "y" not in options.drop else target
+    (sheet,) = sheets(options)
+    target = default_target(sheet) if options.target is None else sheet.find(options.target)
     kind, y, text = options.model or "rbm", None, list(map(sheet.find, options.text))
     if target is not None or options.labels:
-        column = sheet.labels_file() if options.labels else sheet.frame[target]
+        column = sheet.labels_file() if target is None else sheet.columns[target]
         kind, y = _read_target(sheet, column, options.model, target in text)
     elif kind in ("classifier", "regressor"):
         raise ValueError(f"--model {kind} needs --target COLUMN or --labels FILE.")
-    skipped = list(map(sheet.find, options.drop)) + ([] if target is None else [target])
-    labels, levels = sheet.usable(skipped, text)
-    X = sheet.features(labels, levels)
+    X = training_columns(sheet, {target, *map(sheet.find, options.drop)}, text, False)
+    labels = X.columns.tolist()
     position = {label: index for index, label in enumerate(sheet.labels)}
     notes: Notes = {
         "target": target if isinstance(target, str) else None,
-        "target_position": None if target is None else position[target],
+        "target_position": None if target is None else position.get(target),
         "positions": [position[label] for label in labels],
         "n_columns": len(sheet.labels),
     }
@@ -147,13 +161,11 @@ def train(options: Namespace) -> None:
     ranks = ranks_of(comm)
     options.quiet |= ranks.rank > 0
     with ranks.together():
-        check_output(options, options.output)
-        check_output(options, options.checkpoint)
+        _check_flags(options)
         kind, X, y, notes = _read(options)
+        data_format = options.format or format_of(options.data)
         # A spreadsheet's next version may have gaps even if this one has none.
-        gaps = format_of(options.data) in ("text", "parquet") or any(
-            c.hasnans for _, c in X.items()
-        )
+        gaps = data_format in SPREADSHEETS or any(c.hasnans for _, c in X.items())
         model = _estimator(options, kind, gaps).set_params(verbose=int(not options.quiet))
         if options.checkpoint:
             model.set_params(callbacks=dbn.Checkpoint(options.checkpoint))

@@ -1,155 +1,213 @@
-"""Finds the table in a delimited text file: its separator, its header and its rows."""
+"""Reads delimited text, a block of lines at a time."""
 
 import csv
-import gzip
 import io
 import itertools
-import re
-import warnings
-import zlib
-from collections import Counter
+import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, NamedTuple, TextIO
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from dbn._files.cells import NUMBER, TEXT
-from dbn._files.idx import open_input
+from dbn._files.cells import is_absent, is_number
+from dbn._files.column import Part, Request
+from dbn._files.layout import (
+    SAMPLED_ROWS,
+    Block,
+    Layout,
+    Row,
+    block_of,
+    find_layout,
+    parts_of,
+    rows_of,
+    usual_width,
+)
 
 SEPARATORS = "\t;|,"  # a tie goes to the first, since a comma may be a decimal mark
-SAMPLED_LINES = 200
+LEAST_SAMPLED_ROWS, SAMPLED_CHARACTERS = 10, 2**20
+BLOCK_CHARACTERS, BLOCK_CHARACTERS_A_COLUMN, MOST_BLOCK_CHARACTERS = 2**20, 2**13, 2**27
 END = "\uffff"  # a last line of our own, which only an unclosed quote can swallow
-CELLS_AT_A_TIME = 2**22
-TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum):?\s*", re.IGNORECASE)
-
-Row = tuple[int, list[str]]  # a line number and its cells
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    ended = 0
-    try:
-        for cells in reader:
-            if cells and cells[-1].endswith(END):
-                if cells != [END]:
-                    raise csv.Error("it runs to the end of the file")
-            elif any(map(str.strip, cells)):
-                yield ended + 1, cells
-            ended = reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"line {ended + 1} may have an unclosed quote ({error})") from None
+class Dialect(NamedTuple):
+    """How lines split into cells."""
+
+    separator: str
+    quotes: bool | None
+
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        """Split lines whose rows may have any length, which Arrow cannot."""
+        return csv.reader(
+            map(str.strip, lines) if self.separator == " " else lines,
+            delimiter=self.separator,
+            skipinitialspace=True,
+            strict=strict,
+            quoting=csv.QUOTE_NONE if self.quotes is False else csv.QUOTE_MINIMAL,
+        )
 
 
-def _usual_width(rows: list[Row]) -> tuple[int, int]:
-    """Return the commonest number of cells in a row, and how many rows have it."""
-    counts = Counter(len(cells) for _, cells in rows)
-    return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
+def _records(lines: Iterable[str], dialect: Dialect) -> Iterator[tuple[list[str], list[str]]]:
+    """Yield the lines of each row, and its cells."""
+    taken: list[str] = []
+
+    def taking() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+
+    for cells in dialect.reader(taking()):
+        yield taken.copy(), cells
+        taken.clear()
 
 
-def _separator_of(lines: list[str]) -> str:
+def _sampled_rows(lines: list[str], dialect: Dialect) -> list[Row]:
+    rows, line = [], 1
+    for taken, cells in _records(lines, dialect):
+        if any(map(str.strip, cells)):
+            rows.append((line, cells))
+        line += len(taken)
+    return rows
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Tell whether most lines are numbers, or all have as many words and some are numbers."""
+    header, *rows = [line.split() for line in lines if line.strip()] or [[]]
+    numeric = sum(len(row) > 1 and all(map(is_number, row)) for row in rows)
+    if numeric > len(rows) / 2:
+        return True
+    if len(header) < 2 or any(len(row) != len(header) for row in rows):
+        return False
+    return any(sum(map(is_number, column)) > len(rows) / 2 for column in zip(*rows, strict=True))
+
+
+def _separator_of(lines: list[str], quotes: bool | None) -> str:
     def agreement(separator: str) -> int:
-        width, count = _usual_width(list(_rows(lines, separator)))
+        if not any(separator in line for line in lines):
+            return 0
+        width, count = usual_width(_sampled_rows(lines, Dialect(separator, quotes)))
         return count * (width > 1)
 
-    best = max(SEPARATORS, key=agreement)
-    if agreement(best):
-        return best
-    words = [line.split() for line in lines[1:] if line.strip()]
-    spaced = words and all(len(row) > 1 and all(map(NUMBER.fullmatch, row)) for row in words)
-    return " " if spaced else ","
+    agreements = {separator: agreement(separator) for separator in SEPARATORS}
+    if any(agreements.values()):
+        return max(agreements, key=agreements.__getitem__)
+    return " " if _is_spaced(lines) else ","
 
 
-def _filled_width(cells: list[str]) -> int:
-    return max(index + 1 for index, cell in enumerate(cells) if cell.strip())
+def _swallows_rows(lines: list[str], dialect: Dialect, width: int) -> bool:
+    """Tell whether a quoted cell that spans these lines is rather rows between two stray marks."""
+    try:
+        list(dialect.reader(lines, strict=True))
+    except csv.Error:
+        return True
+    first, *others = filter(None, dialect._replace(quotes=False).reader(lines))
+    if any(len(cells) < width for cells in (first, *others)):
+        return False
+    numbers = [cells[n] for n in range(width) if is_number(first[n]) for cells in others]
+    if numbers:
+        return all(is_number(cell) or is_absent(cell) for cell in numbers)
+    is_even = all(len(cells) == len(first) for cells in others)
+    return is_even and (width > 2 or '"' in map(str.strip, first))
 
 
-def _title_rows(rows: list[Row]) -> int:
-    """Count the rows above the header, which fill few cells and stop short of the last column."""
-    usual = _usual_width(rows)[0]
-    width = max(_filled_width(cells) for _, cells in rows if len(cells) == usual)
-    for index, (_, cells) in enumerate(rows):
-        if _filled_width(cells) >= min(width, max(3, width // 2 + 1)):
-            return index
-    return 0
-
-
-def _looks_like_data(first: list[str], second: list[str]) -> bool:
-    names = [cell.strip() for cell in first if cell.strip()]
-    if len(names) > 2 and names[:-1] == [str(number) for number in range(len(names) - 1)]:
-        return False  # the names that pandas gives to columns with none
-    numeric = [a for a, b in zip(first, second, strict=False) if a and NUMBER.fullmatch(b.strip())]
-    return bool(numeric) and all(NUMBER.fullmatch(cell.strip()) for cell in numeric)
-
-
-def _collect(rows: Iterator[Row], width: int) -> pd.DataFrame:
-    def even(row: Row) -> list[str]:
-        line, cells = row
-        if len(cells) < width or any(map(str.strip, cells[width:])):
+def _uneven_rows(
+    lines: list[str], file: TextIO, line: int, dialect: Dialect, width: int
+) -> tuple[list[Row], int]:
+    """Return the rows that start in these lines, and the next line. The last may run on."""
+    rows, end = [], line + len(lines)
+    for taken, cells in _records(itertools.chain(lines, file, ["\n", END]), dialect):
+        if taken[-1] == END:
             raise ValueError(
-                f"line {line} has {len(cells)} cells, but the table has {width} columns. "
-                "Correct that row, and quote any cell that holds the separator"
+                f"line {line} has a quote that is never closed. Correct it, or pass --no-quotes"
             )
-        return cells[:width]
-
-    parts, last = [], None
-    while chunk := list(itertools.islice(rows, max(1, CELLS_AT_A_TIME // width))):
-        lines = pd.Index([line for line, _ in chunk], name="line")
-        parts.append(pd.DataFrame(list(map(even, chunk)), lines, dtype=TEXT))
-        last = chunk[-1]
-    if last is None:
-        raise ValueError("it has a header but no rows")
-    frame = pd.concat(parts)
-    for column, cell in enumerate(last[1][:width]):
-        if TOTAL.fullmatch(cell) and (frame[column] == cell).sum() == 1:
-            raise ValueError(f"line {last[0]} looks like a row of totals. Remove it")
-    return frame
+        if len(taken) > 1 and dialect.quotes is None and _swallows_rows(taken, dialect, width):
+            raise ValueError(
+                f"a quote in line {line} runs to line {line + len(taken) - 1}, over what look like "
+                'rows. Pass --no-quotes if " is an inch or ditto mark, or else --quotes'
+            )
+        if any(map(str.strip, cells)):
+            rows.append((line, cells))
+        if (line := line + len(taken)) >= end:
+            break
+    return rows, line
 
 
-def _read(file: TextIO, separator: str | None, header: bool | None, bare: bool) -> pd.DataFrame:
-    lines = list(itertools.islice(file, SAMPLED_LINES))
+def _even_block(lines: list[str], line: int, dialect: Dialect, width: int) -> Block | None:
+    """Split lines with Arrow, or return None unless each is one row and all are as long."""
+    separator = dialect.separator
+    text = "\n".join(map(str.strip, lines)) if separator == " " else "".join(lines)
+    has_spaces = " " in text
+    padding = [' "', '" '] * ('"' in text) + ["  "] * (separator == " ")
+    if not separator.isascii() or (has_spaces and any(mark in text for mark in padding)):
+        return None
+    n_cells = max(width, len(next(dialect.reader(lines[-1:]))))
+    names = list(map(str, range(n_cells)))
+    # One more row shows whether the last line ended inside a quote.
+    data = (text + "\n" * (text[-1:] not in "\r\n") + separator * (n_cells - 1) + "\n").encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                quote_char=dialect.quotes is not False and '"',
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    blank = itertools.repeat("")
+    if len(table) != len(lines) + 1 or not rows_of(table.select(names[width:]), blank).all():
+        return None
+    table = table.select(names[:width]) if n_cells > width else table
+    if has_spaces and (f"{separator} " in text or any(line[0] == " " for line in lines)):
+        table = pa.table([pc.ascii_ltrim(column, " ") for column in table.columns], names[:width])
+    filled = np.flatnonzero(~rows_of(table, blank))
+    return Block(table[:-1] if len(filled) == len(lines) else table.take(filled), line + filled)
+
+
+def _blocks(lines: list[str], file: TextIO, dialect: Dialect, layout: Layout) -> Iterator[Block]:
+    line, width = layout.first_line, len(layout.labels)
+    # Arrow's cost for each column of a block is spread over some hundreds of rows.
+    size = min(max(BLOCK_CHARACTERS, BLOCK_CHARACTERS_A_COLUMN * width), MOST_BLOCK_CHARACTERS)
+    while lines := lines + file.readlines(size):
+        if (block := _even_block(lines, line, dialect, width)) is not None:
+            line += len(lines)
+        else:
+            rows, line = _uneven_rows(lines, file, line, dialect, width)
+            block = block_of(rows, layout) if rows else None
+        lines = []
+        if block is not None and len(block.lines):
+            yield block
+
+
+def _first_lines(file: TextIO) -> list[str]:
+    lines: list[str] = []
+    n_filled = size = 0
+    while line := file.readline():
+        lines.append(line if lines else line.removeprefix("\ufeff") or "\n")
+        n_filled, size = n_filled + bool(line.strip(SEPARATORS + " \r\n")), size + len(line)
+        if n_filled >= (LEAST_SAMPLED_ROWS if size > SAMPLED_CHARACTERS else SAMPLED_ROWS):
+            break
     if any("\0" in line for line in lines):
         raise ValueError("it holds zero bytes. If it is UTF-16 text, pass --encoding utf-16")
-    separator = separator or _separator_of(lines)
-    source: Iterable[str] = itertools.chain(lines, file, ["\n", END])
-    rows = _rows(map(str.strip, source) if separator == " " else source, separator)
-    sample = list(itertools.islice(rows, SAMPLED_LINES))
-    if not sample:
-        raise ValueError("it is empty")
-    start = 0 if header is False else _title_rows(sample)
-    line, first = sample[start]
-    if header is None and _looks_like_data(first, sample[min(start + 1, len(sample) - 1)][1]):
-        if not bare:
-            raise ValueError(
-                f"line {line} looks like data, not column names. Pass --no-header, or --header "
-                "if these are the names"
-            )
-        header, start = False, 0
-    if header is False:
-        frame = _collect(itertools.chain(sample, rows), _usual_width(sample)[0])
-        return frame.iloc[:, :-1] if (frame.iloc[:, -1] == "").all() else frame
-    if start:
-        warnings.warn(
-            f"Taking line {line} as the header, and skipping what is above it.", stacklevel=2
-        )
-    frame = _collect(itertools.chain(sample[start + 1 :], rows), _filled_width(first))
-    return frame.set_axis(first[: frame.shape[1]], axis=1)
+    return lines
 
 
-def read_delimited(
-    path: Path, *, encoding: str, separator: str | None, header: bool | None, bare: bool
-) -> pd.DataFrame:
-    """Read every cell as text, indexed by line. Without a header the columns are numbered.
-
-    If `header` is None there must be one, unless a `bare` table is acceptable.
-    """
-    try:
-        with io.TextIOWrapper(open_input(path), encoding, newline="") as file:
-            return _read(file, separator, header, bare)
-    except UnicodeError:
-        raise ValueError(
-            f"Cannot read {path}: it is not {encoding.removesuffix('-sig')} text. Name its "
-            "encoding, as in --encoding cp1252 or --encoding utf-16."
-        ) from None
-    except (ValueError, LookupError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"Cannot read {path}: {error}.") from None
+def read_delimited(source: BinaryIO, request: Request) -> Iterator[Part]:
+    """Read every cell as text. Without a header the columns are numbered."""
+    csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+    with io.TextIOWrapper(source, request.encoding, newline="") as file:
+        lines = _first_lines(file)
+        separator = request.separator or _separator_of(lines, request.quotes)
+        dialect = Dialect(separator, request.quotes)
+        layout = find_layout(_sampled_rows(lines, dialect), request, "line")
+        blocks = _blocks(lines[layout.first_line - 1 :], file, dialect, layout)
+        yield from parts_of(blocks, layout, request.streams)

@@ -4,19 +4,14 @@ import gzip
 import math
 import zlib
 from pathlib import Path
-from typing import BinaryIO, cast
 
 import numpy as np
 
 from dbn._checks import fits_in_memory
+from dbn._files.formats import open_input
 
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 CHUNK = 2**22
-
-
-def open_input(path: Path) -> BinaryIO:
-    """Open a file to read, through gzip if its name says so."""
-    return cast(BinaryIO, gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 def read_idx(path: Path) -> np.ndarray:

@@ -1,0 +1,140 @@
+"""Finds in a file the columns that a model, or the user, asks for."""
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from dbn._cli.models import Schema
+from dbn._files import cells
+from dbn._files.column import Column, Label, Part, Request
+from dbn._files.dates import as_dates
+from dbn._files.formats import format_of
+from dbn._files.tables import read_parts
+from dbn._files.values import as_numbers, as_text, decimal_mark
+
+Values: TypeAlias = np.ndarray | pd.Categorical
+
+
+def _request(options: Namespace) -> Request:
+    return Request(
+        **{name: flag for name, flag in vars(options).items() if name in Request._fields}
+    )
+
+
+def sheets(options: Namespace, bare: bool = False, streams: bool = False) -> Iterator["Sheet"]:
+    """Read the data file: as one sheet or, if it `streams`, as many as keep memory level."""
+    sheet = None
+    for part in read_parts(options.data, _request(options)._replace(bare=bare, streams=streams)):
+        yield (sheet := Sheet(options, part, sheet))
+
+
+class Sheet:
+    """Rows of a file, with their cells as the file has them."""
+
+    def __init__(self, options: Namespace, part: Part, above: "Sheet | None") -> None:
+        self.options, self.path, self.part = options, options.data, part
+        self.format = options.format or format_of(self.path)
+        self.labels = [column.label for column in part.columns]
+        self.columns = {column.label: column for column in (*part.asides, *part.columns)}
+        self.has_header = all(isinstance(label, str) for label in self.labels)
+        self.n_rows = len(part.columns[0].places)
+        # What the rows above showed holds for the whole file.
+        self.decimal: str = (
+            above.decimal if above else options.decimal or decimal_mark(part.columns)
+        )
+        self.date_orders: dict[Label, str | None] = above.date_orders if above else {}
+
+    def find(self, wanted: str) -> Label:
+        """Return the label of a column given by name, in any letter case, or by number."""
+        label = cells.matching(wanted, [name for name in self.columns if isinstance(name, str)])
+        count = len(self.labels)
+        if label is None and wanted.removeprefix("-").isdecimal() and -count <= int(wanted) < count:
+            return self.labels[int(wanted)]
+        if label is None:
+            raise self._lacks(wanted)
+        return label
+
+    def _lacks(self, name: str) -> ValueError:
+        shown = cells.shown(self.labels, 12)
+        return ValueError(f"{self.path} has no column {name!r}. Its columns are {shown}.")
+
+    def labels_file(self) -> Column:
+        """Read the targets that --labels names."""
+        path, has_header = self.options.labels, self.has_header and self.format != "libsvm"
+        request = _request(self.options)._replace(format=None, sheet=None, units_row=None)
+        (part,) = read_parts(path, request._replace(header=has_header))
+        column = part.columns[0]
+        if (len(column.places), len(part.columns)) != (self.n_rows, 1):
+            raise ValueError(
+                f"{path} has {len(column.places)} rows of {len(part.columns)} values; it needs one "
+                f"value for each of the {self.n_rows} rows of {self.path}."
+            )
+        column.label = "label"
+        return column
+
+    def dates(self, column: Column) -> np.ndarray:
+        """Read a column of dates."""
+        order = self.options.dates or self.date_orders.get(column.label)
+        values, self.date_orders[column.label] = as_dates(column, order)
+        return values
+
+    def frame(self, values: Mapping[Label, Values]) -> pd.DataFrame:
+        """Join columns that were read from this sheet."""
+        matrix, own = self.part.matrix, self.part.columns
+        is_matrix = matrix is not None and len(values) == matrix.shape[1]
+        if is_matrix and all(c.cells is v for c, v in zip(own, values.values(), strict=False)):
+            return pd.DataFrame(matrix, columns=list(values), copy=False)  # may be a memory map
+        return pd.DataFrame(values)
+
+    def _sparse_labels(self, schema: Schema) -> list[Label]:
+        """Match a libsvm file, which leaves out any column that is zero in all its rows."""
+        first, count = int("0" not in self.columns), schema.n_columns
+        if not schema.names and str(count + first) in self.columns:
+            raise ValueError(f"{self.path} has more than the model's {count} columns.")
+        if not schema.names and first and str(count) not in self.columns:
+            warnings.warn(f"Taking the columns of {self.path} to count from 1.", stacklevel=2)
+        names = schema.names or map(str, range(first, first + count))
+        labels: list[Label] = [name for name in names if name.isdecimal() or name == "y"]
+        if len(labels) < count:
+            raise ValueError(f"{self.path} numbers its columns, and the model's have names.")
+        zeros, places = np.zeros(self.n_rows), self.part.columns[0].places
+        self.columns = {label: Column(label, zeros, places) for label in labels} | self.columns
+        return labels
+
+    def locate(self, schema: Schema) -> list[Label]:
+        """Return the labels of a model's columns: by name, or by position if either has none."""
+        names, notes = schema.names, schema.notes
+        if self.format == "libsvm":
+            return self._sparse_labels(schema)
+        if names and self.has_header:
+            known = list(self.columns)
+            labels = [n if n in self.columns else cells.matching(n, known) for n in names]
+            if None in labels:
+                raise self._lacks(names[labels.index(None)])
+            return [label for label in labels if label is not None]
+        if len(self.labels) == schema.n_columns and self.labels.count("") < 2:
+            return self.labels
+        if len(self.labels) == notes.get("n_columns"):
+            return [self.labels[position] for position in notes["positions"]]
+        raise ValueError(
+            f"{self.path} has {len(self.labels)} columns, and the model reads "
+            f"{schema.n_columns}. Without names on both sides they are matched by position."
+        )
+
+    def read(self, column: Column, schema: Schema, position: int) -> Values:
+        """Read a column as the model's column at that position."""
+        if position in schema.levels:
+            return as_text(column, schema.levels[position], not schema.takes_unseen)
+        return self.dates(column) if position in schema.times else as_numbers(column, self.decimal)
+
+    def rows_for(self, schema: Schema) -> pd.DataFrame:
+        """Return the rows as a fitted model takes them."""
+        labels = self.locate(schema)
+        found = (self.read(self.columns[label], schema, n) for n, label in enumerate(labels))
+        frame = self.frame(dict(enumerate(found)))
+        frame.columns = schema.labels
+        return frame

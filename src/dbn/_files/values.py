@@ -1,0 +1,171 @@
+"""Reads a column's cells as numbers or as categories."""
+
+import contextlib
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbn._files import cells
+from dbn._files.column import Column
+
+_USUAL_GAPS = pa.array(["NaN", *cells.NO_NUMBER, *map(str.upper, cells.NO_NUMBER)])
+_NULL = pa.scalar(None, pa.string())
+PROBED_CELLS, PROBED_FOR_COMMAS = 16, 1000
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Mark the cells that are wholly a pattern, in any letter case."""
+    return np.asarray(pc.match_substring_regex(text, f"(?i)^(?:{pattern})$").fill_null(False))
+
+
+def are_absent(text: pa.Array) -> np.ndarray:
+    """Mark the cells that are empty, or say that a number or a date is missing."""
+    return np.asarray(pc.is_in(pc.ascii_lower(text), pa.array(cells.NO_NUMBER)))
+
+
+def decimal_mark(columns: Sequence[Column]) -> str:
+    """Return "," if some number has a comma that cannot be grouping thousands."""
+    for head in (column.arrow[:PROBED_FOR_COMMAS] for column in columns if column.is_text):
+        # Looking at the bytes first spares most columns the patterns.
+        if not any(b"," in _bytes_of(chunk) for chunk in head.chunks):
+            continue
+        text = pc.utf8_trim_whitespace(head)
+        commas = matches(text, r"[-+]?[0-9]+,[0-9]+(?:e[-+]?[0-9]+)?")
+        grouped = matches(text, r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+        if (commas & ~grouped).any() and commas.sum() > matches(text, r".*\..*").sum():
+            return ","
+    return "."
+
+
+def _bytes_of(text: pa.StringArray) -> bytes:
+    return bytes(text.buffers()[2] or b"")
+
+
+def _cast(text: pa.ChunkedArray) -> np.ndarray | None:
+    with contextlib.suppress(pa.ArrowInvalid):
+        return np.asarray(text.cast(pa.float64()).to_numpy())
+    return None
+
+
+def _without_gaps(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(pc.is_in(text, _USUAL_GAPS), _NULL, text)
+
+
+def _clean_numbers(column: Column, decimal: str) -> np.ndarray | None:
+    """Return a column that is all numbers and gaps, as nearly all are, or else None."""
+    text = column.arrow
+    if column.is_numeric:
+        return np.asarray(text.to_numpy())
+    if not column.is_text:
+        return None
+    if decimal == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+    # A cast that fails is slow, so a few cells are tried first.
+    is_long = len(text) > 100 * PROBED_CELLS
+    if is_long and _cast(_without_gaps(text[:PROBED_CELLS])) is None:
+        return None
+    values = None if is_long and _cast(text[: 100 * PROBED_CELLS]) is None else _cast(text)
+    values = _cast(_without_gaps(text)) if values is None else values
+    return None if values is None or np.isinf(values).any() else values
+
+
+def _number_pattern(decimal: str) -> str:
+    return cells.NUMBER.pattern.replace(".,", decimal)
+
+
+def _checked_numbers(column: Column, decimal: str, codes: np.ndarray, text: pa.Array) -> np.ndarray:
+    plain = pc.if_else(matches(text, _number_pattern(decimal)), text, _NULL)
+    values = np.array(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
+    values[matches(text, "true")], values[matches(text, "false")] = 1, 0
+    if (wrong := (~np.isfinite(values) & ~are_absent(text))[codes]).any():
+        units = " If that row holds units, pass --units-row." * bool(wrong[0] and wrong.sum() == 1)
+        raise ValueError(
+            f"{column.where(wrong)}, which is not a plain number with {decimal!r} as its decimal "
+            "mark. Correct or empty the cell, or use --decimal; to train on such a column as "
+            f"categories, use --text.{units}"
+        )
+    return np.asarray(values[codes])
+
+
+def as_numbers(column: Column, decimal: str) -> np.ndarray:
+    """Read numbers. An empty cell, or a mark such as NA, is missing; True is 1 and False is 0."""
+    if isinstance(column.cells, np.ndarray):
+        return column.cells
+    if (values := _clean_numbers(column, decimal)) is not None:
+        return values
+    return _checked_numbers(column, decimal, *column.spellings)
+
+
+def _may_hold_codes(column: Column, values: np.ndarray) -> bool:
+    """Tell whether some whole number is spelled with a 0 in front, and with more after it."""
+    whole = values == np.rint(values)
+    if column.is_numeric or not whole.any():
+        return False
+    is_longer = np.asarray(pc.binary_length(column.cells)) > 1
+    suspects = whole & is_longer & np.asarray(pc.starts_with(column.cells, "0"), bool)
+    return bool(suspects.any() and matches(column.arrow.filter(suspects), cells.CODE).any())
+
+
+def numbers_if_meant(column: Column, decimal: str) -> np.ndarray | None:
+    """Read a column that is meant as numbers, even if some of its cells are not; or return None."""
+    if isinstance(column.cells, np.ndarray):
+        return column.cells
+    if column.levels:
+        return None
+    values = _clean_numbers(column, decimal)
+    has_some = values is not None and (column.is_numeric or not np.isnan(values).all())
+    if values is not None and has_some and not _may_hold_codes(column, values):
+        return values
+    codes, text = column.spellings
+    counts = np.bincount(codes, minlength=len(text))
+    numeric = matches(text, f"{_number_pattern(decimal)}|{cells.NUMBER_LIKE}")
+    if numeric.any():
+        numeric = numeric & ~matches(text, r"[0-9]+\. ?[0-9][0-9]?\. ?[0-9]+")  # a date or version
+    if counts[numeric].sum() <= counts[~are_absent(text)].sum() / 2:
+        is_empty = not pc.max(pc.binary_length(text)).as_py()
+        return np.full(len(codes), np.nan) if is_empty else None
+    if (is_code := matches(text, cells.CODE)).any():
+        if counts[is_code].sum() < len(codes) / 2:
+            message = f"{column.where(is_code[codes])}, so that column is read as categories."
+            warnings.warn(message, stacklevel=2)
+        return None
+    return _checked_numbers(column, decimal, codes, text)
+
+
+def mostly_differs(column: Column) -> bool:
+    """Tell whether a column is like names or identifiers, which are no use as categories."""
+    codes, text = column.spellings
+    filled = np.asarray(pc.binary_length(text)) > 0
+    enough = max(10, filled[codes].sum() / 2)
+    return bool(filled.sum() > enough and len(text.filter(filled).unique()) > enough)
+
+
+def as_text(column: Column, known: Sequence[object] = (), strict: bool = True) -> pd.Categorical:
+    """Read categories, spelled as in `known` if that is given. An empty cell is missing.
+
+    One that is not known is refused if `strict`, and otherwise joins the categories.
+    """
+    codes, text = column.spellings
+    found = [cells.tidy(spelling) for spelling in text.to_pylist()]
+    levels = list(known or column.levels or sorted(set(found) - {""}))
+    position: dict[object, int] = {level: index for index, level in enumerate(levels)}
+    position[""], expected = -1, levels.copy()
+    for index, spelling in enumerate(found):
+        if spelling in position:
+            continue
+        if (level := cells.matching(spelling, expected)) is not None:
+            position[spelling] = position[level]
+        elif strict:
+            raise ValueError(
+                f"{column.where(codes == index)}, a category not seen in training "
+                f"({cells.shown(expected)}). Correct it, or empty the cell."
+            )
+        else:
+            position[spelling] = len(levels)
+            levels.append(spelling)
+    recoded = np.array([position[spelling] for spelling in found], np.int32)[codes]
+    return pd.Categorical.from_codes(recoded, pd.Index(levels, dtype=object), validate=False)

@@ -1,0 +1,102 @@
+"""Streams, full disks, locked folders and limits on memory."""
+
+import contextlib
+import errno
+import os
+import resource
+import signal
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from dbn import _checks
+from dbn._files.atomic import check_writable, replacing
+
+
+@contextlib.contextmanager
+def limited(kind, size):
+    before = resource.getrlimit(kind)
+    resource.setrlimit(kind, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(kind, before)
+
+
+def test_an_open_file_is_written_where_it_stands(tmp_path):
+    with (tmp_path / "log").open("wb", buffering=0) as log:
+        log.write(b"before ")
+        (tmp_path / "stdout").symlink_to(f"/dev/fd/{log.fileno()}")
+        with replacing(tmp_path / "stdout") as temporary:
+            temporary.write_text("result")
+        log.write(b" after")
+    assert (tmp_path / "log").read_text() == "before result after"
+
+
+def test_a_full_disk_names_the_file_and_leaves_the_old_one(tmp_path):
+    (path := tmp_path / "model.dbn").write_text("old")
+    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
+    with (
+        pytest.raises(OSError, match=f"Cannot write {path}: File too large") as caught,
+        limited(resource.RLIMIT_FSIZE, 100),
+        replacing(path) as temporary,
+    ):
+        temporary.write_bytes(bytes(1000))
+    assert caught.value.errno == errno.EFBIG
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_folder_that_takes_no_file_is_refused_beforehand(tmp_path, monkeypatch):
+    def refuse(**_):  # root ignores permissions
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
+    with pytest.raises(PermissionError, match=r"model\.dbn: Permission denied"):
+        check_writable(tmp_path / "model.dbn")
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    with replacing(path := tmp_path / ("m" * 255)) as temporary:
+        temporary.write_text("new")
+    assert path.read_text() == "new"
+    with pytest.raises(OSError, match=r"Cannot write .* too long"):
+        check_writable(tmp_path / ("m" * 256))
+
+
+@pytest.mark.parametrize(("kind", "used"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_memory_is_what_ulimit_leaves(kind, used):
+    with limited(getattr(resource, kind), getattr(psutil.Process().memory_info(), used) + 2**29):
+        _checks.fits_in_memory("It", 2**28, "")
+        with pytest.raises(ValueError, match=r"0\.5 GB is free within ulimit"):
+            _checks.fits_in_memory("It", 2**30, "")
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "limit", "use", "prefix"),
+    [
+        ("0::/pod/job", "pod", "memory.max", "memory.current", ""),
+        ("4:memory:/unseen", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+    ],
+)
+def test_memory_is_what_a_container_leaves(tmp_path, monkeypatch, line, folder, limit, use, prefix):
+    files = {
+        "own": f"1:cpu:/\n{line}\n",
+        "pod/job/memory.max": "max\n",
+        f"{folder}/{limit}": "500000000\n",
+        f"{folder}/{use}": "400000000\n",
+        f"{folder}/memory.stat": f"{prefix}inactive_file 150000000\n{prefix}active_file 50000000\n",
+    }
+    for name, text in files.items():
+        Path(tmp_path, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(tmp_path, name).write_text(text)
+    monkeypatch.setattr(_checks, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(_checks, "GROUPS", tmp_path)
+    assert _checks.free_memory() == (300_000_000, " within this container's limit")
+
+
+def test_a_wrong_setting_is_shown_as_it_would_be_typed():
+    with pytest.raises(ValueError, match=r"got -1\.$"):
+        _checks.whole("n", np.int64(-1))
