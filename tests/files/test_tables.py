@@ -62,6 +62,7 @@ SAME = {
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "other spellings": CLEAN.replace("York,", "York,NA").replace("12\n", "1.2E+01\n"),
+    "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "row index": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
 }
 
@@ -95,6 +96,8 @@ def test_gzip_encodings_and_headerless_files(tmp_path):
         ("a,b\n5%,1\n7%,2\n", "'5%'"),
         ("a b\nkg cm\n1 2\n3 4\n", "line 2 .* --units-row"),
         ("a,b\n000,000\n1,20\n3,4\n", "line 2 .* --units-row"),
+        ("a,b,c\n-,-,name\n1,20,x\n3,4,y\n", "line 2 .* --units-row"),
+        ("a,b\n-,-\nx,y\n", "line 2 .* --units-row"),
         ("a,b\nkg,\n1,20\n3,4\n", "line 2 has 'kg'.* --units-row"),
         ("a,b\nx,y\na,b\nx,z\n", "line 3 repeats the header"),
         ('a,unit\n1,"\n2,cm\n3,"\n', "line 2 runs to line 4.* --no-quotes"),
@@ -150,6 +153,7 @@ def test_what_only_resembles_a_mistake_is_read(tmp_path):
     assert read(tmp_path, 'a,b\n1,"Main St\nLyon, France"\n')[1] == [[1, "Main St\nLyon, France"]]
     assert read(tmp_path, 'a,b\n1,12"\n2,6"\n')[1] == [[1, '12"'], [2, '6"']]
     assert read(tmp_path, "a town\n1 Lyon\nNA Ayr\n2 Ely\n")[1][1] == [None, "Ayr"]
+    assert read(tmp_path, "a,b,c\n-,-,x\n1,2,x\n")[1][0] == [None, None, "x"]
     assert read(tmp_path, "town\nNew York\nSan Jose\n")[1] == [["New York"], ["San Jose"]]
     assert read(tmp_path, "1 2\n3 4\n", "text.mat", "--no-header")[1] == [[1, 2], [3, 4]]
     with pytest.warns(UserWarning, match="line 3 has '007'.* categories"):
@@ -228,7 +232,7 @@ def test_dates_are_never_guessed(tmp_path):
         read(tmp_path, text + "13/01/2024\n31/01/2024\n01/31/2024\n")
 
 
-@pytest.mark.filterwarnings("ignore:Taking row")
+@pytest.mark.filterwarnings("ignore:Taking row", "ignore:Reading sheet")
 def test_a_workbook_reads_like_its_csv(tmp_path):
     book = openpyxl.Workbook()
     for row in [[], [None, "Survey"], [None, "size", "town", "count"]]:
@@ -236,6 +240,8 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
     for row in EXPECTED:
         book.active.append([None, *row])
     book.active.merge_cells("B2:D2")
+    book.create_sheet("Read me", 0).append(["Made in May"])
+    book.active = 1
     book.create_sheet("empty")
     book.save(tmp_path / "a.xlsx")
     with pytest.warns(UserWarning, match="row 6 of column 'town'.* #DIV/0!"):

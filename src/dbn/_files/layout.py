@@ -64,19 +64,20 @@ def _looks_like_data(first: list[str], second: list[str]) -> bool:
 
 
 def _looks_like_units(row: list[str], rows_below: Sequence[Row]) -> bool:
-    """Tell whether a row has words, or 000 for thousands, over columns of plain numbers."""
-    n_words = 0
+    """Tell whether a row has words, dashes or 000 for thousands over columns of plain numbers."""
+    n_marks, could_be_data = 0, False
     for index, cell in enumerate(map(str.strip, row)):
-        if is_absent(cell) or (is_number(cell) and cell != "000"):
-            continue
-        below = [cells[index].strip() for _, cells in rows_below if index < len(cells)]
-        below = [value for value in below if not is_absent(value)]
-        if not below or not all(is_number(v) and not re.fullmatch(CODE, v) for v in below):
-            continue
-        if cell == "000" and any(len(value) != len(cell) for value in below):
-            return True  # codes would all be as long
-        n_words += 1
-    return n_words > 1 and all(cell.strip() == "000" or not is_number(cell) for cell in row)
+        if is_number(cell) and cell != "000":
+            could_be_data = True
+        elif cell == "-" or not is_absent(cell):
+            below = [cells[index].strip() for _, cells in rows_below if index < len(cells)]
+            could_be_data |= cell in below
+            numbers = [value for value in below if not is_absent(value)]
+            if numbers and all(is_number(n) and not re.fullmatch(CODE, n) for n in numbers):
+                if cell == "000" and any(len(number) != len(cell) for number in numbers):
+                    return True  # codes would all be as long
+                n_marks += 1
+    return not could_be_data and (n_marks > 1 or (len(row) > 1 and set(row) == {"-"}))
 
 
 def find_layout(rows: Sequence[Row], request: Request, place: str) -> Layout:
@@ -96,16 +97,11 @@ def find_layout(rows: Sequence[Row], request: Request, place: str) -> Layout:
     if start:
         message = f"Taking {place} {line} as the header, and skipping what is above it."
         warnings.warn(message, stacklevel=2)
-    if below and request.units_row is None:
-        line, cells = below[0]
-        if _looks_like_units(cells, below[1:]):
-            raise ValueError(
-                f"{place} {line} looks like a row of units or a second header. Pass --units-row "
-                "to skip it, or --no-units-row if it is data"
-            )
-        if not "".join(cells).strip("- "):
-            message = f"Taking {place} {line} as missing values. To skip it, pass --units-row."
-            warnings.warn(message, stacklevel=2)
+    if below and request.units_row is None and _looks_like_units(below[0][1], below[1:]):
+        raise ValueError(
+            f"{place} {below[0][0]} looks like a row of units or a second header. Pass --units-row "
+            "to skip it, or --no-units-row if it is data"
+        )
     if not (below := below[bool(request.units_row) :]):
         raise ValueError("it has a header but no rows")
     return Layout(names[: _filled_width(names)], below[0][0], place)

@@ -78,6 +78,7 @@ def _number_pattern(decimal: str) -> str:
 
 
 def _checked_numbers(column: Column, decimal: str, codes: np.ndarray, text: pa.Array) -> np.ndarray:
+    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
     plain = pc.if_else(matches(text, _number_pattern(decimal)), text, _NULL)
     values = np.array(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
     values[matches(text, "true")], values[matches(text, "false")] = 1, 0

@@ -19,12 +19,16 @@ def _chosen(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
         return book.get_sheet_by_name(name)
     names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     filled = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.start]
-    if len(filled) > 1:
-        names = [sheet.name for sheet in filled]
-        raise ValueError(f"it has the sheets {cells.shown(names)}. Choose one with --sheet")
     if not filled:
         raise ValueError("it is empty")
-    return filled[0]
+    # Beside a table, a sheet of one row or one column is a note.
+    chosen, *others = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled
+    names = [sheet.name for sheet in filled]
+    if others:
+        raise ValueError(f"it has the sheets {cells.shown(names)}. Choose one with --sheet")
+    if len(filled) > 1:
+        warnings.warn(f"Reading sheet {chosen.name!r} of {cells.shown(names)}.", stacklevel=2)
+    return chosen
 
 
 def _spelled(value: object, decimal: str) -> str:
@@ -59,7 +63,7 @@ def _warn_of_gaps(part: Part) -> None:
 
 
 def read_workbook(source: BinaryIO, request: Request) -> Part:
-    """Read the sheet that was asked for, or the only visible one that holds anything."""
+    """Read the sheet that was asked for, or the only visible one that holds a table."""
     try:
         sheet = _chosen(CalamineWorkbook.from_filelike(source), request.sheet)
     except CalamineError as error:
