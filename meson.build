@@ -11,7 +11,8 @@ subdir('src/dbncore')
 install_subdir(
   'src/dbn',
   install_dir: py.get_install_dir(), install_tag: 'python-runtime',
-  exclude_directories: ['__pycache__', '_cli/__pycache__', '_data/__pycache__',
+  exclude_directories: ['__pycache__', '_cli/__pycache__', '_columns/__pycache__',
+                        '_data/__pycache__',
                         '_engine/__pycache__', '_estimators/__pycache__', '_files/__pycache__',
                         '_model/__pycache__', '_planning/__pycache__',
                         '_training/__pycache__'],

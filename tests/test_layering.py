@@ -14,7 +14,7 @@ PYTHON = [
     "_estimators",
     "_planning _files",
     "_training",
-    "_model",
+    "_model _columns",
     "_data",
     "_engine",
     "_options",

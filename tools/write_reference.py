@@ -8,6 +8,7 @@ import dbn
 from dbn._estimators.parameters import ATTRIBUTES, PARAMETERS
 
 ESTIMATORS = [dbn.RBM, dbn.DBN, dbn.DBNClassifier, dbn.DBNRegressor, dbn.DeepAutoencoder]
+TABLE_MODELS = [dbn.RBMSynthesizer, dbn.RBMImputer, dbn.RBMOutlierDetector]
 INTRODUCTION = """# API reference
 
 Made from the docstrings by `python tools/write_reference.py > docs/api.md`. Only these names are
@@ -36,7 +37,9 @@ def _call(name: str, function: Callable[..., object]) -> str:
 
 
 def _estimator(kind: type, seen: dict[object, str]) -> list[str]:
-    summary = (kind.__doc__ or "").partition("\nParameters\n")[0]
+    summary = inspect.getdoc(kind) or ""
+    if kind in ESTIMATORS:  # whose arguments are listed once for all
+        summary = summary.partition("\nParameters\n")[0]
     parts = [f"## {kind.__name__}", _call(f"dbn.{kind.__name__}", kind), _markdown(summary)]
     for name in dir(kind):
         owner = next(base for base in kind.__mro__ if name in vars(base) or base is object)
@@ -61,13 +64,13 @@ def reference() -> str:
     parts = [INTRODUCTION.strip(), "## Arguments of the estimators", "\n".join(arguments)]
     parts.append(_markdown(ATTRIBUTES))
     seen: dict[object, str] = {}
-    for kind in ESTIMATORS:
+    for kind in ESTIMATORS + TABLE_MODELS:
         parts += _estimator(kind, seen)
     for module in (dbn, dbn.datasets, dbn.plot):
         parts.append(f"## {'Options, results and files' if module is dbn else module.__name__}")
         for name in module.__all__:
             member = getattr(module, name)
-            if callable(member) and member not in ESTIMATORS:
+            if callable(member) and member not in ESTIMATORS + TABLE_MODELS:
                 is_warning = isinstance(member, type) and issubclass(member, Warning)
                 call = [] if is_warning else [_call(f"{module.__name__}.{name}", member)]
                 parts += [f"### {name}", *call, _markdown(inspect.getdoc(member) or "")]

@@ -4,8 +4,11 @@ from dbn import datasets, plot
 from dbn._estimators.autoencoder import DeepAutoencoder
 from dbn._estimators.belief_network import DBN
 from dbn._estimators.classifier import DBNClassifier
+from dbn._estimators.imputer import RBMImputer
+from dbn._estimators.outlier_detector import RBMOutlierDetector
 from dbn._estimators.rbm import RBM
 from dbn._estimators.regressor import DBNRegressor
+from dbn._estimators.synthesizer import RBMSynthesizer
 from dbn._files.checkpoint import Checkpoint
 from dbn._installation import VERSION as __version__
 from dbn._installation import show_config
@@ -37,6 +40,9 @@ __all__ = [
     "LogPartition",
     "NormContinuation",
     "Pretraining",
+    "RBMImputer",
+    "RBMOutlierDetector",
+    "RBMSynthesizer",
     "Tempering",
     "Token",
     "Tonga",

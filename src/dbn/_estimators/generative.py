@@ -10,13 +10,13 @@ from dbn._checks import choice, fits_in_memory, whole
 from dbn._data.frames import with_gaps_filled
 from dbn._data.rows import spread_over
 from dbn._data.table import Table, column_number, read_table
-from dbn._engine.job import Data, outputs
+from dbn._engine.job import Data, outputs, scores
 from dbn._engine.seeds import key_from, seeded
-from dbn._engine.settings import Gibbs
-from dbn._engine.stages import betas_of, gibbs
+from dbn._engine.settings import FreeEnergy, Gibbs
+from dbn._engine.stages import Stage, betas_of, gibbs
 from dbn._engine.units import has_energy
 from dbn._estimators.unsupervised import Unsupervised
-from dbn._model import belief
+from dbn._model import belief, marginal
 from dbn._model.annealing import Survey, survey
 from dbn._model.diagnosis import Diagnosis, diagnose
 from dbn._model.likelihood import (
@@ -58,6 +58,22 @@ class Generative(Unsupervised):
                 "This needs complete rows, and X contains NaN. Drop or impute those rows."
             )
         return data
+
+    def _log_likelihoods(self, X: ArrayLike) -> np.ndarray:
+        """Return an RBM's log-likelihood of the cells that each row has."""
+        encoding, (layer,) = self._network.encoding, self._network.hidden
+        require_energy(layer)
+        table = encoding.read(X, True, type(self).__name__)
+        data, stage = Data(table.values, encoding.recipe), Stage(FreeEnergy(), [layer])
+        found = scores(data, [stage], self.n_jobs) + encoding.log_jacobian
+        gappy = np.flatnonzero(np.isnan(table.values.sum(axis=1)))
+        if len(gappy):
+            encoding.check_one_hot(table._replace(values=table.values[gappy]))
+            found[gappy], doubt = marginal.log_weights(
+                layer, data, gappy, self._state.seed, self.n_jobs
+            )
+            warn_of(doubt, "The sum over the gaps is")
+        return np.asarray(found - self._log_z())
 
     def log_partition(
         self,

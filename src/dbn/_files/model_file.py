@@ -5,8 +5,9 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import is_dataclass
+from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import ClassVar, NotRequired, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from dbn import _options
 from dbn._checks import fits_in_memory
 from dbn._files.atomic import replacing
 from dbn._files.codec import Arrays, Description, decode_state, encode_state
-from dbn._files.migration import check_version
+from dbn._files.migration import FORMAT_VERSION, check_version
+from dbn._files.records import Leaf, Records
 from dbn._training.state import State
+from dbn._types import ArrayLike
 
 OPTIONS: dict[str, type] = {
     name: kind
@@ -35,15 +38,31 @@ class Saveable(Protocol):
     def _commit(self, state: State) -> None: ...
 
 
+class OfATable(Protocol):
+    """What it needs of a model of a table, all of whose fit is one tree of records."""
+
+    _fitted_type: ClassVar[type]
+    _draws: int
+
+    @property
+    def _fitted(self) -> ArrayLike: ...
+    @classmethod
+    def _library_class(cls) -> type: ...
+    def _arguments(self) -> dict[str, object]: ...
+    def _commit(self, fitted: ArrayLike) -> None: ...
+
+
 class FileDescription(Description):
     """A state's description, and what makes an estimator of it."""
 
     estimator: str
     settings: dict[str, object]
     config: dict[str, object]
+    fitted: NotRequired[object]  # in place of the state, in a model of a table
 
 
 Estimator = TypeVar("Estimator", bound=Saveable)
+TableModel = TypeVar("TableModel", bound=OfATable)
 
 
 def _encode_setting(value: object) -> object:
@@ -99,18 +118,55 @@ def pack(description: Mapping[str, object], arrays: Arrays) -> bytes:
     return safetensors.numpy.save(arrays, {"dbncore": text, "sha256": _checksum(text, arrays)})
 
 
-def write_model(model: Saveable, path: Path) -> None:
-    """Save an estimator, whether or not its fit has finished."""
-    description, arrays = encode_state(model._state)
-    settings = model._arguments() | {"callbacks": None}
-    if not isinstance(settings["random_state"], int | np.integer | None):
-        settings["random_state"] = model._state.seed
-    encoded = {name: _encode_setting(value) for name, value in settings.items()}
+def _encode_model(model: Saveable, arrays: Arrays) -> Mapping[str, object]:
+    description, own = encode_state(model._state)
+    arrays |= own
     config = {name: _encode_setting(value) for name, value in model._state.config.items()}
-    about = {"estimator": model._library_class().__name__, "settings": encoded, "config": config}
-    contents = pack({**description, **about}, arrays)
+    return {**description, **_naming(model, model._state.seed), "config": config}
+
+
+def _naming(model: "Saveable | OfATable", seed: int) -> dict[str, object]:
+    settings = model._arguments()
+    if "callbacks" in settings:
+        settings["callbacks"] = None
+    if not isinstance(settings["random_state"], int | np.integer | None):
+        settings["random_state"] = seed
+    encoded = {name: _encode_setting(value) for name, value in settings.items()}
+    return {"estimator": model._library_class().__name__, "settings": encoded}
+
+
+def _write(description: Mapping[str, object], arrays: Arrays, path: Path) -> None:
+    contents = pack(description, arrays)
     with replacing(path) as temporary:
         temporary.write_bytes(contents)
+
+
+def write_model(model: Saveable, path: Path) -> None:
+    """Save an estimator, whether or not its fit has finished."""
+    arrays: Arrays = {}
+    _write(_encode_model(model, arrays), arrays, path)
+
+
+def write_table_model(
+    model: OfATable, path: Path, estimators: Mapping[str, type[Estimator]]
+) -> None:
+    """Save a model of a table, whose records hold some of the given estimators."""
+    records = _records(estimators, {})
+    description = {
+        "format_version": FORMAT_VERSION,
+        **_naming(model, model._fitted.seed),
+        "draws": model._draws,
+        "fitted": records.encode(model._fitted, "fitted"),
+    }
+    _write(description, records.arrays, path)
+
+
+def _records(estimators: Mapping[str, type[Estimator]], arrays: Arrays) -> Records:
+    leaves: dict[type, Leaf] = {
+        kind: Leaf(_encode_model, partial(_decode_model, {name: kind}))
+        for name, kind in estimators.items()
+    }
+    return Records(leaves, arrays)
 
 
 def unpack(path: Path) -> tuple[FileDescription, Arrays]:
@@ -131,23 +187,42 @@ def unpack(path: Path) -> tuple[FileDescription, Arrays]:
     return description, arrays
 
 
-def read_model(path: Path, estimators: Mapping[str, type[Estimator]]) -> Estimator:
-    """Load one of the given estimators."""
+def _settings(description: FileDescription) -> dict[str, object]:
+    return {name: _decode_setting(value) for name, value in description["settings"].items()}
+
+
+def _decode_model(
+    estimators: Mapping[str, type[Estimator]], description: FileDescription, arrays: Arrays
+) -> Estimator:
+    model = estimators[description["estimator"]](**_settings(description))
+    state, config = decode_state(description, arrays), description.get("config", {})
+    state.config = {name: _decode_setting(value) for name, value in config.items()}
+    model._commit(state)
+    network, name = model._state.network, description["estimator"]
+    n_above = {"RBM": 0, "DBN": 0, "DeepAutoencoder": len(network.hidden)}.get(name, 1)
+    if model._state.usable and len(network.head) != n_above:
+        raise ValueError(f"its layers are not those of a {name}")
+    return model
+
+
+def read_model(
+    path: Path,
+    estimators: Mapping[str, type[Estimator]],
+    table_models: Mapping[str, type[TableModel]],
+) -> Estimator | TableModel:
+    """Load one of the given estimators or models of a table."""
     from safetensors import SafetensorError
 
     if not path.is_file():
         raise FileNotFoundError(f"There is no model file at {os.fspath(path)}.")
     try:
         description, arrays = unpack(path)
-        settings = {name: _decode_setting(value) for name, value in description["settings"].items()}
-        model = estimators[description["estimator"]](**settings)
-        state, config = decode_state(description, arrays), description.get("config", {})
-        state.config = {name: _decode_setting(value) for name, value in config.items()}
-        model._commit(state)
-        network, name = model._state.network, description["estimator"]
-        n_above = {"RBM": 0, "DBN": 0, "DeepAutoencoder": len(network.hidden)}.get(name, 1)
-        if model._state.usable and len(network.head) != n_above:
-            raise ValueError(f"its layers are not those of a {name}")
+        if description["estimator"] not in table_models:
+            return _decode_model(estimators, description, arrays)
+        model = table_models[description["estimator"]](**_settings(description))
+        records = _records(estimators, arrays)
+        model._commit(records.decode(model._fitted_type, description["fitted"], "fitted"))
+        model._draws = int(description["draws"])
     except SafetensorError as error:
         raise ValueError(
             f"Cannot load {path}: it is truncated, or not a model file ({error})."

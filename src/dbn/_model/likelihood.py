@@ -91,7 +91,8 @@ def _variables(side: Side) -> list[np.ndarray] | None:
     return variables
 
 
-def _count_states(side: Side) -> float:
+def count_states(side: Side) -> float:
+    """Return how many states a side has, which may be infinity."""
     variables = _variables(side)
     return math.inf if variables is None else math.prod(map(len, variables))
 
@@ -99,7 +100,7 @@ def _count_states(side: Side) -> float:
 def enumerate_states(layer: Layer, n_jobs: int | None) -> float:
     """Return log Z, summed over the states of the visible side."""
     variables = _variables(layer.visible) or []
-    n_states, totals = int(_count_states(layer.visible)), []
+    n_states, totals = int(count_states(layer.visible)), []
     for begin in range(0, n_states, STATES_AT_A_TIME):
         number, columns = np.arange(begin, min(begin + STATES_AT_A_TIME, n_states)), []
         for states in variables:
@@ -114,7 +115,7 @@ def exact_log_partition(layer: Layer, method: str, n_jobs: int | None) -> LogPar
     """Sum over the smaller side's states, or return None if `method` calls for annealing."""
     require_energy(layer)
     choice("method", method, ("auto", "exact", "ais"))
-    visible_states, hidden_states = _count_states(layer.visible), _count_states(layer.hidden)
+    visible_states, hidden_states = count_states(layer.visible), count_states(layer.hidden)
     fewest = min(visible_states, hidden_states)
     if method == "exact" and fewest > MOST_STATES_ON_REQUEST:
         raise ValueError("Neither side is discrete with at most 2**30 states. Use method='ais'.")

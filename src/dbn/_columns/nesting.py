@@ -1,0 +1,63 @@
+"""Finds the columns that another one nearly fixes, as a city fixes its state.
+
+An RBM's chains barely move along such a relation, and bins would blur it. So the RBM gets the
+column's rank among the rows that are alike in the other, its parent.
+"""
+
+import numpy as np
+
+LEAST_NARROWING = 2.5  # for Gaussian columns, a correlation of 0.92
+LEAST_AGREEMENT = 0.9
+LEAST_PAIRED_ROWS, LEAST_PAIRED_SHARE = 50, 0.5
+MOST_COMPARED_CELLS = 10**8
+
+
+def agreement(groups: np.ndarray, codes: np.ndarray) -> float:
+    """Return the chance that another row of a row's group has its code, or NaN if few can tell."""
+    width = codes.max() + 1
+    sizes, keys = np.bincount(groups), groups * width + codes
+    if len(sizes) * width < 4 * len(keys):
+        equals = np.bincount(keys)[keys]
+    else:
+        _, cell, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        equals = counts[cell]
+    others = sizes[groups] - 1
+    is_paired = others > 0
+    if is_paired.sum() < max(LEAST_PAIRED_ROWS, LEAST_PAIRED_SHARE * len(groups)):
+        return np.nan
+    return float(((equals - 1)[is_paired] / others[is_paired]).mean())
+
+
+def _gain(groups: np.ndarray, codes: np.ndarray, by_chance: float) -> float:
+    """Return the nats that the groups tell of the codes, or 0 if the RBM can learn them itself."""
+    if not 0 < by_chance < 1 - LEAST_PAIRED_ROWS / len(codes):
+        return 0
+    within = agreement(groups, codes)
+    is_fixed = within - by_chance > LEAST_AGREEMENT * (1 - by_chance)
+    return np.log(within / by_chance) if is_fixed or within > LEAST_NARROWING * by_chance else 0
+
+
+def choose_parents(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Return each column's parent, or -1. A parent has none itself.
+
+    Both arguments are (n_columns, n_rows) integers: each column's groups, were it a parent, and its
+    bins, were it a child.
+    """
+    n_columns, n_rows = len(codes), MOST_COMPARED_CELLS // len(codes) ** 2
+    parents, gains = np.full(n_columns, -1), np.zeros((n_columns, n_columns))
+    if n_rows < LEAST_PAIRED_ROWS:
+        return parents
+    groups, codes = groups[:, :n_rows], codes[:, :n_rows]
+    for child, own in enumerate(codes):
+        by_chance = agreement(np.zeros_like(own), own)
+        gains[:, child] = [_gain(parent, own, by_chance) for parent in groups]
+    np.fill_diagonal(gains, 0)
+    best = np.zeros(n_columns)  # what each column gains from its parent so far
+    while True:
+        # A column that becomes a parent gives up its own.
+        worth = np.maximum(gains - best, 0).sum(axis=1) - best
+        if worth[parent := int(worth.argmax())] <= 0:
+            return parents
+        children = gains[parent] > best
+        parents[children], best[children] = parent, gains[parent, children]
+        parents[parent], best[parent], gains[:, parent] = -1, 0, 0

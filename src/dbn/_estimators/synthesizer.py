@@ -1,0 +1,159 @@
+"""Draws rows like a table's."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbn._checks import fits_in_memory, whole
+from dbn._columns.codebook import Codebook, Ranked
+from dbn._columns.schema import Schema
+from dbn._engine.seeds import key_from, seeded
+from dbn._engine.settings import Gibbs
+from dbn._estimators.inner import MOST_UPDATES, Inner, Training, work_in_a_step
+from dbn._estimators.table_model import TableModel
+from dbn._types import ArrayLike, RandomState
+
+WORK = 1.2e11  # in one Gibbs step for each row of each batch; an update costs about four
+DRAW = Gibbs(30, clamp=True, jumps=True)
+AVERAGE = Gibbs(30, clamp=True, jumps=True, averaged=24)
+LEAST_IDENTIFIED_ROWS = 50
+
+
+@dataclass
+class _Fitted:
+    schema: Schema
+    seed: int
+    codebook: Codebook
+    inner: Inner
+
+
+def _training(
+    n_rows: int, n_states: np.ndarray, n_components: int | None, effort: float
+) -> Training:
+    n_components = n_components or int(np.clip(2.5 * np.sqrt(n_rows), 8, 256))
+    n_visits = effort * min(WORK / work_in_a_step(n_states, n_components), 120 * n_rows, 6e5)
+    batch_size = int(max(n_visits / MOST_UPDATES, min(32, n_rows)))
+    n_updates = min(int(n_visits / batch_size) + 1, MOST_UPDATES)
+    return Training(
+        n_components, n_updates, batch_size, 0.03, penalty=1.0, most_epochs=MOST_UPDATES
+    )
+
+
+def _warn_of_identifiers(schema: Schema, values: np.ndarray) -> None:
+    for label, column, cells in zip(schema.labels, schema.columns, values.T, strict=True):
+        n_present = (~np.isnan(cells)).sum()
+        if column.has_levels and len(column.known) > max(0.9 * n_present, LEAST_IDENTIFIED_ROWS):
+            warnings.warn(
+                f"X's column {label!r} has another value in nearly every row, and drawn rows will "
+                "repeat those values. If they identify anyone, leave it out.",
+                stacklevel=4,
+            )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RBMSynthesizer(TableModel[_Fitted]):
+    """Draws synthetic rows with a table's own columns, dtypes, bounds, spikes and gaps.
+
+    The rows are no guarantee of privacy, and the fitted model holds each column's values.
+
+    Parameters
+    ----------
+    n_components : default="auto"
+        Number of hidden units. "auto" grows with the rows, up to 256.
+    effort : default=1.0
+        A factor on the length of training.
+    n_jobs, random_state : default=None
+        As for `RBM`.
+    """
+
+    _fitted_type = _Fitted
+
+    def _learn(
+        self, schema: Schema, values: np.ndarray, n_components: int | None, seed: int
+    ) -> _Fitted:
+        _warn_of_identifiers(schema, values)
+        codebook = Codebook.of(values, schema.has_levels, int(np.clip(np.cbrt(len(values)), 4, 24)))
+        states = codebook.encode(values, seeded(seed, "ties"))
+        n_states = codebook.count_states(states)
+        how = _training(len(states), n_states, n_components, self.effort)
+        return _Fitted(
+            schema, seed, codebook, Inner.trained(states, n_states, how, seed, self.n_jobs)
+        )
+
+    def sample(
+        self, n: int | None = None, *, clamp: ArrayLike = None, random_state: RandomState = None
+    ) -> ArrayLike:
+        """Draw rows: a pandas DataFrame if the model was fitted on a data frame, else an array.
+
+        Parameters
+        ----------
+        n : int, optional
+            How many. By default one, or one for each row of `clamp`.
+        clamp : dict or table, optional
+            Values to draw the other cells for: ``{column: value}``, or a DataFrame of some of the
+            columns, or an array of them all. Its NaN cells are drawn too.
+        random_state : int, optional
+            By default each call draws afresh.
+        """
+        fitted, given = self._fitted, self._given(clamp, n)
+        rng = self._rng(random_state)
+        codebook, inner, is_known = fitted.codebook, fitted.inner, ~np.isnan(given)
+
+        def clamped() -> np.ndarray:
+            states = codebook.encode(given, rng).astype(float)
+            for index, coding in enumerate(codebook.codings):
+                states[~is_known[:, index], index] = np.nan
+                if isinstance(coding, Ranked):
+                    states[~is_known[:, coding.parent], index] = np.nan
+            return states
+
+        # A given value has a rank only once its parent has a value.
+        for parent in range(given.shape[1]):
+            rows = (
+                is_known[:, list(codebook.children_of(parent))].any(axis=1) & ~is_known[:, parent]
+            )
+            if rows.any():
+                units = inner.run(clamped()[rows], AVERAGE, key_from(rng), self.n_jobs)
+                chances = inner.chances(units, parent)
+                given[rows, parent] = codebook.draw_parent(parent, chances, given[rows], rng)
+                is_known[rows, parent] = True
+        states = inner.cells_of(inner.run(clamped(), DRAW, key_from(rng), self.n_jobs))
+        return fitted.schema.write(codebook.decode(states.astype(int), given, rng))
+
+    def _given(self, clamp: ArrayLike, n: int | None) -> np.ndarray:
+        """Read `clamp` as a row of cells for each draw, with NaN in the free ones."""
+        schema, n = self._fitted.schema, None if n is None else whole("n", n)
+        given = np.full((1, len(schema.columns)), np.nan)
+        if clamp is not None:
+            given = schema.read_some(clamp, "clamp")
+            self._check_given(given)
+        if n is not None and len(given) not in (1, n):
+            raise ValueError(f"clamp has {len(given)} rows; it needs one, or one for each of {n}.")
+        n_units = self._fitted.inner.n_states.sum()
+        fits_in_memory("The result", 12.0 * (n or 1) * n_units, "Draw fewer rows at a time.")
+        return np.broadcast_to(given, (n or len(given), given.shape[1])).copy()
+
+    def _check_given(self, given: np.ndarray) -> None:
+        schema, codings = self._fitted.schema, self._fitted.codebook.codings
+        for label, column, coding, cells in zip(
+            schema.labels, schema.columns, codings, given.T, strict=True
+        ):
+            cells, known = cells[~np.isnan(cells)], coding.urns.values
+            if not len(cells):
+                continue
+            if not len(known) or (column.has_levels and not np.isin(cells, known).all()):
+                raise ValueError(
+                    f"clamp gives column {label!r} a value not seen in training, where it had "
+                    f"{column.known.tolist()[:8]}. Correct it, or fit on rows that include it."
+                )
+            if not np.allclose(column.read(column.write(cells)), cells, rtol=1e-6, atol=0):
+                raise ValueError(
+                    f"clamp gives column {label!r} a value between its whole steps. Round it."
+                )
+            if cells.min() < known.min() or cells.max() > known.max():
+                warnings.warn(
+                    f"clamp gives column {label!r} a value outside its range in training. The "
+                    "other columns are drawn as for the nearest one within it.",
+                    stacklevel=4,
+                )

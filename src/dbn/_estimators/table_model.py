@@ -1,0 +1,117 @@
+"""What the synthesizer, the imputer and the outlier detector share."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from dbn._checks import is_auto, real, whole
+from dbn._columns.schema import Schema, as_frame
+from dbn._engine.seeds import seed_from, seeded
+from dbn._types import ArrayLike, Auto, RandomState
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_ROWS = 100_000  # more than a fit would visit twice
+
+
+class Fitted(Protocol):
+    """All that a fit leaves: a tree of records, which is what is saved."""
+
+    schema: Schema
+    seed: int
+
+
+F = TypeVar("F", bound=Fitted)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableModel(BaseEstimator, Generic[F]):  # type: ignore[misc]
+    """It codes a table's columns in a way that suits its job, and has an `RBM` model them."""
+
+    _fitted_type: ClassVar[type]
+
+    n_components: int | Auto = "auto"
+    effort: float = 1.0
+    n_jobs: int | None = None
+    random_state: RandomState = None
+
+    def fit(self, X: ArrayLike, y: ArrayLike = None) -> Self:
+        """Learn a table: a DataFrame or an array of numbers, text, categories, dates and gaps.
+
+        Of more than 100,000 rows, that many are drawn at random. `y` is ignored.
+        """
+        real("effort", self.effort, 0, math.inf, "()")
+        n_components = (
+            None if is_auto(self.n_components) else whole("n_components", self.n_components)
+        )
+        seed, schema = seed_from(self.random_state), Schema.of(X)
+        values = schema.read(as_frame(X))
+        values = values[seeded(seed, "rows").permutation(len(values))[:MOST_ROWS]]
+        self._commit(self._learn(schema, values, n_components, seed))
+        return self
+
+    def _learn(self, schema: Schema, values: np.ndarray, n_components: int | None, seed: int) -> F:
+        """Fit to a table's cells, whose rows are in a random order."""
+        raise NotImplementedError
+
+    def _commit(self, fitted: F) -> None:
+        labels = fitted.schema.labels
+        self._result, self._draws, self.n_features_in_ = fitted, 0, len(labels)
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(label, str) for label in labels):
+            self.feature_names_in_ = np.array(labels, object)
+
+    @property
+    def _fitted(self) -> F:
+        if "_result" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._result
+
+    def _read(self, X: ArrayLike) -> tuple["pd.DataFrame", np.ndarray]:
+        """Return rows that must have the fitted columns, as a frame and as cells."""
+        schema, frame = self._fitted.schema, as_frame(X)
+        if not (hasattr(X, "columns") and frame.columns.tolist() == schema.labels):
+            if (
+                hasattr(X, "columns")
+                and set(frame.columns) == set(schema.labels)
+                and not hasattr(self, "feature_names_in_")
+            ):
+                raise ValueError("X's columns must be in the same order as they were in fit.")
+            validate_data(self, frame, reset=False, skip_check_array=True)
+        return frame, schema.read(frame)
+
+    @staticmethod
+    def _like(X: ArrayLike, frame: "pd.DataFrame") -> ArrayLike:
+        """Return a result as an array, unless `X` is a data frame."""
+        return frame if hasattr(X, "columns") else frame.to_numpy(copy=True)
+
+    def _rng(self, random_state: RandomState) -> np.random.Generator:
+        """Seed one call that draws: by its own seed, or by the next in the model's sequence."""
+        seed = self._fitted.seed
+        if random_state is not None:
+            return seeded(seed_from(random_state), "sample")
+        self._draws += 1
+        return seeded(seed, "draw", self._draws)
+
+    @classmethod
+    def _library_class(cls) -> type:
+        """Return the public estimator that this is, or is derived from."""
+        return next(base for base in cls.__mro__ if "_fitted_type" in vars(base))
+
+    def _arguments(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self._library_class())}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_result" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
