@@ -12,6 +12,7 @@ import numpy as np
 
 from dbn._checks import whole
 from dbn._estimators.base import Model
+from dbn._estimators.rbm import RBM
 from dbn._model.diagnosis import Diagnosis
 from dbn._types import ArrayLike
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.colors import Colormap
 
-__all__ = ["diagnosis", "embedding", "filters", "history", "samples"]
+__all__ = ["contact_map", "diagnosis", "embedding", "filters", "history", "logo", "samples"]
 
 
 def _pyplot() -> ModuleType:
@@ -93,6 +94,58 @@ def samples(
     rows = X.sample(64) if hasattr(X, "log_partition") else X
     colours = _pyplot().get_cmap("gray_r").with_extremes(bad="#cfe0f0")
     return _mosaic(np.atleast_2d(np.asarray(rows, float)), shape, n_columns, ax, colours)
+
+
+def logo(model: RBM, unit: int, *, ax: Axes | None = None) -> Axes:
+    """Show one hidden unit's weights on categorical columns, as letters of their heights."""
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.patches import PathPatch
+    from matplotlib.textpath import TextPath
+    from matplotlib.transforms import Affine2D
+
+    weights = model.weights_[whole("unit", unit, 0, len(model.components_) - 1)]
+    ax, colours = _axes(ax), _pyplot().get_cmap("tab20")
+    for column, values in enumerate(model.categories_):
+        ends = {True: 0.0, False: 0.0}  # of the stacks above and below the axis
+        for index in np.argsort(np.abs(weights[column, : len(values)])):
+            weight, text = weights[column, index], str(values[index]).replace("$", r"\$")
+            start, ends[weight > 0] = ends[weight > 0], ends[weight > 0] + weight
+            if abs(weight) <= 0.01 * np.abs(weights).max() or not text.strip():
+                continue
+            letter = TextPath((0, 0), text, prop=FontProperties(weight="bold"))
+            left, bottom, width, height = letter.get_extents().bounds
+            place = Affine2D().translate(-left, -bottom).scale(0.9 / width, abs(weight) / height)
+            place.translate(column - 0.45, min(start, start + weight))
+            ax.add_patch(PathPatch(letter.transformed(place), color=colours(index % 20), lw=0))
+    ax.autoscale_view()
+    ax.set(xlim=(-0.5, len(weights) - 0.5), xlabel="column", ylabel="weight")
+    return ax
+
+
+def contact_map(
+    model: RBM, n_pairs: int | None = None, *, contacts: ArrayLike = None, ax: Axes | None = None
+) -> Axes:
+    """Mark the most strongly coupled pairs of columns that lie more than four apart.
+
+    By default there are as many as columns. Known `contacts`, pairs of positions, are drawn in
+    grey, and the pairs that miss them in red.
+    """
+    strengths, ax = model.couplings(), _axes(ax)
+    pairs = np.transpose(np.triu_indices(len(strengths), 5))
+    count = len(strengths) if n_pairs is None else whole("n_pairs", n_pairs)
+    pairs = pairs[np.argsort(-strengths[*pairs.T])[:count]]
+    is_known = np.full(strengths.shape, contacts is None)
+    if contacts is not None:
+        first, second = np.asarray(contacts).T
+        is_known[first, second] = is_known[second, first] = True
+        known = np.argwhere(is_known)
+        ax.scatter(known[:, 0], known[:, 1], s=14, marker="s", color="0.85")
+    both = np.vstack([pairs, pairs[:, ::-1]])
+    ax.scatter(
+        both[:, 0], both[:, 1], s=8, color=np.where(is_known[*both.T], "tab:blue", "tab:red")
+    )
+    ax.set(xlabel="column", ylabel="column", aspect="equal")
+    return ax
 
 
 def history(model: Model, *, ax: Axes | None = None) -> Axes:

@@ -1,20 +1,22 @@
 core_sources = files(
   'base/arena.c', 'base/blas.c', 'base/team.c',
   'simd/byte_product.c', 'simd/operand.c', 'simd/product.c', 'simd/quantise.c',
-  'units/bernoulli.c', 'units/categorical.c', 'units/exponential.c', 'units/gaussian.c',
+  'units/bernoulli.c', 'units/categorical.c', 'units/drelu.c', 'units/exponential.c',
+  'units/gaussian.c',
   'units/relu.c', 'units/spin.c', 'units/table.c', 'units/truncated_exponential.c',
   'model/chain.c', 'model/dense.c', 'model/int8.c', 'model/jump.c', 'model/lists.c',
   'model/mixture.c',
   'model/propagate.c', 'model/side.c', 'model/source.c', 'model/sparse.c',
   'model/table.c',
+  'learn/adversarial.c',
   'learn/append_label.c', 'learn/autoencoder.c', 'learn/backprop.c', 'learn/centring.c',
   'learn/contrastive.c', 'learn/forward.c', 'learn/gibbs.c', 'learn/prediction.c',
-  'learn/table.c', 'learn/up_down.c',
+  'learn/shapes.c', 'learn/table.c', 'learn/up_down.c',
   'optim/adam.c', 'optim/constraints.c', 'optim/gram.c', 'optim/kronecker.c', 'optim/sgd.c',
   'optim/table.c', 'optim/parameters.c', 'optim/tonga.c',
   'train/drivers.c', 'train/pipeline.c', 'train/trainer.c',
   'eval/anneal.c', 'eval/bound_step.c', 'eval/deep_clamp.c', 'eval/evaluate.c',
-  'eval/free_energy.c', 'eval/neighbours.c',
+  'eval/energy.c', 'eval/free_energy.c', 'eval/neighbours.c', 'eval/substitution.c',
 )
 
 paths = {'scalar': []}

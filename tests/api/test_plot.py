@@ -35,3 +35,14 @@ def test_embedding_keeps_labels_as_text():
     ax.figure.canvas.draw()
     assert [text.get_text().strip() for text in ax.get_legend().texts] == ["$\\bad{$", "_low", "c"]
     np.testing.assert_allclose(ax.collections[0].get_offsets(), model.transform(X)[y == 0])
+
+
+def test_a_logo_and_a_contact_map_show_a_planted_pair():
+    W = np.zeros((1, 9, 3))
+    W[0, [1, 7]] = 1, 0, -1
+    model = dbn.RBM.from_parameters(W, np.zeros((9, 3)), [0], visible="categorical", hidden="drelu")
+    boxes = [letter.get_path().get_extents().extents for letter in dbn.plot.logo(model, 0).patches]
+    expected = [[c - 0.45, low, c + 0.45, low + 1] for c in (1, 7) for low in (0, -1)]
+    np.testing.assert_allclose(boxes, expected, atol=1e-6)
+    marks = dbn.plot.contact_map(model, 1, contacts=[[0, 8]]).collections[-1]
+    assert marks.get_offsets().tolist() == [[1, 7], [7, 1]]

@@ -1,12 +1,14 @@
 """The stages that a batch passes through."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from dbn._checks import choice
 from dbn._engine.layer import Layer
+from dbn._engine.restraint import Restraint
 from dbn._engine.settings import UNTEMPERED, Betas, Forward, Gibbs, Objective
 from dbn._options import Tempering
 
@@ -16,6 +18,16 @@ MEAN_FIELD_STEPS = 10
 L = TypeVar("L", Layer, str)  # a plan names layers that do not exist yet
 
 
+@dataclass(frozen=True)
+class Adversarial(Objective):
+    """See learn/adversarial.c."""
+
+    name = "adversarial"
+    radius: float
+    input_dropout: float = 0.0
+    label_smoothing: float = 0.0
+
+
 class Stage(NamedTuple, Generic[L]):
     """One of the core's objectives, on some layers."""
 
@@ -23,6 +35,7 @@ class Stage(NamedTuple, Generic[L]):
     layers: Sequence[L]
     learns: bool = False
     connections: Sequence[str] = ()  # one for each layer, unless all are "dense"
+    restraint: Restraint | None = None  # on the first layer
     norm_limits: np.ndarray | None = None  # (n_layers,)
 
 

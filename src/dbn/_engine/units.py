@@ -10,6 +10,8 @@ import dbncore
 Side = tuple[tuple[str, int], ...]
 """One side of a layer, as runs of (unit type, count). Each categorical run is one variable."""
 
+KINK_SCALE = 4
+
 
 class Unit(NamedTuple):
     """A unit type's traits, which units/unit.h explains."""
@@ -70,6 +72,18 @@ def spans(side: Side) -> list[tuple[str, slice]]:
 def gaussian_units(side: Side) -> np.ndarray:
     """Mark the units that have a precision: (n_units,)."""
     return np.repeat([UNITS[name].has_precision for name, _ in side], [count for _, count in side])
+
+
+def kinks_of(log_precisions: np.ndarray) -> np.ndarray:
+    """Return drelu units' kinks, which a layer keeps in place of precisions (units/unit.h)."""
+    return np.asarray(KINK_SCALE * np.expm1(log_precisions))
+
+
+def log_precisions_for(kinks: np.ndarray) -> np.ndarray:
+    """Invert `kinks_of`."""
+    if not (kinks > -KINK_SCALE).all():
+        raise ValueError(f"A drelu unit's kink, times the root of beta, must exceed -{KINK_SCALE}.")
+    return np.asarray(np.log1p(kinks / KINK_SCALE))
 
 
 def resting_inputs(side: Side) -> np.ndarray:

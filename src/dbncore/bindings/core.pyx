@@ -188,6 +188,10 @@ cdef class Job:
         connections = stage.connections or ["dense"] * len(stage.layers)
         for i, layer in enumerate(stage.layers):
             self.set_layer(&out.layers[i], layer, connections[i])
+        if stage.restraint is not None:
+            out.layers[0].restraint = <c.dbn_restraint *>self.as_settings(
+                c.dbn_restraint_schema, stage.restraint
+            )
         out.settings = self.as_settings(out.objective.schema, stage.objective)
         out.norm_limits = <float *>checked(stage.norm_limits, np.float32, out.n_layers)
 

@@ -78,10 +78,14 @@ cdef extern from "model/connection.h" nogil:
         const dbn_segment *segments
         size_t n_segments, size
         const float *base
+    ctypedef struct dbn_restraint:
+        pass
+    const dbn_schema dbn_restraint_schema
     ctypedef struct dbn_layer:
         dbn_side visible, hidden
         const dbn_connection *connection
         const dbn_layer *mixture
+        const dbn_restraint *restraint
     const dbn_connection *dbn_find_connection(const char *)
     size_t dbn_layer_size(const dbn_layer *)
     void dbn_layer_bind(dbn_layer *, float *)

@@ -48,7 +48,9 @@ dbn_status dbn_evaluate(dbn_arena *arena, dbn_job job, dbn_request request) {
 }
 
 #define MEASURES(ROW) \
+    ROW(energy) \
     ROW(free_energy) \
+    ROW(substitution) \
     ROW(bound_step) \
     ROW(anneal) \
     ROW(deep_clamp)

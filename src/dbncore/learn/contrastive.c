@@ -5,6 +5,7 @@
 
 #include "learn/centring.h"
 #include "learn/prediction.h"
+#include "learn/shapes.h"
 #include "model/chain.h"
 
 /* A persistent chain makes no reconstruction, and one on every batch would cost a quarter more. */
@@ -19,6 +20,7 @@ typedef struct {
     dbn_chain chain;
     dbn_matrix visible, hidden, deltas; /* the data's rows, then the model's */
     dbn_matrix hidden_input, hidden_sample, reconstruction;
+    dbn_matrix sizes; /* of kinked hidden units, if there are any */
     float *signed_weights, *tail;
     dbn_centring *centring;
     dbn_supervisor *supervisor;
@@ -52,7 +54,9 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     if (persistent) self->chain.jumps = dbn_jumps_new(arena, layer, rows, true);
     /* Sharing these keeps the working set in cache where nothing needs them apart. */
     if (!persistent && !self->draw) self->hidden_sample = self->chain.hidden;
-    if (!self->supervisor) self->hidden_input = self->chain.hidden_input;
+    if (dbn_has_kinks(&layer->hidden))
+        self->sizes = dbn_matrix_new(arena, 2 * rows, layer->hidden.size);
+    else if (!self->supervisor) self->hidden_input = self->chain.hidden_input;
     return self;
 }
 
@@ -87,29 +91,37 @@ static void run_chain(contrastive *self, dbn_context *context, dbn_batch *batch,
     }
 }
 
-/* The energy holds precision y^2 / 2, so the gradient in log-precision is -precision D[y^2] / 2.
- * For hidden means, the variance that y^2 would add is the same in both phases and cancels. */
-static void precision_gradient(const dbn_side *side, dbn_range cols, dbn_matrix values,
-                               const float *signed_weights, float *gradient) {
-    for (size_t c = cols.begin; c < cols.end; c += LANES) {
-        size_t count = cols.end - c;
-        vec sum = {0};
-        for (size_t r = 0; r < values.rows; r++) {
-            vec y = load_upto(dbn_row(values, r) + c, count);
-            sum += signed_weights[r] * y * y;
-        }
-        vec precision = vec_exp(load_upto(side->log_precision + c, count));
-        store_upto(gradient + c, -0.5f * precision * sum, count);
+/* The model's rows are the chain's, whose coldest rung holds their inputs. */
+static void learn_hidden_shapes(contrastive *self, dbn_context *context, size_t rows,
+                                float *gradient) {
+    const dbn_side *side = &self->layer->hidden;
+    dbn_matrix values = dbn_top(self->hidden, 2 * rows), model_input = self->chain.hidden_input;
+    if (self->sizes.data) {
+        model_input.stride *= self->chain.rungs;
+        dbn_shape_values(context, side, self->hidden_input, dbn_top(values, rows), self->sizes);
+        dbn_shape_values(context, side, model_input, dbn_rows(values, rows, rows),
+                         dbn_rows(self->sizes, rows, rows));
+        values = dbn_top(self->sizes, 2 * rows);
     }
+    dbn_shape_gradients(context, side, values, self->signed_weights, gradient);
 }
 
-static void precision_gradients(dbn_context *context, const dbn_side *side, dbn_matrix values,
-                                const float *signed_weights, float *gradient) {
-    DBN_BY_COLUMNS(cols, context, side->size)
-        DBN_EACH_SEGMENT(segment, side)
-            if (segment->type->has_precision)
-                precision_gradient(side, dbn_overlap(segment->range, cols), values, signed_weights,
-                                   gradient);
+/* Pulls each unit's input by how far its mean over the batch is from the target (Hinton 2010). */
+static void pull_activity(contrastive *self, dbn_context *context, const dbn_batch *batch,
+                          dbn_matrix means) {
+    const dbn_restraint *restraint = self->layer->restraint;
+    DBN_BY_COLUMNS(cols, context, means.cols)
+        for (size_t c = cols.begin; c < cols.end; c += LANES) {
+            vec excess = {0};
+            for (size_t r = 0; r < means.rows; r++)
+                excess +=
+                    batch->row_weights[r] * (load(dbn_row(means, r) + c) - restraint->activity);
+            for (size_t r = 0; r < means.rows; r++) {
+                float *delta = dbn_row(self->deltas, r) + c;
+                vec pull = restraint->activity_pull * batch->row_weights[r] * excess;
+                store_upto(delta, load(delta) + pull, cols.end - c);
+            }
+        }
 }
 
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
@@ -131,11 +143,12 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
 
     dbn_scale_rows(context, &layer->hidden, self->signed_weights, hidden, self->deltas);
     dbn_tail tail = dbn_tail_of(layer);
-    precision_gradients(context, &layer->visible, visible, self->signed_weights,
+    dbn_shape_gradients(context, &layer->visible, visible, self->signed_weights,
                         self->tail + tail.visible_precision);
     if (!self->fixed_hidden_precision)
-        precision_gradients(context, &layer->hidden, hidden, self->signed_weights,
-                            self->tail + tail.hidden_precision);
+        learn_hidden_shapes(self, context, rows, self->tail + tail.hidden_precision);
+    if (layer->restraint && layer->restraint->activity_pull)
+        pull_activity(self, context, batch, positive.mean);
 
     gradients[0] = (dbn_gradient){visible, dbn_top(self->deltas, 2 * rows), NULL, self->tail};
     if (self->supervisor)

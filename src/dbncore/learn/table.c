@@ -7,6 +7,7 @@
     ROW(contrastive) \
     ROW(autoencoder) \
     ROW(backprop) \
+    ROW(adversarial) \
     ROW(up_down)
 
 #define DECLARE(objective) extern const dbn_objective dbn_##objective;

@@ -7,6 +7,7 @@
  *   hidden log-precision    /
  */
 #pragma once
+#include "model/restraint.h"
 #include "model/side.h"
 
 typedef struct dbn_connection dbn_connection;
@@ -16,6 +17,7 @@ typedef struct dbn_layer {
     const dbn_connection *connection;
     void *state; /* the connection's own */
     dbn_matrix weights;
+    const dbn_restraint *restraint;  /* or NULL */
     const struct dbn_layer *mixture; /* over the visible units, for chains to jump by; or NULL */
 } dbn_layer;
 

@@ -45,6 +45,10 @@ double dbn_log_weight(const dbn_side *side, dbn_range cols, const float *input,
             vec y = load_upto(value + i, count), slope = load_upto(input + i, count);
             if (segment->type->has_precision)
                 slope -= 0.5f * y * vec_exp(load_upto(side->log_precision + i, count));
+            if (dbn_is_kinked(segment->type)) {
+                vec kink = dbn_kink(vec_exp(load_upto(side->log_precision + i, count)));
+                slope -= 0.5f * y + choose(y < 0, -kink, kink);
+            }
             total_add(&total, slope * y);
         }
     }
@@ -95,6 +99,12 @@ void dbn_clamp(dbn_range cols, const float *observed, float *values) {
 bool dbn_has_groups(const dbn_side *side) {
     DBN_EACH_SEGMENT(segment, side)
         if (segment->type->one_hot) return true;
+    return false;
+}
+
+bool dbn_has_kinks(const dbn_side *side) {
+    DBN_EACH_SEGMENT(segment, side)
+        if (dbn_is_kinked(segment->type)) return true;
     return false;
 }
 

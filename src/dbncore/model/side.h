@@ -36,6 +36,7 @@ void dbn_clamp(dbn_range cols, const float *observed, float *values);
 double dbn_log_observed(const dbn_side *side, const float *input, const float *observed);
 
 bool dbn_has_groups(const dbn_side *side);
+bool dbn_has_kinks(const dbn_side *side);
 bool dbn_has_input_limit(const dbn_side *side);
 
 static inline dbn_range dbn_overlap(dbn_range a, dbn_range b) {

@@ -64,7 +64,7 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     for (size_t i = 0; i < self->stage->n_layers; i++) {
         const dbn_layer *layer = &self->stage->layers[i];
         u.parameters = layer->weights.data, u.mean = self->mean[i], u.square = self->square[i];
-        layer->connection->update(context, layer, &step.gradients[i], rule, &u);
+        dbn_update_weights(context, layer, &step.gradients[i], rule, &u);
         dbn_update_bias(context, layer, &step.gradients[i], rule, &u);
         dbn_update_tail(context, layer, &step.gradients[i], rule, &u);
     }

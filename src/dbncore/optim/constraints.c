@@ -5,6 +5,7 @@
 /* Units are standardised, so these keep a variance between 1/400 and 100 times the data's. */
 #define LEAST_LOG_PRECISION (-4.6f)
 #define MOST_LOG_PRECISION 6.0f
+#define MOST_KINKED_LOG_PRECISION 1.5f
 
 /* How far weights from units of the given type can raise an input. A weight that could raise it
  * without bound is set to zero; the others first shrink towards harmless by `shrink`. */
@@ -57,13 +58,14 @@ static void keep_side_valid(dbn_context *context, const dbn_layer *layer, const 
     DBN_EACH_SEGMENT(segment, side) {
         float limit = segment->type->input_limit;
         dbn_range own = dbn_overlap(segment->range, dbn_part(context->team, side->size, DBN_PAD));
-        changed |= limit || segment->type->has_precision;
-        if (segment->type->has_precision)
+        bool has_shape = segment->type->has_precision || dbn_is_kinked(segment->type);
+        float most = dbn_is_kinked(segment->type) ? MOST_KINKED_LOG_PRECISION : MOST_LOG_PRECISION;
+        changed |= limit || has_shape;
+        if (has_shape)
             DBN_EACH(i, own) {
                 if (side->log_precision[i] < LEAST_LOG_PRECISION)
                     side->log_precision[i] = LEAST_LOG_PRECISION;
-                if (side->log_precision[i] > MOST_LOG_PRECISION)
-                    side->log_precision[i] = MOST_LOG_PRECISION;
+                if (side->log_precision[i] > most) side->log_precision[i] = most;
             }
         if (limit && side == &layer->visible)
             DBN_EACH(row, own) limit_visible(layer, limit, row);

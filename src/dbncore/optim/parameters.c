@@ -1,5 +1,49 @@
 #include "optim/parameters.h"
 
+typedef dbn_restraint settings;
+const dbn_schema dbn_restraint_schema = DBN_SCHEMA(DBN_RESTRAINT_SETTINGS);
+
+typedef struct {
+    dbn_matrix weights;
+    const float *pulls; /* of the penalties, on each hidden unit's weights */
+    const float *mask;
+    dbn_rule rule;
+    const void *argument;
+} restrained;
+
+static void restrain(const void *argument, dbn_run run) {
+    const restrained r = *(const restrained *)argument;
+    const float *pulls = r.pulls + run.offset % r.weights.stride;
+    for (size_t i = 0; i < run.count; i += LANES) {
+        vec weight = load(r.weights.data + run.offset + i), pull = load(pulls + i);
+        vec gradient =
+            load(run.gradient + i) + choose(weight > 0, pull, choose(weight < 0, -pull, splat(0)));
+        store((float *)run.gradient + i,
+              r.mask ? gradient * load(r.mask + run.offset + i) : gradient);
+    }
+    r.rule(r.argument, run);
+}
+
+void dbn_update_weights(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                        dbn_rule rule, const void *argument) {
+    const dbn_restraint *given = layer->restraint;
+    if (!given) {
+        layer->connection->update(context, layer, gradient, rule, argument);
+        return;
+    }
+    dbn_matrix weights = layer->weights;
+    dbn_range cols = dbn_own_weights(context, layer).cols;
+    float *pulls = dbn_own(context)->partial_sums, factor = given->l1_squared / (float)weights.rows;
+    for (size_t c = cols.begin; c < cols.end; c += LANES) store(pulls + c, splat(given->l1));
+    for (size_t r = 0; factor && r < weights.rows; r++)
+        for (size_t c = cols.begin; c < cols.end; c += LANES)
+            store(pulls + c, load(pulls + c) + factor * vec_abs(load(dbn_row(weights, r) + c)));
+    dbn_barrier(context->team); /* before any weight moves */
+    const float *mask = given->mask.count > 1 ? given->mask.values : NULL;
+    layer->connection->update(context, layer, gradient, restrain,
+                              &(restrained){weights, pulls, mask, rule, argument});
+}
+
 void dbn_update_bias(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
                      dbn_rule rule, const void *argument) {
     dbn_scratch *own = dbn_own(context);

@@ -2,7 +2,10 @@
 #pragma once
 #include "optim/optimizer.h"
 
-/* Each covers this thread's share of that part. The weights are the connection's to hand over. */
+/* Each covers this thread's share of that part. The weights' gradient includes their restraint's.
+ */
+void dbn_update_weights(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                        dbn_rule rule, const void *argument);
 void dbn_update_bias(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
                      dbn_rule rule, const void *argument);
 void dbn_update_tail(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,

@@ -46,7 +46,7 @@ static void step(void *state, dbn_context *context, dbn_step step) {
         const dbn_gradient *gradient = &step.gradients[i];
         update u = {self, layer->weights.data, self->velocity ? self->velocity[i] : NULL, step.rate,
                     step.weight_decay};
-        if (u.velocity) layer->connection->update(context, layer, gradient, rule, &u);
+        if (u.velocity || layer->restraint) dbn_update_weights(context, layer, gradient, rule, &u);
         else
             layer->connection->descend(context, layer, gradient, 1 - u.rate * u.weight_decay,
                                        -u.rate);

@@ -284,7 +284,7 @@ static void collect(const void *whole, dbn_run run) {
 static void form_gradients(const tonga *self, dbn_context *context, dbn_step step) {
     for (size_t i = 0; i < self->stage->n_layers; i++) {
         const dbn_layer *layer = &self->stage->layers[i];
-        layer->connection->update(context, layer, &step.gradients[i], collect, &self->gradients[i]);
+        dbn_update_weights(context, layer, &step.gradients[i], collect, &self->gradients[i]);
         dbn_update_bias(context, layer, &step.gradients[i], collect, &self->gradients[i]);
     }
     dbn_barrier(context->team);

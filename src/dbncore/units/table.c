@@ -7,7 +7,8 @@
     ROW(gaussian) \
     ROW(exponential) \
     ROW(truncated_exponential) \
-    ROW(relu)
+    ROW(relu) \
+    ROW(drelu)
 
 #define DECLARE(unit) extern const dbn_unit dbn_##unit;
 #define ADDRESS(unit) &dbn_##unit,

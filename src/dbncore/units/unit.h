@@ -1,5 +1,6 @@
 /* A unit type: the distribution of a unit y given its input a, p(y | a) = exp(a y - q(y) - A(a)).
- * A is the log-normaliser. Only Gaussian units have q(y) = precision y^2 / 2; otherwise q = 0. */
+ * A is the log-normaliser. Gaussian units have q(y) = precision y^2 / 2, and kinked ones
+ * y^2 / 2 + kink |y|; otherwise q = 0. */
 #pragma once
 #include "simd/random.h"
 
@@ -30,7 +31,16 @@ typedef struct {
     double (*log_normaliser)(dbn_span span);
     /* Turns a gradient with respect to the mean into one with respect to the input. */
     void (*backward)(dbn_span span, const float *mean, float *delta);
+    /* Of a kinked type alone: the mean of |y|. */
+    void (*mean_sizes)(dbn_span span, float *sizes);
 } dbn_unit;
+
+static inline bool dbn_is_kinked(const dbn_unit *type) { return type->mean_sizes; }
+
+/* A kinked unit keeps its kink as a Gaussian does its precision, so that q is linear in that too.
+ */
+#define DBN_KINK_SCALE 4.0f
+DBN_INLINE vec dbn_kink(vec precision) { return DBN_KINK_SCALE * (precision - 1); }
 
 /* Every type, and then NULL. */
 extern const dbn_unit *const dbn_units[];

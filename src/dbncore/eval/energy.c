@@ -1,0 +1,30 @@
+/* Scores each row with an RBM's energy, where the batch's targets are the hidden states. */
+#include "learn/objective.h"
+
+typedef struct {
+    const dbn_layer *layer;
+    dbn_matrix hidden_input;
+} energy;
+
+static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
+    energy *self = DBN_NEW(arena, energy, 1);
+    *self = (energy){stage->layers, dbn_matrix_new(arena, rows, stage->layers->hidden.size)};
+    return self;
+}
+
+static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
+                      dbn_gradient *gradients) {
+    energy *self = state;
+    const dbn_side *visible = &self->layer->visible, *hidden = &self->layer->hidden;
+    dbn_up(context, self->layer, input, dbn_input_only(self->hidden_input));
+    for (size_t r = 0; r < input.rows; r++) {
+        double own =
+            dbn_log_weight(visible, dbn_upto(visible->size), visible->bias, dbn_row(input, r));
+        double rest = dbn_log_weight(hidden, dbn_upto(hidden->size), dbn_row(self->hidden_input, r),
+                                     dbn_row(batch->targets, r));
+        dbn_add_score(context, r, -own - rest);
+    }
+    return input;
+}
+
+const dbn_objective dbn_energy = {"energy", DBN_NO_SETTINGS, create, run, NULL};
