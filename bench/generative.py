@@ -1,80 +1,20 @@
-"""Likelihood, imputation, the deep auto-encoder, and the speed of the chains."""
+"""Imputation, the deep auto-encoder, and the speed of the chains."""
 
 import functools
-from typing import Any
 
-import joblib
 import numpy as np
-from common import CORES, Row, interleave, median, report, run_parts, seconds, words
+from common import CORES, interleave, median, report, run_parts, seconds
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.preprocessing import scale
 
 import dbn
 
-# Chosen on the last 10,000 training images.
-PERSISTENT = {
-    "sampler": "pcd",
-    "gibbs_steps": 2,
-    "centered": True,
-    "weight_decay": 1e-5,
-    "random_state": 0,
-    "n_jobs": 1,
-}
 mnist = functools.cache(dbn.datasets.load_mnist)
 
 
 def _binarised() -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     return [rng.random(X.shape, np.float32) * 255 < X for X in mnist()[::2]]
-
-
-def nltcs() -> None:
-    """Exact log-likelihood, with nothing set and tuned on the validation split."""
-    X, X_valid, X_test = dbn.datasets.load_nltcs()
-    options = [{"n_components": n, "sampler": s} for n in (32, 256) for s in ("cd", "pcd")]
-    models = [dbn.RBM(random_state=0, **settings).fit(X) for settings in [{}, *options]]
-    best = int(np.argmax([model.score(X_valid) for model in models[1:]]))
-    rows = [
-        {
-            "settings": name,
-            "validation": f"{model.score(X_valid):.3f}",
-            "test": f"{model.score(X_test):.3f}",
-        }
-        for name, model in [("nothing set", models[0]), (words(options[best]), models[best + 1])]
-    ]
-    report("nltcs", rows, timed=False)
-
-
-def _likelihood(name: str, model: Any) -> Row:
-    X, X_test = _binarised()
-    log_z = model.fit(X).log_partition(n_steps=20_000, reverse_from=X_test)
-    forward = model.score(X_test)
-    return {
-        "model": name,
-        "test nats by AIS": f"{forward:.2f} ± {log_z.stderr:.2f}",
-        "by reverse AIS": f"{forward + log_z.value - log_z.reverse:.2f} ± "
-        f"{log_z.reverse_stderr:.2f}",
-        "effective runs of 100": f"{log_z.effective_runs:.0f}",
-    }
-
-
-def likelihood() -> None:
-    """Binarised MNIST."""
-    models = {
-        "RBM, 500 units, 100 epochs": dbn.RBM(500, n_epochs=100, learning_rate=0.05, **PERSISTENT),
-        "DBN 500-500, lower bound": dbn.DBN(
-            (500, 500),
-            pretrain=dbn.Pretraining(propagation="sample"),
-            pretrain_epochs=30,
-            pretrain_learning_rate=0.05,
-            n_epochs=15,
-            **PERSISTENT,
-        ),
-    }
-    rows = joblib.Parallel(-1, prefer="threads")(
-        joblib.delayed(_likelihood)(*item) for item in models.items()
-    )
-    report("likelihood", rows, timed=False)
 
 
 def imputation() -> None:
@@ -129,31 +69,18 @@ def speed() -> None:
     import torch_peer
 
     X = _binarised()[0]
-    model, rows = dbn.RBM(500, n_epochs=10, learning_rate=0.05, **PERSISTENT).fit(X), []
-    own, peer = model.log_partition(n_steps=1000).value, torch_peer.ais(model, 100, 1000)
-    if abs(own - peer) > 10:
-        raise RuntimeError(f"The two do different work: log Z is {own} and {peer}.")
-    pairs = {
-        "Gibbs": (
-            lambda: model.gibbs(X[:100], 1000),
-            lambda: torch_peer.gibbs(model, X[:100], 1000),
-        ),
-        "AIS": (
-            lambda: model.log_partition(n_steps=1000),
-            lambda: torch_peer.ais(model, 100, 1000),
-        ),
-    }
+    model, rows = dbn.RBM(500, n_epochs=3, random_state=0).fit(X), []
+    pair = (lambda: model.gibbs(X[:100], 1000), lambda: torch_peer.gibbs(model, X[:100], 1000))
     for threads in sorted({1, CORES}):
         torch.set_num_threads(threads)
         model.set_params(n_jobs=threads)
-        for name, pair in pairs.items():
-            own, peer = interleave(
-                {work: functools.partial(seconds, work) for work in pair}
-            ).values()
-            rows.append({"work": name, "threads": threads, "dbn, seconds": median(own, 2)})
-            rows[-1] |= {"PyTorch, seconds": median(peer, 2), "speed-up": median(peer / own)}
+        own, peer = interleave(
+            {work: functools.partial(seconds, work) for work in pair}, 3
+        ).values()
+        rows.append({"threads": threads, "dbn, seconds": median(own, 2)})
+        rows[-1] |= {"PyTorch, seconds": median(peer, 2), "speed-up": median(peer / own)}
     report("chains", rows)
 
 
 if __name__ == "__main__":
-    run_parts(nltcs, likelihood, imputation, autoencoder, speed)
+    run_parts(imputation, autoencoder, speed)

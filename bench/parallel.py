@@ -40,7 +40,7 @@ TOKEN_CHOICES = {"period": [1, 2, 4, 8, 16, 32, 64], "scale": [0.125, 0.25, 0.35
 def _network(mode: str, workers: int, settings: Row) -> Any:
     own = {name: settings[name] for name in CHOICES}
     model = dbn.DBNClassifier(
-        750, visible="gaussian", hidden="relu", pretrain=None, dropout=0, **own
+        750, visible="gaussian", hidden="relu", pretrain=None, dropout=0, linear_share=0, **own
     )
     how = Parallel(mode, workers, settings.get("period", 1), settings.get("scale", 1))
     model.set_params(optimizer="sgd", momentum=0, learning_rate_schedule="constant", n_jobs=1)

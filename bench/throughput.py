@@ -1,4 +1,4 @@
-"""Examples a second, beside scikit-learn, PyTorch and JAX doing the same work in float32."""
+"""Examples a second, beside scikit-learn, PyTorch and JAX doing the same work."""
 
 import functools
 import itertools
@@ -14,7 +14,7 @@ from common import Row, interleave, median, picture, report, run_parts, seconds
 import dbn
 import dbncore
 
-ROWS, RATE = 25_600, 0.05
+ROWS, RATE = 12_800, 0.05
 PEERS = ("scikit-learn", "PyTorch", "JAX")
 
 
@@ -23,16 +23,17 @@ def ours(task: str, batch: int, **settings: Any) -> Any:
     settings = {"n_epochs": 1, "batch_size": batch, "learning_rate": RATE} | settings
     settings |= {"optimizer": "sgd", "momentum": 0, "weight_decay": 0, "hidden": "bernoulli"}
     if task == "RBM":
-        return dbn.RBM(500, visible="bernoulli", **settings)
+        return dbn.RBM(500, sampler="cd", visible="bernoulli", **settings)
     plain = {"dropout": 0, "input_dropout": 0, "label_smoothing": 0}
     return dbn.DBNClassifier(800, visible="bernoulli", pretrain=None, **plain, **settings)
 
 
 def inputs() -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Return MNIST and dense rows, and labels."""
+    """Return MNIST, rows that are half non-zero and dense rows, and labels."""
     X, y, _, _ = dbn.datasets.load_mnist()
     dense = np.random.default_rng(0).random((ROWS, 784), np.float32)
-    return {"MNIST": X[:ROWS] / np.float32(255), "dense": dense}, y[:ROWS].astype(np.int64)
+    rows = {"MNIST": X[:ROWS] / np.float32(255), "half": (2 * dense - 1).clip(0), "dense": dense}
+    return rows, y[:ROWS].astype(np.int64)
 
 
 def _peers(task: str, X: np.ndarray, y: np.ndarray, batch: int) -> dict[str, Callable[[], Any]]:
@@ -55,11 +56,15 @@ def _peers(task: str, X: np.ndarray, y: np.ndarray, batch: int) -> dict[str, Cal
         by_hand = functools.partial(torch_peer.train_mlp, *tensors, 800)
         compiled = functools.partial(jax_peer.train_mlp, *arrays, order, 800)
     jax.block_until_ready(compiled(batch, RATE))  # compiling is not timed
-    return {
+    works = {
         "scikit-learn": lambda: model.fit(X[: ROWS // 4], y[: ROWS // 4]),
         "PyTorch": lambda: by_hand(batch, RATE),
         "JAX": lambda: jax.block_until_ready(compiled(batch, RATE)),
     }
+    if torch.cpu._is_avx512_bf16_supported():  # anywhere else it is emulated, and slower
+        in_bf16 = functools.partial(torch_peer.in_bfloat16, by_hand, batch, RATE)
+        works["PyTorch"] = min(works["PyTorch"], in_bf16, key=seconds)
+    return works
 
 
 def _rate(name: str, work: Callable[[], Any]) -> float:
@@ -70,10 +75,12 @@ def _measure(threads: int) -> list[Row]:
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
     (data, y), cells = inputs(), []
     for task, name, batch in itertools.product(["RBM", "supervised"], data, [16, 32, 128]):
+        if batch != 32 and (name == "half" or threads > 1):
+            continue
         fit = functools.partial(ours(task, batch, n_jobs=threads).fit, data[name], y)
         works = {"dbn": fit} | _peers(task, data[name], y, batch)
         rates = interleave(
-            {who: functools.partial(_rate, who, work) for who, work in works.items()}
+            {who: functools.partial(_rate, who, work) for who, work in works.items()}, 3
         )
         cells.append({"task": task, "input": name, "batch": batch, "threads": threads} | rates)
     return cells

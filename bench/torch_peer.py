@@ -1,6 +1,6 @@
 """The same work in PyTorch: gradients by hand, buffers reused, updates in place."""
 
-import itertools
+import functools
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def train_rbm(
 def train_mlp(X: torch.Tensor, y: torch.Tensor, n_hidden: int, batch: int, rate: float) -> None:
     """Run one epoch of SGD on a sigmoid network with ten classes."""
     W, U = torch.randn(X.shape[1], n_hidden) * 0.05, torch.randn(n_hidden, 10) * 0.02
-    c, d, targets = torch.zeros(n_hidden), torch.zeros(10), functional.one_hot(y, 10).float()
+    c, d, targets = torch.zeros(n_hidden), torch.zeros(10), functional.one_hot(y, 10).to(X)
     x, h, ones = torch.empty(batch, X.shape[1]), torch.empty(batch, n_hidden), torch.ones(batch)
     for rows in torch.randperm(len(X)).view(-1, batch):
         torch.addmm(c, torch.index_select(X, 0, rows, out=x), W, out=h).sigmoid_()
@@ -65,6 +65,15 @@ def train_mlp(X: torch.Tensor, y: torch.Tensor, n_hidden: int, batch: int, rate:
         d.addmv_(error.T, ones, alpha=-rate / batch)
         W.addmm_(x.T, back, alpha=-rate / batch)
         c.addmv_(back.T, ones, alpha=-rate / batch)
+
+
+def in_bfloat16(train: functools.partial, *arguments: Any) -> None:
+    """Train wholly in bfloat16, weights included: the most that it could gain."""
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        train.func(train.args[0].bfloat16(), *train.args[1:], *arguments)
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def train_dbn(pixels: np.ndarray, labels: np.ndarray, recipe: dict[str, Any], seed: int) -> Any:
@@ -107,27 +116,6 @@ def gibbs(rbm: Any, start: np.ndarray, n_steps: int) -> None:
     for _ in range(n_steps):
         _draw(torch.addmm(c, v, W, out=up).sigmoid_(), h)
         _draw(torch.addmm(b, h, down, out=back).sigmoid_(), v)
-
-
-@torch.inference_mode()
-def ais(rbm: Any, n_runs: int, n_steps: int) -> float:
-    """Estimate log Z along the path that dbn takes."""
-    (W, b, c, down), base = _parameters(rbm), torch.tensor(rbm._layer.base)
-    v, h = torch.empty(n_runs, len(b)), torch.empty(n_runs, len(c))
-    up, back, gap = torch.empty_like(h), torch.empty_like(v), b - base
-    log_weights = torch.zeros(n_runs, dtype=torch.float64)
-    betas = (1 - np.linspace(1, 0, n_steps + 1) ** 1.5).tolist()
-    _draw(base.sigmoid().expand_as(v), v)
-    for before, beta in itertools.pairwise(betas):
-        earlier = functional.softplus(
-            torch.addmm(c, v, W, out=up), beta=1 if before == 0 else before
-        )
-        change = functional.softplus(up.mul_(beta)).sub_(earlier, alpha=before).sum(1)
-        log_weights += change.addmv_(v, gap, alpha=beta - before)
-        _draw(up.sigmoid_(), h)
-        _draw(torch.addmm(base + beta * gap, h, down, alpha=beta, out=back).sigmoid_(), v)
-    # The first step subtracted nothing, which stands for the base model's hidden units.
-    return float(log_weights.logsumexp(0) - np.log(n_runs) + functional.softplus(base).sum())
 
 
 def _parameters(rbm: Any) -> list[torch.Tensor]:

@@ -29,7 +29,16 @@ static void run_hogwild(void *argument, dbn_team team) {
 static void write_back(const dbn_shared *shared, size_t worker, dbn_range range, float scale) {
     float *restrict parameters = shared->layer.weights.data;
     float *restrict local = shared->local[worker], *restrict snapshot = shared->snapshot[worker];
-    DBN_EACH(i, range) local[i] = snapshot[i] = parameters[i] += scale * (local[i] - snapshot[i]);
+    dbn_matrix weights = shared->layer.weights;
+    size_t tail = dbn_tail_offset(&shared->layer), col = range.begin % weights.stride;
+    /* A line at a time, leaving out those of padding: a third of a narrow layer's. */
+    for (size_t line = range.begin; line < range.end; line += DBN_PAD) {
+        for (size_t i = line; i < line + DBN_PAD && (col < weights.cols || line >= tail); i += LANES) {
+            vec sum = load(parameters + i) + scale * (load(local + i) - load(snapshot + i));
+            store(parameters + i, sum), store(local + i, sum), store(snapshot + i, sum);
+        }
+        col = col + DBN_PAD == weights.stride ? 0 : col + DBN_PAD;
+    }
 }
 
 /* Each slice has a token of its own and they go round together, so that many workers can be

@@ -1,0 +1,130 @@
+"""What 8 bits and sparse lists gain, and what they cost in quality."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+from common import interleave, mean, median, report, run_parts, seconds
+from scipy import sparse
+
+import dbn
+import dbncore
+
+PRECISIONS = ("float32", "int8")
+# Run by both builds, so it uses only what the first release has. It prints the seconds of each job.
+JOBS = """
+import sys, time, timeit, numpy as np, dbn
+X, y, _, _ = dbn.datasets.load_mnist()
+rows = X[:12800] / np.float32(255)
+half = np.float32(np.random.default_rng(0).random(rows.shape) * 2 - 1).clip(0)
+sgd = dict(n_epochs=2, batch_size=32, learning_rate=0.05, optimizer="sgd", momentum=0,
+           weight_decay=0, visible="bernoulli", hidden="bernoulli", n_jobs=1)
+plain = dict(pretrain=None, dropout=0, input_dropout=0, label_smoothing=0)
+network = dbn.DBNClassifier(800, **plain, **sgd).fit(rows[:99], y[:99])
+jobs = {
+    "RBM, MNIST": lambda: dbn.RBM(500, sampler="cd", **sgd).fit(rows),
+    "RBM, half non-zero": lambda: dbn.RBM(500, sampler="cd", **sgd).fit(half),
+    "supervised": lambda: dbn.DBNClassifier(800, **plain, **sgd).fit(rows, y[:12800]),
+    "one-row predict": lambda: [network.predict(rows[:1]) for _ in range(2000)],
+    "DBNClassifier()": lambda: dbn.DBNClassifier(n_jobs=1).fit(X, y),
+}
+for name in sys.stdin:
+    print(timeit.timeit(jobs[name.strip()], number=1), flush=True)
+"""
+
+
+def _ask(process: subprocess.Popen, job: str) -> float:
+    print(job, file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def release() -> None:
+    """Compare with the first release, whose Python DBN_RELEASED_PYTHON names, on each SIMD path."""
+    rows, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    for path in dbncore.PATHS[:-1]:
+        builds = {sys.executable: path, os.environ["DBN_RELEASED_PYTHON"]: path.partition("-")[0]}
+        now, before = (
+            subprocess.Popen([python, "-c", JOBS], env=os.environ | {"DBN_SIMD": name}, **pipes)
+            for python, name in builds.items()
+        )
+        rows.append({"path": path})
+        for job in (
+            "RBM, MNIST",
+            "RBM, half non-zero",
+            "supervised",
+            "one-row predict",
+            "DBNClassifier()",
+        ):
+            trials = {process: functools.partial(_ask, process, job) for process in (now, before)}
+            times = interleave(trials, 1 if job == "DBNClassifier()" else 5)
+            ratios = times[before] / times[now]
+            rows[-1][job] = median(ratios, 2) if len(ratios) > 1 else f"{ratios[0]:.2f}"
+        for process in (now, before):
+            process.communicate()
+    report("release", rows)
+
+
+def _figure(task: str, precision: str, seed: int) -> float:
+    settings = {"precision": precision, "random_state": seed, "n_jobs": 1}
+    if task.startswith("plants"):
+        paths = (
+            Path(os.environ["DBN_DATA"], f"density/plants.{part}.data.gz")
+            for part in ("train", "test")
+        )
+        X, X_test = (np.loadtxt(path, np.uint8, delimiter=",") for path in paths)
+        return dbn.RBM(n_epochs=40, **settings).fit(X).score(X_test)
+    load = dbn.datasets.load_letter if task.startswith("Letter") else dbn.datasets.load_mnist
+    X, y, X_test, y_test = load()
+    if "error" in task:
+        return 100 * (1 - dbn.DBNClassifier(**settings).fit(X, y).score(X_test, y_test))
+    rng = np.random.default_rng(0)
+    X, X_test = (rng.random(part.shape, np.float32) * 255 < part for part in (X, X_test))
+    return dbn.RBM(200, n_epochs=10, **settings).fit(X).score(X_test)
+
+
+def quality() -> None:
+    """Test figures over five seeds."""
+    rows = []
+    for task in ("MNIST, error %", "Letter, error %", "plants, nats", "binarised MNIST, nats"):
+        rows.append({"task": task})
+        for precision in PRECISIONS:
+            runs = (joblib.delayed(_figure)(task, precision, seed) for seed in range(5))
+            rows[-1][precision] = mean(joblib.Parallel(-1)(runs))
+    report("precision", rows, timed=False)
+
+
+def _documents(n_columns: int) -> tuple[sparse.csr_matrix, np.ndarray]:
+    """Return 6,000 rows of 50 words, whose frequencies fall as in text, and a noisy label."""
+    rng, chances = np.random.default_rng(0), 1 / np.arange(10, n_columns + 10)
+    words = rng.choice(n_columns, (6000, 50), p=chances / chances.sum())
+    X = sparse.csr_matrix(
+        (np.ones(words.size), words.ravel(), 50 * np.arange(6001)), (6000, n_columns)
+    )
+    return X, X @ rng.normal(size=n_columns) + rng.normal(size=6000) > 0
+
+
+def wide() -> None:
+    """Ten times the columns, at the same number of non-zeros."""
+    from sklearn.linear_model import LogisticRegression
+
+    tables, model = {n: _documents(n) for n in (4000, 40_000)}, dbn.DBNClassifier(random_state=0)
+    fits = {n: functools.partial(model.fit, X[:5000], y[:5000]) for n, (X, y) in tables.items()}
+    times, rows = interleave({n: functools.partial(seconds, fit) for n, fit in fits.items()}, 3), []
+    for n, (X, y) in tables.items():
+        models = {
+            "accuracy": fits[n](),
+            "logistic regression's": LogisticRegression().fit(X[:5000], y[:5000]),
+        }
+        rows.append(
+            {"columns": n, "seconds": median(times[n]), "ratio": median(times[n] / times[4000])}
+        )
+        rows[-1] |= {name: f"{each.score(X[5000:], y[5000:]):.3f}" for name, each in models.items()}
+    report("wide", rows)
+
+
+if __name__ == "__main__":
+    run_parts(release, quality, wide)
