@@ -196,6 +196,8 @@ def test_kept_identifiers_are_exact(cli, rows):
     pq.write_table(pa.table(rows.head(2)).append_column("id", ids), "long.parquet")
     assert "\n1234567890123456789," in cli("predict m.dbn long.parquet --keep id")
     assert cli("predict m.dbn long.parquet --keep id --json")[0]["id"] == ids[0].as_py()
+    cli("predict m.dbn long.parquet --keep id -o out.npy")
+    assert np.load("out.npy")[0, 0] == str(ids[0])
     cli("predict m.dbn long.parquet --keep id -o out.parquet")
     assert pq.read_table("out.parquet")["id"].to_pylist() == ids.to_pylist()
 

@@ -152,12 +152,19 @@ def test_flags_settle_what_was_ambiguous(tmp_path):
 def test_what_only_resembles_a_mistake_is_read(tmp_path):
     assert read(tmp_path, 'a,b\n1,"Main St\nLyon, France"\n')[1] == [[1, "Main St\nLyon, France"]]
     assert read(tmp_path, 'a,b\n1,12"\n2,6"\n')[1] == [[1, '12"'], [2, '6"']]
+    assert read(tmp_path, 'a,b\n"x\ny" ,1\n')[1] == [["x\ny", 1]]
     assert read(tmp_path, "a town\n1 Lyon\nNA Ayr\n2 Ely\n")[1][1] == [None, "Ayr"]
     assert read(tmp_path, "a,b,c\n-,-,x\n1,2,x\n")[1][0] == [None, None, "x"]
     assert read(tmp_path, "town\nNew York\nSan Jose\n")[1] == [["New York"], ["San Jose"]]
     assert read(tmp_path, "1 2\n3 4\n", "text.mat", "--no-header")[1] == [[1, 2], [3, 4]]
     with pytest.warns(UserWarning, match="line 3 has '007'.* categories"):
         assert read(tmp_path, "a\n12\n007\n5\n")[1] == [["12"], ["007"], ["5"]]
+
+
+def test_labels_keep_their_spaces(tmp_path):
+    (tmp_path / "y.txt").write_text("Type 1\nType 2\n")
+    (sheet,) = opened(tmp_path, "1,2\n3,4\n", flags=f"--no-header --labels {tmp_path}/y.txt")
+    assert sheet.labels_file().cells.to_pylist() == ["Type 1", "Type 2"]
 
 
 def test_rows_longer_than_the_csv_modules_limit(tmp_path):

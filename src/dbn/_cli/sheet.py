@@ -66,7 +66,7 @@ class Sheet:
         """Read the targets that --labels names."""
         path, has_header = self.options.labels, self.has_header and self.format != "libsvm"
         request = _request(self.options)._replace(format=None, sheet=None, units_row=None)
-        (part,) = read_parts(path, request._replace(header=has_header))
+        (part,) = read_parts(path, request._replace(header=has_header, one_column=True))
         column = part.columns[0]
         if (len(column.places), len(part.columns)) != (self.n_rows, 1):
             raise ValueError(

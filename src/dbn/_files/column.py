@@ -26,6 +26,7 @@ class Request(NamedTuple):
     units_row: bool | None = None
     sheet: str | None = None
     bare: bool = False  # whether a table with no header is acceptable
+    one_column: bool = False  # whether one is expected, so that spaces separate nothing
     streams: bool = False  # whether the rows may come in several parts
 
 

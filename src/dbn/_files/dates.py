@@ -65,8 +65,8 @@ def as_dates(column: Column, order: str | None) -> tuple[np.ndarray, str | None]
     codes, text = column.spellings
     times, unclear = _parsed(text), matches(text, UNCLEAR)
     if unclear.any():
-        tried = [order] if order else list(ORDERS)
-        readings = {name: _parsed(_year_first(text.filter(unclear), name)) for name in tried}
+        tried, doubtful = [order] if order else list(ORDERS), pc.filter(text, unclear)
+        readings = {name: _parsed(_year_first(doubtful, name)) for name in tried}
         failures = {name: np.isnat(reading).sum() for name, reading in readings.items()}
         best, *rivals = (name for name in tried if failures[name] == min(failures.values()))
         times[unclear] = readings[best]

@@ -3,7 +3,7 @@
 import csv
 import io
 import itertools
-import sys
+import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple, TextIO
 
@@ -83,23 +83,24 @@ def _is_spaced(lines: list[str]) -> bool:
     return any(sum(map(is_number, column)) > len(rows) / 2 for column in zip(*rows, strict=True))
 
 
-def _separator_of(lines: list[str], quotes: bool | None) -> str:
+def _separator_of(lines: list[str], request: Request) -> str:
     def agreement(separator: str) -> int:
         if not any(separator in line for line in lines):
             return 0
-        width, count = usual_width(_sampled_rows(lines, Dialect(separator, quotes)))
+        width, count = usual_width(_sampled_rows(lines, Dialect(separator, request.quotes)))
         return count * (width > 1)
 
     agreements = {separator: agreement(separator) for separator in SEPARATORS}
     if any(agreements.values()):
         return max(agreements, key=agreements.__getitem__)
-    return " " if _is_spaced(lines) else ","
+    return " " if not request.one_column and _is_spaced(lines) else ","
 
 
 def _swallows_rows(lines: list[str], dialect: Dialect, width: int) -> bool:
     """Tell whether a quoted cell that spans these lines is rather rows between two stray marks."""
+    padding = re.compile(rf'(?<=") +(?={re.escape(dialect.separator)}|\s*$)')
     try:
-        list(dialect.reader(lines, strict=True))
+        list(dialect.reader((padding.sub("", line) for line in lines), strict=True))
     except csv.Error:
         return True
     first, *others = filter(None, dialect._replace(quotes=False).reader(lines))
@@ -203,10 +204,10 @@ def _first_lines(file: TextIO) -> list[str]:
 
 def read_delimited(source: BinaryIO, request: Request) -> Iterator[Part]:
     """Read every cell as text. Without a header the columns are numbered."""
-    csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+    csv.field_size_limit(2**31 - 1)
     with io.TextIOWrapper(source, request.encoding, newline="") as file:
         lines = _first_lines(file)
-        separator = request.separator or _separator_of(lines, request.quotes)
+        separator = request.separator or _separator_of(lines, request)
         dialect = Dialect(separator, request.quotes)
         layout = find_layout(_sampled_rows(lines, dialect), request, "line")
         blocks = _blocks(lines[layout.first_line - 1 :], file, dialect, layout)

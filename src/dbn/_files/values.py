@@ -108,7 +108,7 @@ def _may_hold_codes(column: Column, values: np.ndarray) -> bool:
         return False
     is_longer = np.asarray(pc.binary_length(column.cells)) > 1
     suspects = whole & is_longer & np.asarray(pc.starts_with(column.cells, "0"), bool)
-    return bool(suspects.any() and matches(column.arrow.filter(suspects), cells.CODE).any())
+    return bool(suspects.any() and matches(pc.filter(column.cells, suspects), cells.CODE).any())
 
 
 def numbers_if_meant(column: Column, decimal: str) -> np.ndarray | None:
@@ -142,7 +142,7 @@ def mostly_differs(column: Column) -> bool:
     codes, text = column.spellings
     filled = np.asarray(pc.binary_length(text)) > 0
     enough = max(10, filled[codes].sum() / 2)
-    return bool(filled.sum() > enough and len(text.filter(filled).unique()) > enough)
+    return bool(filled.sum() > enough and len(pc.filter(text, filled).unique()) > enough)
 
 
 def as_text(column: Column, known: Sequence[object] = (), strict: bool = True) -> pd.Categorical:

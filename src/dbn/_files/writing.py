@@ -68,7 +68,8 @@ def write_text(parts: Iterable[Rows], file: IO[str], separator: str = ",") -> No
 def write_json(parts: Iterable[Rows], file: IO[str]) -> None:
     """Write one list, with an object for each row."""
     for number, part in enumerate(parts):
-        frame = part.frame.rename(columns=str)
+        # As objects, integers beside a gap do not pass through floats.
+        frame = part.frame.astype(dict.fromkeys(part.copied, object)).rename(columns=str)
         records = frame.to_json(orient="records", double_precision=15, date_format="iso")
         file.write(("," if number else "[") + records[1:-1])
     file.write("]\n")
@@ -90,15 +91,24 @@ def _write_parquet(parts: Iterable[Rows], path: Path) -> None:
             writer.write_table(table.cast(writer.schema))
 
 
+def _array_of(frame: pd.DataFrame) -> np.ndarray:
+    """Return numbers if they hold every cell exactly, or else text."""
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "bf" for dtype in frame.dtypes):
+        values = frame.to_numpy()
+    else:
+        objects = frame.astype(object).where(frame.notna(), np.nan)
+        integers = (column.dropna() for _, column in frame.items() if column.dtype.kind in "iu")
+        is_exact = not any((column.astype(float).abs() >= 2**53).any() for column in integers)
+        values = (objects.infer_objects() if is_exact else objects).to_numpy()
+    return np.asarray(values.astype(str) if values.dtype == object else values)
+
+
 def _write_npy(parts: Iterable[Rows], path: Path) -> None:
     """Set the parts aside, since the header needs their number and a type that holds them all."""
     shapes, dtypes = [], []
     with tempfile.TemporaryFile(dir=path.parent) as aside, path.open("wb") as file:
         for part in parts:
-            values = (
-                part.frame.astype(dict.fromkeys(part.copied, object)).infer_objects().to_numpy()
-            )
-            values = values.astype(str) if values.dtype == object else values
+            values = _array_of(part.frame)
             shapes.append(values.shape)
             dtypes.append(values.dtype)
             np.save(aside, values)
