@@ -11,7 +11,7 @@ from dbn._cli.sheet import Sheet, Values
 from dbn._files import cells
 from dbn._files.column import Column, Label
 from dbn._files.dates import holds_dates
-from dbn._files.values import as_text, mostly_differs, numbers_if_meant
+from dbn._files.values import as_text, mostly_differs, numbers_if_meant, numbers_in_bulk
 
 NAMING_THEIR_TARGET = ("npz", "matlab", "libsvm")
 
@@ -62,8 +62,12 @@ def training_columns(
 ) -> pd.DataFrame:
     """Read each useful column as numbers, dates or categories."""
     chosen: dict[Label, Values] = {}
+    plain = numbers_in_bulk([c for c in sheet.part.columns if not c.levels], sheet.decimal)
     for column in sheet.part.columns:
         if (label := column.label) in skipped:
+            continue
+        if column in plain and label != "" and label not in text:
+            chosen[label] = plain[column]
             continue
         values = _read(sheet, column, label in text, takes_dates)
         if isinstance(values, str) or _is_empty(values):

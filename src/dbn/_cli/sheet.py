@@ -14,7 +14,7 @@ from dbn._files.column import Column, Label, Part, Request
 from dbn._files.dates import as_dates
 from dbn._files.formats import format_of
 from dbn._files.tables import read_parts
-from dbn._files.values import as_numbers, as_text, decimal_mark
+from dbn._files.values import as_numbers, as_text, decimal_mark, numbers_in_bulk
 
 Values: TypeAlias = np.ndarray | pd.Categorical
 
@@ -88,6 +88,8 @@ class Sheet:
         is_matrix = matrix is not None and len(values) == matrix.shape[1]
         if is_matrix and all(c.cells is v for c, v in zip(own, values.values(), strict=False)):
             return pd.DataFrame(matrix, columns=list(values), copy=False)  # may be a memory map
+        if all(isinstance(v, np.ndarray) and v.dtype == np.float64 for v in values.values()):
+            return pd.DataFrame(np.array(list(values.values())).T, columns=list(values), copy=False)
         return pd.DataFrame(values)
 
     def _sparse_labels(self, schema: Schema) -> list[Label]:
@@ -125,16 +127,20 @@ class Sheet:
             f"{schema.n_columns}. Without names on both sides they are matched by position."
         )
 
-    def read(self, column: Column, schema: Schema, position: int) -> Values:
-        """Read a column as the model's column at that position."""
-        if position in schema.levels:
-            return as_text(column, schema.levels[position], not schema.takes_unseen)
-        return self.dates(column) if position in schema.times else as_numbers(column, self.decimal)
-
     def rows_for(self, schema: Schema) -> pd.DataFrame:
         """Return the rows as a fitted model takes them."""
-        labels = self.locate(schema)
-        found = (self.read(self.columns[label], schema, n) for n, label in enumerate(labels))
-        frame = self.frame(dict(enumerate(found)))
+        labels, found = self.locate(schema), dict[Label, Values]()
+        columns = [self.columns[label] for label in labels]
+        plain = numbers_in_bulk(columns, self.decimal)
+        for position, column in enumerate(columns):
+            if position in schema.levels:
+                found[position] = as_text(column, schema.levels[position], not schema.takes_unseen)
+            elif position in schema.times:
+                found[position] = self.dates(column)
+            else:
+                found[position] = (
+                    plain[column] if column in plain else as_numbers(column, self.decimal)
+                )
+        frame = self.frame(found)
         frame.columns = schema.labels
         return frame

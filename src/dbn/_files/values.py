@@ -15,6 +15,7 @@ from dbn._files.column import Column
 _USUAL_GAPS = pa.array(["NaN", *cells.NO_NUMBER, *map(str.upper, cells.NO_NUMBER)])
 _NULL = pa.scalar(None, pa.string())
 PROBED_CELLS, PROBED_FOR_COMMAS = 16, 1000
+JOINED_COLUMNS, MOST_JOINED_ROWS = 64, 10_000
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
@@ -109,6 +110,27 @@ def _may_hold_codes(column: Column, values: np.ndarray) -> bool:
     is_longer = np.asarray(pc.binary_length(column.cells)) > 1
     suspects = whole & is_longer & np.asarray(pc.starts_with(column.cells, "0"), bool)
     return bool(suspects.any() and matches(pc.filter(column.cells, suspects), cells.CODE).any())
+
+
+def numbers_in_bulk(columns: Sequence[Column], decimal: str) -> dict[Column, np.ndarray]:
+    """Read short columns of plain numbers many at a time, since each call to Arrow has its cost.
+
+    Any that are left out need reading one by one.
+    """
+    if not columns or len(columns[0].places) > MOST_JOINED_ROWS:
+        return {}
+    firsts = {column: column.cells[0].as_py() or "" for column in columns if column.is_text}
+    likely = [c for c, first in firsts.items() if cells.is_number(first) or cells.is_absent(first)]
+    found = {}
+    for group in (likely[n : n + JOINED_COLUMNS] for n in range(0, len(likely), JOINED_COLUMNS)):
+        chunks = [chunk for column in group for chunk in column.arrow.chunks]
+        joined = Column("", pa.chunked_array([pa.concat_arrays(chunks)]), group[0].places)
+        values = _clean_numbers(joined, decimal)
+        if values is not None and not _may_hold_codes(joined, values):
+            rows = values.reshape(len(group), -1)
+            is_empty = np.isnan(rows).all(axis=1)
+            found |= {column: rows[n] for n, column in enumerate(group) if not is_empty[n]}
+    return found
 
 
 def numbers_if_meant(column: Column, decimal: str) -> np.ndarray | None:
