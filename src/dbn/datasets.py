@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dbn._checks import choice, whole
+import dbncore
+from dbn._checks import choice, real, whole
 from dbn._engine.seeds import seed_from
+from dbn._engine.threads import threads_for
 from dbn._files.alignment import ALPHABETS, read_letters
 from dbn._files.idx import read_idx
-from dbn._types import RandomState
+from dbn._types import ArrayLike, RandomState
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +24,7 @@ __all__ = [
     "load_nltcs",
     "make_rectangles",
     "read_alignment",
+    "sequence_weights",
 ]
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
@@ -46,6 +49,8 @@ _SHA256 = {
     "nltcs.valid.data": "93bbbf5c6febdc9bc6e5b5bfab636f4dc0685ab2896d24b23dd267794c3bfcf6",
     "nltcs.test.data": "f9ffa6b74b27dc03bee3203d157ee31079e80b13be40d0c0093d635c25aed523",
 }
+
+_SITES_COMPARED_IN_A_CALL = 2**32  # few enough for Ctrl-C to be heard
 
 _Arrays = tuple[np.ndarray, np.ndarray]
 
@@ -154,3 +159,57 @@ def read_alignment(path: str | os.PathLike[str], *, alphabet: str = "auto") -> "
         pd.Categorical.from_codes(codes.astype(np.int8), dtype=letters) for codes in found.codes.T
     )
     return pd.DataFrame(dict(enumerate(sites)), pd.Index(found.names, name="name"))
+
+
+def _site_codes(X: ArrayLike) -> np.ndarray:
+    """Code each column's values: (n_rows, n_columns) uint8."""
+    import pandas as pd
+
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    elif np.ndim(X) == 1 and all(isinstance(row, str) for row in X):
+        if len(set(map(len, X))) > 1:
+            raise ValueError("The sequences differ in length. Align them first.")
+        X = np.array(list(X), str)[:, None].view("U1")
+    if np.ndim(X) != 2 or 0 in np.shape(X):
+        raise ValueError(
+            f"X needs a row for each sequence and a column for each site; got shape {np.shape(X)}."
+        )
+    codes = np.empty(np.shape(X), np.uint8)
+    columns = (column for _, column in X.items()) if hasattr(X, "iloc") else np.asarray(X).T
+    for site, column in enumerate(columns):
+        codes[:, site], found = pd.factorize(column, use_na_sentinel=False)
+        if len(found) > 256:
+            raise ValueError(
+                f"X's column {site} has {len(found)} different values, and a site may have 256."
+            )
+    return codes
+
+
+def sequence_weights(
+    X: ArrayLike, identity: float = 0.9, *, n_jobs: int | None = None
+) -> np.ndarray:
+    """Return one over the number of sequences at least `identity` alike with each, itself included.
+
+    As `sample_weight`, this keeps much-sequenced relatives from dominating a family. The sum is the
+    effective number of sequences. Time grows with the square of the rows, and memory with the rows.
+
+    Parameters
+    ----------
+    X : table or list of str
+        Aligned sequences: what `read_alignment` gives, an array of codes or letters, or strings.
+    identity : float
+        Share of the sites at which two sequences must agree. Two gaps agree.
+    n_jobs : int, optional
+        Most threads; None is the cores available.
+    """
+    share, codes = real("identity", identity, 0, 1, "[]"), _site_codes(X)
+    n_rows, n_sites = codes.shape
+    most_differences = int((1 - share) * n_sites + 1e-9)  # in floats, (1 - 0.9) * 10 is under 1
+    threads = threads_for(n_rows * codes.size, n_jobs)
+    step = max(threads, _SITES_COMPARED_IN_A_CALL // codes.size)
+    counts = [
+        dbncore.core.count_neighbours(codes, most_differences, begin, begin + step, threads)
+        for begin in range(0, n_rows, step)
+    ]
+    return np.asarray(1 / np.concatenate(counts))

@@ -4,6 +4,7 @@ from os import environ
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dbn
@@ -67,3 +68,36 @@ def test_a_download_is_used_only_if_its_checksum_is_right(monkeypatch, tmp_path)
         datasets.load_abalone()
     monkeypatch.setitem(datasets._SHA256, "abalone.data", hashlib.sha256(row).hexdigest())
     assert datasets.load_abalone()[1].tolist() == [8, 8]
+
+
+@pytest.mark.parametrize("n_alike", [0, 7, 9, 10])
+def test_sequence_weights_count_neighbours(monkeypatch, rng, n_alike):
+    codes = np.where(rng.random((50, 10)) < 0.15, rng.integers(4, size=(50, 10)), 0)
+    expected = 1 / ((codes[:, None] == codes).sum(axis=2) >= n_alike).sum(axis=1)
+    monkeypatch.setattr(datasets, "_SITES_COMPARED_IN_A_CALL", 7 * codes.size)
+    letters = np.array(list("ACG-"))[codes]
+    frame = pd.DataFrame(letters, dtype="category")
+    for X in (
+        codes,
+        256.0 * codes,
+        letters,
+        frame,
+        frame.mask(codes == 3),
+        list(map("".join, letters)),
+    ):
+        np.testing.assert_array_equal(datasets.sequence_weights(X, n_alike / 10), expected)
+
+
+@pytest.mark.parametrize(
+    ("X", "identity", "message"),
+    [
+        (["AC", "A"], 0.9, "differ in length"),
+        (["AC"], 90, "identity"),
+        ([1, 2], 0.9, "shape"),
+        ([], 0.9, "shape"),
+        (np.arange(300)[:, None], 0.9, "300 different"),
+    ],
+)
+def test_sequence_weights_refuse_what_is_no_alignment(X, identity, message):
+    with pytest.raises(ValueError, match=message):
+        datasets.sequence_weights(X, identity)

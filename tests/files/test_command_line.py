@@ -202,6 +202,70 @@ def test_kept_identifiers_are_exact(cli, rows):
     assert pq.read_table("out.parquet")["id"].to_pylist() == ids.to_pylist()
 
 
+def test_a_synthesizer_writes_rows_like_the_files(cli):
+    rows = pd.read_csv("rows.csv").assign(day=pd.date_range("2024-01-01", periods=300))
+    rows.assign(smokes=rows["smokes"].astype("Int64").mask(rows.index % 3 == 0)).to_csv(
+        "rows.csv", index=False
+    )
+    cli("train rows.csv --model synthesizer -o m.dbn --set effort=0.05")
+    drawn = pd.read_csv(io.StringIO(cli("sample m.dbn -n 99 --clamp town=lyon")), dtype=str)
+    assert list(drawn) == list(rows.drop(columns="id"))
+    assert set(drawn["smokes"].fillna("gap")) == {"0", "1", "gap"}
+    assert set(drawn["town"]) == {"Lyon"}
+    assert drawn["day"].str.fullmatch(r"2024-\d\d-\d\d").all()
+    assert cli("sample m.dbn -n 1 --clamp day=2024-02-03").endswith(",2024-02-03\n")
+    read_as = cli("info m.dbn --json")["read_as"]
+    assert [read_as[name] for name in ("length", "town", "day")] == [
+        "number",
+        "3 categories",
+        "date",
+    ]
+    cli("predict m.dbn rows.csv", status=1)
+    assert "RBMSynthesizer, which dbn predict cannot use" in cli.stderr
+
+
+def test_an_imputer_fills_gaps(cli):
+    rows = pd.read_csv("rows.csv")
+    rows.assign(risk=rows["risk"].mask(rows.index < 50)).to_csv("gaps.csv", index=False)
+    cli("train gaps.csv --model imputer -o m.dbn --set effort=0.05")
+    for flags in ("", "--draw --seed 0"):
+        filled = table(cli(f"impute m.dbn gaps.csv {flags}"))
+        pd.testing.assert_frame_equal(filled[50:], rows[50:])
+        assert (filled["risk"] == rows["risk"])[:50].mean() > 0.7
+
+
+def test_outliers_come_first(cli):
+    rows = pd.read_csv("rows.csv")
+    rows.loc[7, "length"] = 5000
+    rows.head(40).to_csv("odd.csv", index=False)
+    cli("train rows.csv --model detector -o m.dbn --set effort=0.05")
+    assert cli("info m.dbn --json")["outliers_score_below"] < 0
+    for model in ("m.dbn", ""):
+        ranked = table(cli(f"outliers {model} odd.csv --keep id"))
+        assert list(ranked.iloc[0].drop("score")) == ["p7", 9, True, "length"]
+        assert len(ranked) == 40
+        assert ranked["score"].is_monotonic_increasing
+    rows.head(40).to_csv("bare.csv", index=False, header=False)
+    assert [
+        row["line"] for row in cli("outliers m.dbn bare.csv --no-header --drop 4 -n 1 --json")
+    ] == [8]
+
+
+def test_from_an_alignment_to_new_sequences(cli, tmp_path):
+    family = ["MKELWHAY"] * 90 + [
+        f"{a}R-IF{b}CD" for a, b in zip("ACDEFGHIKL", "MNPQRSTVWY", strict=True)
+    ]
+    (tmp_path / "a.fasta").write_text("".join(f">s{n}\n{row}\n" for n, row in enumerate(family)))
+    cli("train a.fasta -o m.dbn --layers 4 --epochs 60 --holdout 0")
+    assert "100 sequences count as 11" in cli.stderr
+    cli("sample m.dbn -n 100 --steps 20 --seed 0 -o new.fasta.gz")
+    drawn = dbn.datasets.read_alignment("new.fasta.gz")
+    assert drawn.shape == (100, 8)
+    assert (drawn[1] == "R").mean() > 0.5  # and not the one in ten of the file
+    (tmp_path / "b.fasta").write_text(">common\nAR-IFMCD\n>unseen\nWWWWWWWW\n")
+    assert list(table(cli("outliers m.dbn b.fasta --keep name"))["name"]) == ["unseen", "common"]
+
+
 def test_export(cli, rows):
     import onnxruntime
 
@@ -254,6 +318,8 @@ def test_mistakes_get_one_line(cli, tmp_path):
         "predict m.dbn rows.csv -o out.xlsx": "not supported",
         "predict m.dbn rows.csv -o out.fasta": "FASTA is for",
         "train absent.csv -o m.dbn --holdout 2": "--holdout",
+        "train rows.csv --model detector -o m.dbn --epochs 3": "takes no --epochs",
+        "outliers m.dbn rows.csv": "--model detector",
         "export m.dbn -o m.dbn": "also an input",
         "sample m.dbn": "without --target",
     }

@@ -9,31 +9,17 @@ import pandas as pd
 import pyarrow as pa
 
 import dbn
-from dbn._cli.models import Schema, load_model, schema_of
-from dbn._cli.output import check_output, emit, report
+from dbn._cli.models import AnyModel, Schema, load_model, schema_of
+from dbn._cli.output import beside_kept, check_output, check_table_output, emit, report
 from dbn._cli.scoring import scores_of
 from dbn._cli.sheet import Sheet, sheets
-from dbn._estimators.base import Model
 from dbn._files import cells
 from dbn._files.column import Column, Label
 from dbn._files.dates import as_dates
-from dbn._files.values import as_numbers, as_text
-from dbn._files.writing import Rows, check_output_format
+from dbn._files.values import are_whole, as_numbers, as_text
+from dbn._files.writing import Rows
 
 MOST_RESULT_CELLS = 2**20
-
-
-def _check_table_output(options: Namespace, has_sequences: bool = False) -> None:
-    if options.output:
-        check_output(options, options.output)
-        check_output_format(options.output, has_sequences)
-
-
-def _beside_kept(options: Namespace, sheet: Sheet, result: pd.DataFrame, rows: slice) -> Rows:
-    labels = list(dict.fromkeys(map(sheet.find, options.keep)))
-    kept = [sheet.columns[label].series()[rows].reset_index(drop=True) for label in labels]
-    result = result.rename(columns={name: f"{name} (predicted)" for name in labels})
-    return Rows(pd.concat([*kept, result], axis=1), labels)
 
 
 def _row_by_row(
@@ -44,12 +30,12 @@ def _row_by_row(
     for sheet in sheets(options, bare=not schema.names, streams=True):
         X = sheet.rows_for(schema)
         for rows in (slice(first, first + step) for first in range(0, len(X), step)):
-            yield _beside_kept(options, sheet, work(X.iloc[rows]), rows)
+            yield beside_kept(sheet, work(X.iloc[rows]), rows)
 
 
 def predict(options: Namespace) -> None:
     """Write each row's predicted target."""
-    _check_table_output(options)
+    check_table_output(options)
     wanted = "predict_proba" if options.probabilities else "predict"
     model = load_model(options, wanted, "Train one with a --target of the right kind.")
     schema = schema_of(model)
@@ -68,7 +54,7 @@ def predict(options: Namespace) -> None:
 
 def transform(options: Namespace) -> None:
     """Write each row's top hidden layer."""
-    _check_table_output(options)
+    check_table_output(options)
     model = load_model(options, "transform")
 
     def codes(X: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +74,7 @@ def _true_column(options: Namespace, sheet: Sheet, schema: Schema) -> Column:
     raise ValueError("Say where the true targets are, with --target COLUMN or --labels FILE.")
 
 
-def _truth(column: Column, model: Model, decimal: str) -> pd.Series:
+def _truth(column: Column, model: AnyModel, decimal: str) -> pd.Series:
     if not hasattr(model, "classes_") or model.classes_.dtype.kind in "iuf":
         return pd.Series(as_numbers(column, decimal))
     return pd.Series(as_text(column, model.classes_.tolist()))
@@ -120,7 +106,8 @@ def _clamped(options: Namespace, schema: Schema) -> dict[Label, object]:
         cell = Column(label, pa.chunked_array([[text]]), pd.Index([wanted], name="--clamp"))
         position = schema.labels.index(label)
         if position in schema.times:
-            clamp[label] = as_dates(cell, None)[0][0]
+            zone = "UTC" if position in schema.zoned else None
+            clamp[label] = pd.Timestamp(as_dates(cell, None)[0][0], tz=zone)
         elif position in schema.levels:
             clamp[label] = as_text(cell, schema.levels[position])[0]
         else:
@@ -136,32 +123,38 @@ def _has_sequences(schema: Schema) -> bool:
 
 def sample(options: Namespace) -> None:
     """Write rows drawn from a generative model."""
-    model = load_model(options, "sample", "Train one without --target.")
+    model = load_model(options, "sample", "Train one without --target.", dbn.RBMSynthesizer)
     schema = schema_of(model)
-    _check_table_output(options, _has_sequences(schema))
+    check_table_output(options, _has_sequences(schema))
     # The file never changes, so its own sequence of seeds would give the same rows each time.
     seed = np.random.default_rng() if options.seed is None else options.seed
-    clamp = _clamped(options, schema) or None
-    rows = model.sample(options.rows, clamp=clamp, n_steps=options.steps, random_state=seed)
+    clamp, steps = _clamped(options, schema) or None, {}
+    if options.steps is not None:
+        if isinstance(model, dbn.RBMSynthesizer):
+            raise ValueError("A synthesizer sets the length of its own chains. Leave out --steps.")
+        steps["n_steps"] = options.steps
+    rows = model.sample(options.rows, clamp=clamp, random_state=seed, **steps)
     frame = pd.DataFrame(rows).set_axis(schema.labels, axis=1)
     emit(options, [Rows(frame, header=bool(schema.names))])
 
 
 def _tidy_numbers(values: pd.Series) -> pd.Series:
     """Write whole numbers as a text file had them, with no .0."""
-    is_whole = values.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**53)).all()
-    return values.astype(int) if is_whole else values
+    return values.astype("Int64") if values.dtype.kind == "f" and are_whole(values) else values
 
 
 def impute(options: Namespace) -> None:
     """Write a table with its gaps filled in. Columns that the model does not read are copied."""
-    _check_table_output(options)
-    model = load_model(options, "impute", "Train one without --target.")
+    check_table_output(options)
+    model = load_model(options, "impute", "Train one without --target.", dbn.RBMImputer)
     schema = schema_of(model)
     (sheet,) = sheets(options, bare=not schema.names)
     seed = np.random.default_rng() if options.draw and options.seed is None else options.seed
-    method = "sample" if options.draw else "mean"
-    rows = model.impute(sheet.rows_for(schema), method, random_state=seed)
+    X = sheet.rows_for(schema)
+    if isinstance(model, dbn.RBMImputer):
+        rows = model.sample(X, 1, random_state=seed)[0] if options.draw else model.transform(X)
+    else:
+        rows = model.impute(X, "sample" if options.draw else "mean", random_state=seed)
     filled = dict(zip(sheet.locate(schema), (values for _, values in rows.items()), strict=True))
     columns = []
     for column in sheet.part.columns:

@@ -8,7 +8,16 @@ from typing import NoReturn
 from dbn._files.formats import SUFFIXES
 from dbn._installation import VERSION
 
-MODELS = ("classifier", "regressor", "rbm", "dbn", "autoencoder")
+MODELS = (
+    "classifier",
+    "regressor",
+    "rbm",
+    "dbn",
+    "autoencoder",
+    "synthesizer",
+    "imputer",
+    "detector",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -73,8 +82,13 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the file to write")
     add("--model", choices=MODELS, help="default: chosen from the target; rbm if there is none")
-    add("--drop", action="append", default=[], metavar="COLUMN", help="leave a column out")
-    add("--text", action="append", default=[], metavar="COLUMN", help="read it as categories")
+    add(
+        "--identity",
+        type=float,
+        default=0.9,
+        metavar="SHARE",
+        help="from which aligned sequences share a weight (0.9)",
+    )
     add(
         "--holdout", type=float, default=0.1, metavar="SHARE", help="of rows kept for scoring (0.1)"
     )
@@ -112,6 +126,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         "transform": "write each row's top hidden layer",
         "sample": "draw new rows from a model trained without a target",
         "impute": "fill in a table's empty cells",
+        "outliers": "list a table's rows, the oddest first",
         "export": "write a model as an ONNX graph",
         "info": "describe a model, or this installation",
     }
@@ -128,19 +143,30 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     commands["info"].add_argument("model_file", type=Path, nargs="?", metavar="model")
     for name in ("predict", "evaluate", "transform", "sample", "impute", "export"):
         commands[name].add_argument("model_file", type=Path, metavar="model")
-    for name in ("train", "predict", "evaluate", "transform", "impute"):
+    commands["outliers"].add_argument(
+        "model_file", type=Path, nargs="?", metavar="model", help="default: fit one to the data"
+    )
+    for name in ("train", "predict", "evaluate", "transform", "impute", "outliers"):
         _add_data(commands[name])
+    for name in ("train", "impute", "outliers"):
+        commands[name].add_argument(
+            "--drop", action="append", default=[], metavar="COLUMN", help="leave a column out"
+        )
+    for name in ("train", "outliers"):
+        commands[name].add_argument(
+            "--text", action="append", default=[], metavar="COLUMN", help="read it as categories"
+        )
     for name in ("train", "evaluate"):
         _add_target(commands[name])
     _add_training(commands["train"])
-    for name in ("predict", "transform", "sample", "impute"):
+    for name in ("predict", "transform", "sample", "impute", "outliers"):
         commands[name].add_argument(
             "-o",
             "--output",
             type=Path,
             help=".csv, .tsv, .parquet, .npy or, for samples, .fasta (default: CSV on stdout)",
         )
-    for name in ("predict", "transform"):
+    for name in ("predict", "transform", "outliers"):
         commands[name].add_argument(
             "--keep", action="append", default=[], metavar="COLUMN", help="copy it to the output"
         )
@@ -148,12 +174,15 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         commands[name].add_argument("--seed", type=int, metavar="N", help="makes draws repeatable")
     commands["predict"].add_argument("--probabilities", action="store_true", help="of each class")
     commands["impute"].add_argument("--draw", action="store_true", help="draws instead of means")
+    add = commands["outliers"].add_argument
+    add("-n", "--rows", type=int, metavar="N", help="list only so many (default: all)")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add = commands["export"].add_argument
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the .onnx file to write")
     add("--transform", action="store_true", help="give the top hidden layer, not predictions")
     add = commands["sample"].add_argument
     add("-n", "--rows", type=int, default=10, metavar="N", help="default: 10")
-    add("--steps", type=int, default=1000, metavar="N", help="of each chain (default: 1000)")
+    add("--steps", type=int, metavar="N", help="of each chain (default: 1000)")
     add("--clamp", type=_assignment, action="append", default=[], metavar="COLUMN=VALUE")
     for command in commands.values():
         command.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")

@@ -19,7 +19,9 @@ NAMING_THEIR_TARGET = ("npz", "matlab", "libsvm")
 def default_target(sheet: Sheet) -> Label | None:
     """Return y, in the formats where by custom it is the target."""
     options = sheet.options
-    is_free = "y" in sheet.labels and "y" not in options.drop and not options.labels
+    is_free = (
+        "y" in sheet.labels and "y" not in options.drop and not getattr(options, "labels", None)
+    )
     return "y" if is_free and sheet.format in NAMING_THEIR_TARGET else None
 
 
@@ -80,3 +82,9 @@ def training_columns(
     if not chosen:
         raise ValueError(f"{sheet.path} has no column left to train on.")
     return sheet.frame(chosen)
+
+
+def as_fitted(X: pd.DataFrame) -> pd.DataFrame:
+    """Label the columns 0, 1, ..., unless they all have names."""
+    is_named = all(isinstance(label, str) for label in X.columns)
+    return X if is_named else X.set_axis(range(X.shape[1]), axis=1)

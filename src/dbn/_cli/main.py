@@ -10,7 +10,8 @@ import warnings
 from dbn._cli.arguments import parse
 from dbn._files.atomic import naming
 
-MODULES = {"demo": "demo", "train": "train", "info": "info"}  # the rest are in apply.py
+# The rest are in apply.py.
+MODULES = {"demo": "demo", "train": "train", "info": "info", "outliers": "table_models"}
 
 
 def _say(kind: str, message: object) -> None:

@@ -9,8 +9,12 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from dbn._cli.sheet import Sheet
 from dbn._files.atomic import check_writable, naming
-from dbn._files.writing import Rows, write_json, write_table, write_text
+from dbn._files.writing import Rows, check_output_format, write_json, write_table, write_text
 
 MOST_HELD_BYTES = 2**20
 
@@ -31,9 +35,20 @@ def report(options: Namespace, result: Mapping[str, object]) -> None:
         print(json.dumps(finite))
         return
     for name, value in result.items():
+        if isinstance(value, dict):
+            print(f"{name}:", *(f"  {key}: {entry}" for key, entry in value.items()), sep="\n")
+            continue
         if isinstance(value, float):
             value = f"{value:.2%}" if name.endswith(("accuracy", "test error")) else f"{value:.4g}"
         print(f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}")
+
+
+def beside_kept(sheet: Sheet, result: pd.DataFrame, rows: slice | np.ndarray) -> Rows:
+    """Put the columns that --keep names before the result for some of a sheet's rows."""
+    labels = list(dict.fromkeys(map(sheet.find, sheet.options.keep)))
+    kept = [sheet.columns[label].series().iloc[rows].reset_index(drop=True) for label in labels]
+    result = result.rename(columns={name: f"{name} (predicted)" for name in labels})
+    return Rows(pd.concat([*kept, result], axis=1), labels)
 
 
 def emit(options: Namespace, parts: Iterable[Rows]) -> None:
@@ -67,3 +82,10 @@ def check_output(options: Namespace, path: Path | None) -> None:
         source = getattr(options, name, None)
         if source and source.is_file() and path.exists() and path.samefile(source):
             raise ValueError(f"{path} is also an input. Write to another file.")
+
+
+def check_table_output(options: Namespace, has_sequences: bool = False) -> None:
+    """Check -o, if it was given, as a file for rows."""
+    if options.output:
+        check_output(options, options.output)
+        check_output_format(options.output, has_sequences)

@@ -7,16 +7,16 @@ import pandas as pd
 from scipy import stats
 from sklearn import metrics
 
+from dbn._cli.models import AnyModel
 from dbn._engine.units import UNITS
 from dbn._estimators.autoencoder import DeepAutoencoder
-from dbn._estimators.base import Model
 
 
 def _entropy(values: np.ndarray | pd.Series) -> float:
     return float(stats.entropy(pd.Series(values).value_counts()))
 
 
-def _independent_columns(model: Model, X: pd.DataFrame) -> dict[str, float]:
+def _independent_columns(model: AnyModel, X: pd.DataFrame) -> dict[str, float]:
     """Fit each column alone, if its likelihood is then in the same measure as the model's."""
     encoding, total = model._state.network.encoding, 0.0
     for kind, (_, column) in zip(encoding.types, X.items(), strict=True):
@@ -50,7 +50,7 @@ def _class_scores(truth: np.ndarray, classes: np.ndarray, chances: np.ndarray) -
     return result | ({"auc": float(np.mean(areas))} if areas else {})
 
 
-def scores_of(model: Model, X: pd.DataFrame, y: pd.Series | None) -> dict[str, float]:
+def scores_of(model: AnyModel, X: pd.DataFrame, y: pd.Series | None) -> dict[str, float]:
     """Score the rows that have a target or, for a likelihood, every cell."""
     usable = np.asarray(X.notna().all(axis=1) if y is None else y.notna())
     if isinstance(model, DeepAutoencoder):

@@ -114,14 +114,18 @@ class Sheet:
             return self._sparse_labels(schema)
         if names and self.has_header:
             known = list(self.columns)
-            labels = [n if n in self.columns else cells.matching(n, known) for n in names]
-            if None in labels:
-                raise self._lacks(names[labels.index(None)])
-            return [label for label in labels if label is not None]
-        if len(self.labels) == schema.n_columns and self.labels.count("") < 2:
-            return self.labels
+            found = [n if n in self.columns else cells.matching(n, known) for n in names]
+            if None in found:
+                raise self._lacks(names[found.index(None)])
+            return [label for label in found if label is not None]
+        dropped = set(map(self.find, getattr(self.options, "drop", ())))
+        labels = [label for label in self.labels if label not in dropped]
+        if len(labels) == schema.n_columns and labels.count("") < 2:
+            return labels
         if len(self.labels) == notes.get("n_columns"):
             return [self.labels[position] for position in notes["positions"]]
+        if self.part.matrix is not None and self.part.matrix.shape[1] == schema.n_columns:
+            return self.labels[: schema.n_columns]  # and not the vectors beside it, such as y
         raise ValueError(
             f"{self.path} has {len(self.labels)} columns, and the model reads "
             f"{schema.n_columns}. Without names on both sides they are matched by position."
@@ -142,5 +146,7 @@ class Sheet:
                     plain[column] if column in plain else as_numbers(column, self.decimal)
                 )
         frame = self.frame(found)
+        for position in schema.zoned:
+            frame[position] = frame[position].dt.tz_localize("UTC")
         frame.columns = schema.labels
         return frame

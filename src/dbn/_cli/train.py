@@ -9,10 +9,12 @@ import pandas as pd
 
 import dbn
 from dbn._checks import real
-from dbn._cli.choosing import default_target, training_columns, warn_of_near_twins
+from dbn._cli.choosing import as_fitted, default_target, training_columns, warn_of_near_twins
+from dbn._cli.estimators import ESTIMATORS, TABLE_MODELS, check_flags, estimator
 from dbn._cli.output import check_output, progress, report
 from dbn._cli.scoring import scores_of
 from dbn._cli.sheet import Sheet, sheets
+from dbn._cli.table_models import train_table_model
 from dbn._data.rows import hold_out
 from dbn._data.table import MOST_LEVELS
 from dbn._engine.seeds import seed_from, seeded
@@ -26,13 +28,6 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 from dbn._engine.ranks import ranks_of
 
-ESTIMATORS: dict[str, type[Model]] = {
-    "classifier": dbn.DBNClassifier,
-    "regressor": dbn.DBNRegressor,
-    "rbm": dbn.RBM,
-    "dbn": dbn.DBN,
-    "autoencoder": dbn.DeepAutoencoder,
-}
 MOST_NUMBERED_CLASSES = 20
 MOST_HELD_OUT = 50_000
 SPREADSHEETS = ("text", "workbook", "parquet", "arff")
@@ -72,32 +67,18 @@ def _read_target(
     return "classifier", pd.Series(classes, name=column.label)
 
 
-def _estimator(options: Namespace, kind: str, may_have_gaps: bool) -> Model:
-    settings: dict[str, object] = {"random_state": options.seed, "n_jobs": options.jobs}
-    if may_have_gaps:
-        settings["missing"] = "marginalize"
-    if options.layers and kind != "rbm":
-        settings["hidden_layer_sizes"] = options.layers
-    elif options.layers:
-        settings["n_components"], *above = options.layers
-        if above:
-            raise ValueError("An RBM has one hidden layer. For more, pass --model dbn.")
-    if options.epochs is not None:
-        settings["pretrain_epochs" if kind == "dbn" else "n_epochs"] = options.epochs
-    model = ESTIMATORS[kind]()
-    if unknown := [name for name, _ in options.set if name not in model.get_params()]:
-        raise ValueError(f"--set {unknown[0]}: {type(model).__name__} has no such argument.")
-    model.set_params(**settings | dict(options.set))
-    return model
-
-
 def _resumed(model: Model, options: Namespace) -> Model | None:
     """Return the checkpoint's model, if there is one to go on from."""
     if not (options.resume and options.checkpoint.exists()):
         return None
     saved, wanted = dbn.load(options.checkpoint), model.get_params()
-    saved.set_params(**{name: wanted[name] for name in FREE_TO_CHANGE})
-    if type(saved) is not type(model) or saved.get_params() != wanted:
+    if isinstance(saved, Model):
+        saved.set_params(**{name: wanted[name] for name in FREE_TO_CHANGE})
+    if (
+        not isinstance(saved, Model)
+        or type(saved) is not type(model)
+        or saved.get_params() != wanted
+    ):
         raise ValueError(f"{options.checkpoint} was made with other settings. Repeat the command.")
     return saved
 
@@ -108,6 +89,15 @@ def _held_out(options: Namespace, y: pd.Series | None, kind: str, n_rows: int) -
     classes = y.factorize(sort=True)[0] if y is not None and kind == "classifier" else None
     rng = seeded(seed_from(options.seed), "holdout")
     return np.sort(hold_out(rows, classes, share, rng)[1]) if share else rows[:0]
+
+
+def _sequence_weights(options: Namespace, X: pd.DataFrame) -> np.ndarray:
+    weights = dbn.datasets.sequence_weights(X, options.identity, n_jobs=options.jobs)
+    progress(
+        options,
+        f"At {options.identity:.0%} identity, {len(X)} sequences count as {weights.sum():.0f}.",
+    )
+    return weights
 
 
 def _communicator(options: Namespace) -> "Intracomm | None":
@@ -127,9 +117,8 @@ def _check_flags(options: Namespace) -> None:
     real("--holdout", options.holdout, 0, 1)
     if options.resume and not options.checkpoint:
         raise ValueError("--resume needs --checkpoint FILE.")
-    known = {name for estimator in ESTIMATORS.values() for name in estimator().get_params()}
-    if unknown := [name for name, _ in options.set if name not in known]:
-        raise ValueError(f"--set {unknown[0]}: there is no such argument.")
+    real("--identity", options.identity, 0, 1, "[]")
+    check_flags(options)
 
 
 def _read(options: Namespace) -> tuple[str, pd.DataFrame, pd.Series | None, Notes]:
@@ -151,12 +140,15 @@ def _read(options: Namespace) -> tuple[str, pd.DataFrame, pd.Series | None, Note
         "positions": [position[label] for label in labels],
         "n_columns": len(sheet.labels),
     }
-    named = all(isinstance(label, str) for label in labels)
-    return kind, X if named else X.set_axis(range(len(labels)), axis=1), y, notes
+    return kind, as_fitted(X), y, notes
 
 
 def train(options: Namespace) -> None:
     """Choose a model for a table, train it, score it on held-out rows and save it."""
+    if options.model in TABLE_MODELS:
+        _check_flags(options)
+        train_table_model(options)
+        return
     comm = _communicator(options)
     ranks = ranks_of(comm)
     options.quiet |= ranks.rank > 0
@@ -166,7 +158,8 @@ def train(options: Namespace) -> None:
         data_format = options.format or format_of(options.data)
         # A spreadsheet's next version may have gaps even if this one has none.
         gaps = data_format in SPREADSHEETS or any(c.hasnans for _, c in X.items())
-        model = _estimator(options, kind, gaps).set_params(verbose=int(not options.quiet))
+        model = estimator(options, kind, **({"missing": "marginalize"} if gaps else {}))
+        model.set_params(verbose=int(not options.quiet))
         if options.checkpoint:
             model.set_params(callbacks=dbn.Checkpoint(options.checkpoint))
         saved, held = _resumed(model, options), _held_out(options, y, kind, len(X))
@@ -177,7 +170,10 @@ def train(options: Namespace) -> None:
         n_rows = int(weights.sum())
         if n_rows < ranks.size:
             raise ValueError(f"{n_rows} rows are too few for {ranks.size} ranks.")
-        weights *= np.cumsum(weights) % ranks.size == ranks.rank
+        is_own = np.cumsum(weights) % ranks.size == ranks.rank
+        if data_format == "alignment":
+            weights[weights > 0] = _sequence_weights(options, X[weights > 0])
+        weights *= is_own
         arguments: dict[str, object] = {"sample_weight": weights}
         if y is not None:
             arguments["y"] = np.asarray(y.ffill().bfill().tolist())

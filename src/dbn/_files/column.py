@@ -59,6 +59,11 @@ class Column:
         """Whether the file stores text here."""
         return not isinstance(self.cells, np.ndarray) and bool(self.cells.type == TEXT)
 
+    @property
+    def may_hold_integers(self) -> bool:
+        """Whether whole numbers here are meant as integers, though they were read as floats."""
+        return self.is_text or bool(pa.types.is_integer(self.arrow.type))
+
     @functools.cached_property
     def spellings(self) -> tuple[np.ndarray, pa.Array]:
         """Each cell's position among the different ones, and those as text with no padding."""

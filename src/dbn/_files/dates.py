@@ -42,7 +42,8 @@ def holds_dates(column: Column) -> bool:
 
 
 def _is_typed(column: Column) -> bool:
-    return bool(pa.types.is_timestamp(column.arrow.type) or pa.types.is_date(column.arrow.type))
+    tests = pa.types.is_timestamp, pa.types.is_date, pa.types.is_duration
+    return any(test(column.arrow.type) for test in tests)
 
 
 def _parsed(text: pa.Array) -> np.ndarray:
@@ -61,7 +62,8 @@ def _year_first(text: pa.Array, order: str) -> pa.Array:
 def as_dates(column: Column, order: str | None) -> tuple[np.ndarray, str | None]:
     """Read dates, and return the order of day, month and year that was given or proved."""
     if _is_typed(column):
-        return np.asarray(column.arrow.cast(pa.timestamp("us"), safe=False).to_numpy()), order
+        kind = pa.duration if pa.types.is_duration(column.arrow.type) else pa.timestamp
+        return np.asarray(column.arrow.cast(kind("us"), safe=False).to_numpy()), order
     codes, text = column.spellings
     times, unclear = _parsed(text), matches(text, UNCLEAR)
     if unclear.any():

@@ -121,7 +121,7 @@ def numbers_in_bulk(columns: Sequence[Column], decimal: str) -> dict[Column, np.
         return {}
     firsts = {column: column.cells[0].as_py() or "" for column in columns if column.is_text}
     likely = [c for c, first in firsts.items() if cells.is_number(first) or cells.is_absent(first)]
-    found = {}
+    found: dict[Column, np.ndarray] = {}
     for group in (likely[n : n + JOINED_COLUMNS] for n in range(0, len(likely), JOINED_COLUMNS)):
         chunks = [chunk for column in group for chunk in column.arrow.chunks]
         joined = Column("", pa.chunked_array([pa.concat_arrays(chunks)]), group[0].places)
@@ -157,6 +157,11 @@ def numbers_if_meant(column: Column, decimal: str) -> np.ndarray | None:
             warnings.warn(message, stacklevel=2)
         return None
     return _checked_numbers(column, decimal, codes, text)
+
+
+def are_whole(values: pd.Series) -> bool:
+    """Tell whether all but the gaps are integers, and small enough to be exact as floats."""
+    return bool(((values % 1 == 0) & (values.abs() < 2**53) | values.isna()).all())
 
 
 def mostly_differs(column: Column) -> bool:
