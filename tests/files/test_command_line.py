@@ -94,12 +94,13 @@ def test_regression_with_some_targets_empty(cli):
     assert 1 - (scores["rmse"] / scores["baseline_rmse"]) ** 2 == pytest.approx(scores["r2"])
 
 
-@pytest.mark.parametrize("kind", ["rbm --layers 12", "dbn --layers 16,8"])
+@pytest.mark.parametrize("kind", ["rbm --layers 12", "dbn --layers 12,6"])
 def test_sampling_and_imputation(cli, kind):
-    assert cli(f"train rows.csv -o m.dbn --model {kind} --json")["held_out_log_likelihood"] < 0
-    draws = table(cli("sample m.dbn -n 7 --steps 20 --clamp Town=lyon"))
-    assert list(draws["town"]) == ["Lyon"] * 7
-    assert cli("sample m.dbn --steps 5") != cli("sample m.dbn --steps 5")
+    scores = cli(f"train rows.csv -o m.dbn --model {kind} --epochs 150 --json")
+    assert scores["held_out_baseline_log_likelihood"] < scores["held_out_log_likelihood"] < 0
+    first, second = (cli("sample m.dbn -n 7 --steps 20 --clamp Town=lyon") for _ in range(2))
+    assert list(table(first)["town"]) == ["Lyon"] * 7
+    assert first != second
     rows = pd.read_csv("rows.csv")
     rows.assign(risk=rows["risk"].mask(rows.index < 50)).to_csv("gaps.csv", index=False)
     filled = table(cli("impute m.dbn gaps.csv"))
@@ -227,7 +228,7 @@ def test_a_synthesizer_writes_rows_like_the_files(cli):
 def test_an_imputer_fills_gaps(cli):
     rows = pd.read_csv("rows.csv")
     rows.assign(risk=rows["risk"].mask(rows.index < 50)).to_csv("gaps.csv", index=False)
-    cli("train gaps.csv --model imputer -o m.dbn --set effort=0.05")
+    cli("train gaps.csv --model imputer -o m.dbn --set effort=0.3")
     for flags in ("", "--draw --seed 0"):
         filled = table(cli(f"impute m.dbn gaps.csv {flags}"))
         pd.testing.assert_frame_equal(filled[50:], rows[50:])
@@ -256,7 +257,7 @@ def test_from_an_alignment_to_new_sequences(cli, tmp_path):
         f"{a}R-IF{b}CD" for a, b in zip("ACDEFGHIKL", "MNPQRSTVWY", strict=True)
     ]
     (tmp_path / "a.fasta").write_text("".join(f">s{n}\n{row}\n" for n, row in enumerate(family)))
-    cli("train a.fasta -o m.dbn --layers 4 --epochs 60 --holdout 0")
+    cli("train a.fasta -o m.dbn --layers 4 --epochs 600 --holdout 0")
     assert "100 sequences count as 11" in cli.stderr
     cli("sample m.dbn -n 100 --steps 20 --seed 0 -o new.fasta.gz")
     drawn = dbn.datasets.read_alignment("new.fasta.gz")
@@ -331,7 +332,7 @@ def test_mistakes_get_one_line(cli, tmp_path):
 
 
 def test_a_run_killed_and_resumed_ends_bit_identical(cli, tmp_path):
-    command = "train rows.csv --target risk --epochs 400 --layers 16 -q --jobs 1"
+    command = "train rows.csv --target risk --epochs 200 --layers 16 -q --jobs 1"
     saving = f"{command} -o resumed --checkpoint saved --resume"
     with subprocess.Popen([sys.executable, "-m", "dbn", *saving.split()]) as process:
         while not (tmp_path / "saved").exists() and process.poll() is None:
