@@ -1,5 +1,6 @@
 """Small models and data, and a way to drive the core one step at a time."""
 
+import json
 import subprocess
 import sys
 import textwrap
@@ -100,6 +101,24 @@ def parameters(model):
     return np.concatenate(
         [layer.buffer for _, layer in sorted(model._state.network.layers.items())]
     )
+
+
+def exported(model, X, folder, **options):
+    """Return the outputs of a model's ONNX graph, fed as its metadata says."""
+    import onnx
+    import onnxruntime
+
+    dbn.export_onnx(model, folder / "model.onnx", **options)
+    onnx.checker.check_model(folder / "model.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    about = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    X = pd.DataFrame(X).copy()
+    for column, levels in about["levels"].items():
+        X.isetitem(int(column), pd.Index(levels).get_indexer(X.iloc[:, int(column)]))
+    for column in about["times"]:
+        X.isetitem(column, (X.iloc[:, column] - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+    cells = X.astype(float).to_numpy(float if about["times"] else np.float32)
+    return session.run(None, {"X": cells})
 
 
 def python(code, *launcher, **options):

@@ -192,9 +192,9 @@ def test_broken_csr_is_refused():
         small(dbn.RBM).fit(X)
 
 
-def test_columns_in_another_order_and_unseen_categories_are_refused():
+def test_columns_in_another_order_and_unseen_categories_can_be_refused():
     X, y = mixed_table()
-    model = small(dbn.DBNClassifier).fit(X.astype({"town": "category"}), y)
+    model = small(dbn.DBNClassifier, missing="error").fit(X.astype({"town": "category"}), y)
     with pytest.raises(ValueError, match="same order"):
         model.predict(X[X.columns[::-1]])
     with pytest.raises(ValueError, match=r"'town'.*'Oslo'"):
@@ -204,12 +204,13 @@ def test_columns_in_another_order_and_unseen_categories_are_refused():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_missing_cells_need_the_opt_in(kind, rng):
+@pytest.mark.parametrize("missing", ["auto", "marginalize"])
+def test_missing_cells_are_taken_unless_that_is_an_error(kind, rng, missing):
     X, y = mixed_table()
     X = X.mask(rng.random(X.shape) < 0.1)
-    with pytest.raises(ValueError, match="missing='marginalize'"):
-        small(kind).fit(X, y if kind is dbn.DBNClassifier else np.arange(len(X)))
-    model = small(kind, missing="marginalize").fit(X, np.arange(len(X)) % 3)
+    with pytest.raises(ValueError, match="missing='auto'"):
+        small(kind, missing="error").fit(X, y if kind is dbn.DBNClassifier else np.arange(len(X)))
+    model = small(kind, missing=missing).fit(X, np.arange(len(X)) % 3)
     assert np.isfinite(model.transform(X)).all()
 
 

@@ -22,6 +22,10 @@ BAD_SETTINGS = {
     "dropout": [1, -0.1],
     "input_dropout": [1.5],
     "linear_share": [-0.1, 2, 0.5],
+    "n_members": [0, 2],
+    "loss": ["huber", "quantile"],
+    "quantile": [0.5],
+    "precision": ["half"],
     "label_smoothing": [1],
     "early_stopping": [2, "yes"],
     "validation_fraction": [0, 1],
@@ -82,9 +86,9 @@ def spoiled(value):
 )
 def test_bad_rows_are_refused_in_training_and_after(kind, rows, cause):
     with pytest.raises(ValueError, match=cause):
-        small(kind).fit(rows, y)
+        small(kind, missing="error").fit(rows, y)
     with pytest.raises(ValueError, match=cause):
-        small(kind).fit(X, y).transform(rows)
+        small(kind, missing="error").fit(X, y).transform(rows)
 
 
 @pytest.mark.parametrize("kind", KINDS)

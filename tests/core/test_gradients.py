@@ -7,9 +7,18 @@ from harness import random_layer, train, values_of
 from hypothesis import example, given
 from hypothesis import strategies as st
 from oracles import PARTS, UNITS, Twin, finite_differences
+from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
 from dbn._engine.job import Data, outputs
-from dbn._engine.settings import Autoencoder, Backprop, Contrastive, Gibbs, UpDown
+from dbn._engine.settings import (
+    PINBALL_LOSS,
+    POISSON_LOSS,
+    Autoencoder,
+    Backprop,
+    Contrastive,
+    Gibbs,
+    UpDown,
+)
 from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallel
 
@@ -61,6 +70,38 @@ def test_backprop(rng, hidden, output, threads):
     smoothed = targets * (1 - smoothing) + smoothing / 4
     for twin, gradient in zip(twins, found, strict=True):
         assert_gradient(twin, gradient, lambda: np.mean(weights * losses(smoothed)))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("loss", [POISSON_LOSS, PINBALL_LOSS])
+def test_other_losses_and_learned_scales(rng, loss, threads):
+    sides = [MIXED, bits(18), (("gaussian", 4),)]
+    layers = [random_layer(*sides[i : i + 2], rng, 0.3) for i in range(2)]
+    layers[1].hidden_log_precision[:] = 0
+    X, targets, weights = values_of(MIXED, 7, rng), rng.poisson(1, (7, 4)), rng.random(7)
+    data = Data.of_units(X)._replace(
+        target_size=4, targets=targets.astype("f4"), weights=weights.astype("f4")
+    )
+    groups = (0, 1, 2, 2, 2, 3)
+    objective = Backprop(loss=loss, quantiles=(0.2, 0.9), scale_gain=2.0, scale_groups=groups)
+    (first, last), found, reported = gradients(data, objective, layers, threads)
+
+    def total():
+        predicted = last.up(first.up(X * np.exp(2 * first.visible_bias)))
+        if loss == POISSON_LOSS:
+            pairs = targets.ravel(), np.exp(predicted).ravel()
+            return 2 * mean_poisson_deviance(*pairs, sample_weight=weights.repeat(4))
+        return sum(
+            mean_pinball_loss(column, own, sample_weight=weights, alpha=share)
+            for column, own, share in zip(targets.T, predicted.T, [0.2, 0.9] * 2, strict=True)
+        )
+
+    assert reported == pytest.approx(total(), rel=1e-5)
+    for twin, gradient in zip((first, last), found, strict=True):
+        assert_gradient(twin, gradient, lambda: total() * weights.mean())
+    each = finite_differences(lambda: total() * weights.mean(), first.visible_bias)
+    shared = np.bincount(groups, each)[list(groups)]
+    np.testing.assert_allclose(found[0]["visible_bias"], shared, atol=1e-4, rtol=1e-3)
 
 
 @given(shape=st.tuples(*[st.integers(1, 70)] * 4), threads=st.integers(1, 3), sparse=st.booleans())

@@ -1,12 +1,14 @@
 """One call's training data, read and checked."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from dbn._data.encoding import Encoding
+from dbn._data.level_means import level_means
 from dbn._data.profile import Profile
 from dbn._data.rows import spread_over
 from dbn._data.targets import Supervision
@@ -15,6 +17,13 @@ from dbn._engine.ranks import Ranks
 
 STREAM_ROWS = 10_000
 LEAST_BYTES_ON_DISK = 2**30  # an array this large is probably a memmap, and worth reading in blocks
+
+
+class Fold(NamedTuple):
+    """The rows of one member of an ensemble."""
+
+    training: np.ndarray
+    held_out: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,8 @@ class Dataset:
     training: np.ndarray
     validation: np.ndarray | None
     streaming: bool  # this is one chunk of partial_fit
+    given_validation: "Dataset | None" = None  # X_val and y_val
+    _cells: list[np.ndarray] = field(default_factory=list)  # with lookups, once they are made
 
     @property
     def ranks(self) -> Ranks:
@@ -39,16 +50,33 @@ class Dataset:
 
     def data(self, encoding: Encoding) -> Data:
         """Return the rows as the core takes them."""
-        table, unlabelled, given = self.profile.table, self.profile.unlabelled, self.supervision
+        unlabelled, given = self.profile.unlabelled, self.supervision
+        if not self._cells:
+            self._cells.append(self._training_cells(encoding))
         return Data(
-            table.values,
+            self._cells[0],
             encoding.recipe,
-            None if unlabelled is None else unlabelled.values,
+            None if unlabelled is None else encoding.cells(unlabelled),
             given.size,
             given.labels,
             given.targets,
             given.weights,
         )
+
+    def _training_cells(self, encoding: Encoding) -> np.ndarray:
+        """Return the cells, with level means that leave out each row's own target."""
+        cells, table = encoding.cells(self.profile.table), self.profile.table
+        if encoding.lookups and not self.streaming and len(self.training):
+            means = [level_means(c, self.profile, self.supervision)[1] for c in encoding.lookups]
+            cells[self.rows, table.n_columns :] = np.hstack(means)
+        return cells
+
+    @property
+    def held_out(self) -> "tuple[Dataset, np.ndarray] | None":
+        """The rows that one network does not train on, if any, and the dataset that has them."""
+        if self.given_validation:
+            return self.given_validation, self.given_validation.rows
+        return None if self.validation is None else (self, self.validation)
 
     def with_unlabelled(self, rows: np.ndarray) -> np.ndarray:
         """Append the numbers of the unlabelled rows."""
@@ -79,4 +107,6 @@ class Dataset:
         for part in (*self.profile.summary, *supervision, some_rows):
             if part is not None:
                 digest.update(np.ascontiguousarray(part).data)
+        if self.given_validation:
+            digest.update(self.given_validation.fingerprint().encode())
         return hashlib.sha256("".join(self.ranks.gather(digest.hexdigest())).encode()).hexdigest()

@@ -2,22 +2,27 @@
 
 import functools
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from dbn._data.level_means import Lookups, with_lookups
 from dbn._data.summary import scan
-from dbn._data.table import Levels, Table, names_of, read_table, unseen_category
-from dbn._engine.job import ASINH, INDICATOR, LINEAR, Recipe
+from dbn._data.table import Layout, Levels, Table, names_of, read_table, unseen_category
+from dbn._engine.job import FILLED, GAP, INDICATOR, LINEAR, WAVE, Data, Recipe
 from dbn._engine.units import UNITS, Side, spans
 from dbn._types import ArrayLike
 
 
 @dataclass
 class Encoding:
-    """Each unit reads one column, as `Recipe` describes; a column may feed several units."""
+    """Each unit reads one column, as `Recipe` describes; a column may feed several, or none.
+
+    The numbers of the `lookups` count as further columns, after the table's own.
+    """
 
     readings: list[str]  # one a column
     types: list[str]  # likewise
@@ -29,6 +34,15 @@ class Encoding:
     means: np.ndarray
     levels: Levels
     names: list[str] | None
+    times: list[int] = field(default_factory=list)
+    fills: bool = False  # a gap gives units their usual values, and not NaN
+    bounds: np.ndarray | None = None  # (2, n_columns), to which new rows are clipped
+    lookups: Lookups = field(default_factory=dict)
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        """What reading a table needs to know."""
+        return Layout(self.levels, self.times)
 
     @functools.cached_property
     def strict(self) -> np.ndarray:
@@ -38,9 +52,21 @@ class Encoding:
     @functools.cached_property
     def recipe(self) -> Recipe:
         """The core's view of this encoding."""
-        if len(self.column) == len(self.types) and (self.kind == LINEAR).all():
+        is_in_order = np.array_equal(self.column, np.arange(len(self.types)))
+        if is_in_order and (self.kind == LINEAR).all():
             return Recipe(self.offset, self.scale)
-        return Recipe(self.offset, self.scale, self.column, self.kind)
+        if not self.fills:
+            return Recipe(self.offset, self.scale, self.column, self.kind)
+        scale = np.where(self.kind == INDICATOR, np.maximum(self.means, 1e-30), self.scale)
+        return Recipe(self.offset, scale, self.column, self.kind + FILLED)
+
+    def cells(self, table: Table) -> np.ndarray | sparse.csr_matrix:
+        """Return all the columns that the recipe reads."""
+        return with_lookups(table, self.lookups) if self.lookups else table.values
+
+    def data(self, table: Table) -> Data:
+        """Return a table as the core takes it."""
+        return Data(self.cells(table), self.recipe)
 
     @functools.cached_property
     def log_jacobian(self) -> float:
@@ -57,7 +83,23 @@ class Encoding:
 
     @functools.cached_property
     def _first_units(self) -> np.ndarray:
-        return np.unique(self.column, return_index=True)[1]
+        """Each column's first unit, or unit 0 if it has none."""
+        columns, firsts = np.unique(self.column, return_index=True)
+        is_own, units = columns < len(self.types), np.zeros(len(self.types), int)
+        units[columns[is_own]] = firsts[is_own]
+        return units
+
+    @functools.cached_property
+    def _is_linear(self) -> np.ndarray:
+        """For each column, whether it has a linear unit."""
+        return np.isin(np.arange(len(self.types)), self.column[self.kind == LINEAR])
+
+    @functools.cached_property
+    def stand_ins(self) -> np.ndarray:
+        """The mean that fills a gap in each column, or NaN where the units have their own way."""
+        first, columns = self._first_units, np.arange(len(self.types))
+        own_way = np.isin(columns, self.column[np.isin(self.kind, (GAP, WAVE))]) | ~self._is_linear
+        return np.where(own_way, np.nan, self.offset[first] + self.means[first] / self.scale[first])
 
     @functools.cached_property
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
@@ -66,34 +108,51 @@ class Encoding:
         slack = np.where(self.strict, 1e-6, 2.0)
         offset, scale = self.offset[self._first_units], self.scale[self._first_units]
         low, high = (low - slack) / scale + offset, (high + slack) / scale + offset
-        low[list(self._groups)], high[list(self._groups)] = -np.inf, np.inf
-        return low, high
+        return np.where(self._is_linear, low, -np.inf), np.where(self._is_linear, high, np.inf)
 
     @functools.cached_property
     def _largest(self) -> np.ndarray:
         """The sizes past which a column's cells could overflow float32 on the way up."""
         first = self._first_units
         largest = np.abs(self.offset[first]) + 1e12 / self.scale[first]
-        return np.where(self.kind[first] == LINEAR, largest, np.inf)
+        return np.where(self._is_linear, largest, np.inf)
 
-    @property
-    def twins(self) -> tuple[np.ndarray, np.ndarray]:
-        """The linear and the compressed unit of each column that has both."""
-        compressed = np.flatnonzero(self.kind == ASINH)
-        linear = self._first_units[self.column[compressed]]
-        return linear[linear != compressed], compressed[linear != compressed]
-
-    def read(self, X: ArrayLike, allow_nan: bool, owner: str) -> Table:
+    def read(self, X: ArrayLike, allow_nan: bool, owner: str, allow_unseen: bool = False) -> Table:
         """Read rows that must have these columns. `owner` names the estimator in messages."""
         if (names := names_of(X)) != self.names:
             self._object_to(names, owner)
-        table = read_table(X, self.levels)
+        table = read_table(X, self.layout, allow_unseen=allow_unseen)
         if table.n_columns != len(self.types):
             raise ValueError(
                 f"X has {table.n_columns} features, but {owner} is expecting "
                 f"{len(self.types)} features as input."
             )
-        self.check(table, allow_nan)
+        if allow_unseen:
+            table = self._without_unseen_numbers(table)
+        least, most, n_present = self._checked_scan(table, allow_nan)
+        if self.fills and (n_present < table.n_rows)[~np.isnan(self.stand_ins)].any():
+            table = table.changed(lambda x, at: np.where(np.isnan(x), self.stand_ins[at], x))
+        if self.bounds is not None:
+            low, high = self.bounds
+            if (least < low).any() or (most > high).any():
+                table = table.changed(lambda x, at: np.clip(x, low[at], high[at]))
+        return table
+
+    def _unseen_numbers(self, table: Table) -> dict[int, np.ndarray]:
+        """Mark new values in those columns of numbers that are read as categories, and hold any."""
+        marks = {}
+        for column in self._groups.keys() - self.levels.keys():
+            values = table.column(column)
+            unseen = ~np.isin(values, self.offset[self._groups[column]]) & ~np.isnan(values)
+            if unseen.any():
+                marks[column] = unseen
+        return marks
+
+    def _without_unseen_numbers(self, table: Table) -> Table:
+        if marks := self._unseen_numbers(table):
+            table = table._replace(values=table.dense())
+        for column, unseen in marks.items():
+            table.values[unseen, column] = np.nan
         return table
 
     def _object_to(self, names: list[str] | None, owner: str) -> None:
@@ -110,17 +169,16 @@ class Encoding:
 
     def check(self, table: Table, allow_nan: bool) -> None:
         """Refuse values that these units cannot stand for."""
-        least, most = scan(table, allow_nan)[:2]
-        self.check_range(table, least, most)
-        for column, units in self._groups.items():
-            if column in self.levels:
-                continue
-            values = table.column(column)
-            unseen = values[~np.isin(values, self.offset[units]) & ~np.isnan(values)]
-            if unseen.size:
-                raise unseen_category(
-                    table.describe(column), float(unseen[0]), self.offset[units].tolist()
-                )
+        self._checked_scan(table, allow_nan)
+
+    def _checked_scan(self, table: Table, allow_nan: bool) -> np.ndarray:
+        """Return each column's least and largest value, and how many it has."""
+        totals = scan(table, allow_nan)
+        self.check_range(table, totals[0], totals[1])
+        for column, unseen in self._unseen_numbers(table).items():
+            value, seen = table.column(column)[unseen][0], self.offset[self._groups[column]]
+            raise unseen_category(table.describe(column), float(value), seen.tolist())
+        return totals[[0, 1, 5]]
 
     def check_one_hot(self, table: Table) -> None:
         """Refuse rows in which no filling could leave a one-hot group with exactly one 1."""
@@ -175,12 +233,14 @@ class Encoding:
         return np.where(np.isnan(values), self.decode(units), values)
 
     def present(self, values: np.ndarray) -> ArrayLike:
-        """Return decoded values as they are, or as a DataFrame if some columns hold text."""
-        if not self.levels:
+        """Return decoded values as they are, or as a DataFrame if they hold text or times."""
+        if not (self.levels or self.times):
             return values
         import pandas as pd
 
         frame = pd.DataFrame(values)
         for column, levels in self.levels.items():
             frame[column] = np.array(levels, object)[values[:, column].astype(int)]
+        for column in self.times:
+            frame[column] = pd.to_datetime((1e6 * values[:, column]).round(), unit="us")
         return frame.set_axis(self.names or frame.columns, axis=1)

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from dbn._data.rows import spread_over
 from dbn._data.summary import Summary, merge_summaries, summarise
@@ -13,6 +14,7 @@ from dbn._data.table import Table
 from dbn._engine.ranks import Ranks
 
 SAMPLE_ROWS = 2000
+LEAST_WIDE_COLUMNS, LEAST_ZEROS = 1000, 0.95
 COMPARED_ROWS, LEAST_COMPARED_CELLS, MOST_OUTSIDE = 200, 12, 0.8
 
 
@@ -47,6 +49,30 @@ class Profile:
         return merge_summaries(self.ranks.gather(merge_summaries(own)))
 
     @functools.cached_property
+    def spread(self) -> np.ndarray:
+        """The summary's, kept for pieces that ask one column at a time."""
+        return self.summary.spread
+
+    @functools.cached_property
+    def n_numbers(self) -> int:
+        """How many columns hold numbers other than 0 and 1, or else 1."""
+        is_number = ~self.summary.binary
+        is_number[list(self.table.levels)] = False
+        return max(1, int(is_number.sum()))
+
+    @functools.cached_property
+    def has_gaps(self) -> bool:
+        """Whether any cell is empty."""
+        return bool(self.summary.present.min() < self.summary.n_rows)
+
+    @functools.cached_property
+    def is_wide_and_sparse(self) -> bool:
+        """Whether the table is like a text vectoriser's."""
+        summary, is_wide = self.summary, self.table.n_columns >= LEAST_WIDE_COLUMNS
+        is_sparse = all(self.ranks.gather(sparse.issparse(self.table.values)))
+        return bool(is_wide and is_sparse and summary.zeros.mean() > LEAST_ZEROS * summary.n_rows)
+
+    @functools.cached_property
     def sample(self) -> np.ndarray:
         """Some rows, for statistics that need sorting."""
         return self.sample_of(SAMPLE_ROWS)
@@ -64,7 +90,7 @@ class Profile:
         count = min(COMPARED_ROWS, 2**22 // self.table.n_columns + 1)
         samples = [table.dense(spread_over(rows, count)) for table, rows in self._parts()]
         unlike = _lies_outside(*samples) | _lies_outside(*samples[::-1])
-        unlike[list(self.table.levels)] = False
+        unlike[[*self.table.levels, *self.table.times]] = False
         if unlike.any():
             column = self.table.describe(int(unlike.argmax()))
             warnings.warn(

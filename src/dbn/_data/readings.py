@@ -1,17 +1,24 @@
 """The ways to read a column as units, and the encoding that a list of them gives."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from dbn._data import pieces
 from dbn._data.encoding import Encoding
+from dbn._data.level_means import Lookups, level_means
+from dbn._data.pieces import Piece, Unit
 from dbn._data.profile import Profile
 from dbn._data.summary import Summary
-from dbn._data.table import MOST_LEVELS
-from dbn._engine.job import ASINH, INDICATOR, LINEAR
+from dbn._data.targets import Supervision
+from dbn._engine.job import LINEAR, RAMP
 from dbn._engine.units import UNITS
+
+MARGIN = 0.25  # of a clipped column's range, by which a new row may lie outside it
+LEVEL_MEAN_SCALE = 3.0  # a level seldom explains more than a tenth of the variance
 
 Scaling = Callable[[Summary, np.ndarray], tuple[np.ndarray | float, np.ndarray | float]]
 """Gives the offsets and the widths of the columns with the given numbers."""
@@ -33,12 +40,25 @@ def _by_brightest(summary: Summary, columns: np.ndarray) -> tuple[float, float]:
     return 0, summary.most[columns].max()
 
 
+def _by_typical_entry(summary: Summary, columns: np.ndarray) -> tuple[float, float]:
+    squares = (summary.variance + summary.mean**2) * summary.present
+    entries = (summary.present - summary.zeros)[columns].sum()
+    return 0, float(np.sqrt(squares[columns].sum() / max(entries, 1)))
+
+
 class Reading(NamedTuple):
-    """One way to read a column."""
+    """One way to read a column: as one linear unit or a piece in its place, and further pieces."""
 
     unit: str
     scaling: Scaling | None = None
+    instead: Piece | None = None
+    further: tuple[Piece, ...] = ()
+    clips: bool = False
+    reversible: bool = True  # its units can be turned back into a cell
 
+
+_CLIPPED = Reading("gaussian", _by_spread, None, (pieces.compressed_if_heavy,), True)
+_PIECEWISE = _CLIPPED._replace(further=(*_CLIPPED.further, pieces.ramps), reversible=False)
 
 # Under a unit type's own name, a new row outside its support is refused. The other readings only
 # warn, since a column that looked binary in training may still hold a 2.
@@ -52,19 +72,16 @@ READINGS = {name: Reading(name) for name in UNITS} | {
     "sign": Reading("spin"),
     "bounded": Reading("truncated_exponential", _by_range),
     "one-hot": Reading("categorical"),
-    "compressed": Reading("gaussian"),
-    "gaussian+compressed": Reading("gaussian", _by_spread),
+    "categorical": Reading("categorical", instead=pieces.all_levels),
+    "compressed": Reading("gaussian", instead=pieces.compressed),
+    "gaussian+compressed": Reading("gaussian", _by_spread, further=(pieces.compressed,)),
+    "sparse": Reading("gaussian", _by_typical_entry),
+    "clipped": _CLIPPED,
+    "piecewise": _PIECEWISE,
+    "time": _PIECEWISE._replace(further=(pieces.ramps, pieces.waves)),
+    "levels": Reading("categorical", instead=pieces.common_levels, reversible=False),
+    "ignored": Reading("gaussian", instead=lambda column, profile: [], reversible=False),
 }
-
-
-class _Unit(NamedTuple):
-    type: str
-    starts_variable: bool  # of several categorical units
-    column: int
-    kind: int
-    offset: float
-    scale: float
-    mean: float
 
 
 def one_hot_groups(candidates: np.ndarray, profile: Profile) -> list[range]:
@@ -86,43 +103,6 @@ def one_hot_groups(candidates: np.ndarray, profile: Profile) -> list[range]:
     return groups
 
 
-def bodies(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's median, and the standard deviation that its quartiles suggest."""
-    ordered = np.sort(sample, axis=0)  # NaN sorts last
-    counts = (~np.isnan(ordered)).sum(axis=0)
-    places = np.round(np.outer([0.25, 0.5, 0.75], counts - 1)).astype(int)
-    low, medians, high = np.take_along_axis(ordered, places, axis=0)
-    widths = (high - low) / 1.349
-    for column in np.flatnonzero(widths == 0):
-        gaps = np.abs(ordered[: counts[column], column] - medians[column])
-        widths[column] = np.median(gaps[gaps > 0]) if gaps.any() else 0
-    return medians, widths
-
-
-def _compressed_unit(column: int, profile: Profile) -> _Unit:
-    values = np.sort(profile.sample[:, column])
-    values = values[~np.isnan(values)] if np.isfinite(values[0]) else np.zeros(1)
-    (median,), (width,) = bodies(values[:, None])
-    width = width or profile.summary.spread[column]
-    mean = np.arcsinh((values - median) / width).mean()
-    return _Unit("gaussian", False, column, ASINH, median, 1 / width, mean)
-
-
-def _indicator_units(column: int, profile: Profile) -> list[_Unit]:
-    table, counts = profile.table, profile.count_values(column)
-    values = range(len(table.levels[column])) if column in table.levels else sorted(counts)
-    if len(values) > MOST_LEVELS:
-        raise ValueError(
-            f"X's {table.describe(column)} has {len(values)} different values, and a categorical "
-            f"column may have {MOST_LEVELS}. Give it another unit type."
-        )
-    total = sum(counts.values())
-    return [
-        _Unit("categorical", n == 0, column, INDICATOR, value, 1, counts.get(value, 0) / total)
-        for n, value in enumerate(values)
-    ]
-
-
 def _scalings(readings: np.ndarray, summary: Summary) -> tuple[np.ndarray, np.ndarray]:
     offsets, widths = np.zeros(len(readings)), np.ones(len(readings))
     for name in np.unique(readings):
@@ -141,26 +121,63 @@ def _group_starts(readings: np.ndarray, profile: Profile) -> set[int]:
     return {group.start for group in groups}
 
 
-def fit_encoding(readings: Sequence[str], profile: Profile) -> Encoding:
-    """Measure what the readings need, one for each column, and lay out their units."""
+def _bounds(readings: Sequence[str], profile: Profile) -> np.ndarray | None:
+    clips, summary = np.array([READINGS[name].clips for name in readings]), profile.summary
+    if not clips.any():
+        return None
+    margin = MARGIN * np.where(clips, summary.most - summary.least, 0)
+    return np.where(clips, [summary.least - margin, summary.most + margin], [[-np.inf], [np.inf]])
+
+
+def _own_units(readings: Sequence[str], profile: Profile) -> list[Unit]:
+    """Return each column's first units, in the columns' order."""
     table, summary, names = profile.table, profile.summary, np.array(readings)
     offsets, scales = _scalings(names, summary)
     means, starts = (summary.mean - offsets) * scales, _group_starts(names, profile)
-    units: list[_Unit] = []
+    units: list[Unit] = []
     for column, name in enumerate(readings):
-        if name == "categorical":
-            units += _indicator_units(column, profile)
-        elif column in table.levels:
+        if column in table.levels and name not in ("categorical", "levels", "ignored"):
             raise ValueError(
                 f"X's {table.describe(column)} holds categories, so it cannot be {name}."
             )
-        elif name == "compressed":
-            units.append(_compressed_unit(column, profile))
+        if piece := READINGS[name].instead:
+            units += piece(column, profile)
         else:
             measures = offsets[column], scales[column], means[column]
-            units.append(_Unit(READINGS[name].unit, column in starts, column, LINEAR, *measures))
-    for twinned in np.flatnonzero(names == "gaussian+compressed").tolist():
-        units.append(_compressed_unit(twinned, profile))
+            units.append(Unit(READINGS[name].unit, column in starts, column, LINEAR, *measures))
+    return units
+
+
+def _lookups(
+    readings: Sequence[str], units: list[Unit], profile: Profile, supervision: Supervision
+) -> Lookups:
+    """Return the mean targets for each column that has levels with no unit."""
+    n_units = Counter(unit.column for unit in units)
+    return {
+        column: level_means(column, profile, supervision)[0]
+        for column, levels in profile.table.levels.items()
+        if readings[column] == "levels" and n_units[column] < len(levels)
+    }
+
+
+def fit_encoding(
+    readings: Sequence[str], profile: Profile, supervision: Supervision, fills: bool
+) -> Encoding:
+    """Measure what the readings need, one for each column, and lay out their units."""
+    table, summary = profile.table, profile.summary
+    units = _own_units(readings, profile)
+    lookups = _lookups(readings, units, profile, supervision)
+    for index in range(sum(lookup.shape[1] for lookup in lookups.values())):
+        column = table.n_columns + index
+        units.append(Unit("gaussian", False, column, LINEAR, 0, LEVEL_MEAN_SCALE, 0))
+    further = [
+        unit
+        for column, name in enumerate(readings)
+        for piece in READINGS[name].further + (pieces.gap,) * (fills and name != "ignored")
+        for unit in piece(column, profile)
+    ]
+    units += sorted(further, key=lambda unit: unit.kind)  # the core is quickest on runs of a kind
+    units = units or [Unit("bernoulli", False, 0, RAMP, 1e300, 1, 0)]  # which is always 0
 
     side: list[tuple[str, int]] = []
     for unit in units:
@@ -179,6 +196,10 @@ def fit_encoding(readings: Sequence[str], profile: Profile) -> Encoding:
         means=mean,
         levels=table.levels,
         names=table.names,
+        times=list(table.times),
+        fills=fills,
+        bounds=_bounds(readings, profile),
+        lookups=lookups,
     )
     # Whatever the reading, training rows must lie within its support.
     replace(encoding, readings=encoding.types).check_range(table, summary.least, summary.most)

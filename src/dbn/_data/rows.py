@@ -94,6 +94,25 @@ def hold_out(
     return rows[~is_held], rows[is_held]
 
 
+def deal_out(
+    rows: np.ndarray,
+    labels: np.ndarray | None,
+    fraction: float,
+    count: int,
+    rng: np.random.Generator,
+) -> list[np.ndarray]:
+    """Return `count` shares of the rows to hold out, which overlap only if they must.
+
+    Each class is dealt evenly, a row goes with its repeats, and a class's only row is never dealt.
+    """
+    _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
+    classes = np.zeros(len(first), int) if labels is None else labels[rows[first]]
+    ranks, counts = ranks_within(classes, rng.permutation(len(rows))[first]), np.bincount(classes)
+    places = (ranks + rng.random(len(counts))[classes]) / counts[classes]
+    can_go = counts[classes] > 1
+    return [rows[(can_go & ((places - n / count) % 1 < fraction))[inverse]] for n in range(count)]
+
+
 def ranks_within(classes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Rank values from 0 within each class."""
     order, counts = np.lexsort((values, classes)), np.bincount(classes)

@@ -63,7 +63,7 @@ def scan(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> np.nd
     if not allow_nan and totals[5].min() < n_rows:
         raise ValueError(
             f"X contains NaN in {table.describe(int(totals[5].argmin()))}. Fill it in, "
-            "or train with missing='marginalize' to treat it as unobserved."
+            "or use missing='auto' to treat it as unknown."
         )
     return totals
 

@@ -1,6 +1,8 @@
 """Turns whatever table the user has into numbers that the core can read in place."""
 
-from typing import TYPE_CHECKING, NamedTuple
+import functools
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_LEVELS = 1000
+FEW_CELLS = 4000  # which are quicker to take as objects than to ask pandas for by column
+TIMES = ("datetime64", "datetime", "date")
+ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$"
 
 Level = str | int | float
 Levels = dict[int, list[Level]]
@@ -20,11 +25,12 @@ Levels = dict[int, list[Level]]
 
 
 class Table(NamedTuple):
-    """An array or CSR matrix, with text columns replaced by codes."""
+    """An array or CSR matrix, with text replaced by codes, and times by seconds since 1970."""
 
     values: np.ndarray | sparse.csr_matrix  # (n_rows, n_columns)
     names: list[str] | None
     levels: Levels
+    times: tuple[int, ...] = ()
 
     @property
     def n_rows(self) -> int:
@@ -43,6 +49,16 @@ class Table(NamedTuple):
     def describe(self, column: int) -> str:
         """Name a column for a message."""
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
+
+    def changed(self, change: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "Table":
+        """Return a copy with each cell put through a function of it and its column's number."""
+        values, columns = self.values, np.arange(self.n_columns)
+        if isinstance(values, np.ndarray) or change(np.zeros(self.n_columns), columns).any():
+            return self._replace(values=change(self.dense(), columns))
+        values = values.astype(np.float64)
+        values.sum_duplicates()
+        values.data = change(values.data, values.indices)
+        return self._replace(values=values)
 
     def dense(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Copy some rows as float64."""
@@ -65,17 +81,44 @@ def column_number(key: object, names: list[str] | None, n_columns: int, setting:
 
 def names_of(X: ArrayLike) -> list[str] | None:
     """Return a data frame's column names as text, unless none of them is text."""
-    labels = list(getattr(X, "columns", ()))
+    columns = getattr(X, "columns", ())
+    labels = columns.tolist() if hasattr(columns, "tolist") else list(columns)
     return list(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
 
 
-def read_table(X: ArrayLike, known: Levels | None = None) -> Table:
-    """Read `X`, coding its text by the `known` levels if a model has fixed them."""
+class Layout:
+    """Which of a model's columns hold text or times, and the code of each level."""
+
+    def __init__(self, levels: Levels, times: Collection[int] = ()) -> None:
+        self.levels, self.times = levels, times
+
+    @functools.cached_property
+    def codes(self) -> dict[int, dict[Level, int]]:
+        """For each column of text, the position of each level."""
+        return {
+            column: {level: code for code, level in enumerate(levels)}
+            for column, levels in self.levels.items()
+        }
+
+
+def read_table(
+    X: ArrayLike,
+    known: Levels | Layout | None = None,
+    *,
+    allow_unseen: bool = False,
+    parse_dates: bool = False,
+) -> Table:
+    """Read `X`, in the `known` layout if a model has fixed one.
+
+    With `allow_unseen` a new level is a gap. With `parse_dates`, text in ISO 8601 is a time.
+    """
+    layout = Layout(known) if isinstance(known, dict) else known
+    has_text = layout is not None and bool(layout.levels)
     readable = dbncore.core.CELL_TYPES
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in readable and not known:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in readable and not has_text:
         return Table(X, None, {})
     if hasattr(X, "columns"):
-        return _read_frame(X, known)
+        return _read_frame(X, layout, allow_unseen, parse_dates)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, list | tuple):
@@ -85,10 +128,8 @@ def read_table(X: ArrayLike, known: Levels | None = None) -> Table:
     )
     if sparse.issparse(values):
         return Table(_checked_csr(values), None, {})
-    if known or values.dtype.kind in "OUS":
-        return _read_frame(values, known)
-    if values.dtype.kind in "mM":
-        raise ValueError("X holds dates or durations. Convert them to numbers first.")
+    if has_text or values.dtype.kind in "OUSmM":
+        return _read_frame(values, layout, allow_unseen, parse_dates)
     if values.dtype == bool:
         values = values.view(np.uint8)
     elif values.dtype not in readable:
@@ -108,62 +149,131 @@ def _checked_csr(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
     return own
 
 
-def _read_frame(X: ArrayLike, known: Levels | None) -> Table:
+def _read_frame(
+    X: ArrayLike, layout: Layout | None, allow_unseen: bool, parse_dates: bool
+) -> Table:
     import pandas as pd
 
-    labels, names = list(getattr(X, "columns", ())), names_of(X)
+    names = names_of(X)
     if isinstance(X, np.ndarray):
         X = pd.DataFrame(X.astype(str) if X.dtype.kind == "S" else X)
     elif not isinstance(X, pd.DataFrame):
-        X = pd.DataFrame({label: X[label].to_numpy() for label in labels})
+        X = pd.DataFrame({label: X[label].to_numpy() for label in X.columns})
     if 0 in X.shape:
         raise ValueError(f"X has shape {X.shape}; it needs at least one row and one column.")
-    if not known and all(isinstance(t, np.dtype) and t.kind in "iuf" for t in X.dtypes):
-        return read_table(X.to_numpy())._replace(names=names)
+    text = layout.codes if layout else {}
+    plain = np.array([isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes.tolist()])
+    plain[[n for n in (*text, *(layout.times if layout else ())) if n < len(plain)]] = False
+    if plain.all() and (values := X.to_numpy()).dtype != object:
+        return read_table(values)._replace(names=names)
 
-    table = Table(np.empty(X.shape), names, {})
-    for index in range(X.shape[1]):
-        column = X.iloc[:, index].infer_objects()
-        if column.dtype.kind in "mMc":
-            raise ValueError(
-                f"X's {table.describe(index)} holds {column.dtype}. Convert it to real numbers."
-            )
-        is_text = pd.api.types.infer_dtype(column) in ("string", "categorical")
-        if is_text if known is None else index in known:
-            table.levels[index] = (
-                _levels_of(column, table.describe(index)) if known is None else known[index]
-            )
-            table.values[:, index] = _codes(column, table.levels[index], table.describe(index))
+    table, times = Table(np.empty(X.shape), names, {}), []
+    cells = X.to_numpy(object) if X.size <= FEW_CELLS else None
+    table.values[:, plain] = X.loc[:, plain].to_numpy(float) if cells is None else cells[:, plain]
+    for index in np.flatnonzero(~plain).tolist():
+        name = table.describe(index)
+        if layout and index in text:
+            own = X.iloc[:, index] if cells is None else cells[:, index]
+            table.levels[index] = layout.levels[index]
+            table.values[:, index] = _codes(own, text[index], name, allow_unseen)
             continue
-        try:
-            table.values[:, index] = (
-                column.astype(object).where(column.notna(), np.nan).astype(np.float64)
+        column = X.iloc[:, index].infer_objects()
+        kind = _kind_of(column, parse_dates)
+        if layout and index in layout.times:
+            kind = "time"
+        if kind == "time":
+            if layout and index not in layout.times:
+                raise ValueError(f"X's {name} holds dates, but held numbers in training.")
+            times.append(index)
+            table.values[:, index] = _seconds(column, name)
+        elif kind == "text" and layout is None:
+            table.levels[index] = _levels_of(column)
+            table.values[:, index] = _codes(
+                column, Layout({0: table.levels[index]}).codes[0], name, False
             )
-        except ValueError as error:
-            raise ValueError(f"X's {table.describe(index)} should hold numbers: {error}.") from None
-    return table
+        else:
+            table.values[:, index] = _numbers(column, kind, name)
+    return table._replace(times=tuple(times))
 
 
-def _levels_of(column: "pd.Series", name: str) -> list[Level]:
+def _kind_of(column: "pd.Series", parse_dates: bool) -> str:
+    """Return "text", "time", "duration", "time of day" or "number"."""
+    import pandas as pd
+
+    found = pd.api.types.infer_dtype(column)
+    if column.dtype.kind == "M" or found in (*TIMES, "period"):
+        return "time"
+    if column.dtype.kind == "m" or found in ("timedelta64", "timedelta"):
+        return "duration"
+    if found == "time":
+        return "time of day"
+    if found == "string" and parse_dates and len(present := column.dropna()):
+        looks_right = present[:20].str.match(ISO_DATE).all()
+        if looks_right and _parsed(present, "coerce").notna().all():
+            return "time"
+    if found in ("mixed", "mixed-integer", "unknown-array"):
+        is_mixed = all(isinstance(cell, str | int | float) for cell in column.dropna())
+        return "text" if is_mixed and any(isinstance(cell, str) for cell in column) else "number"
+    return "text" if found in ("string", "categorical", "interval", "bytes") else "number"
+
+
+def _parsed(column: "pd.Series", errors: Literal["raise", "coerce"] = "raise") -> "pd.Series":
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    elif not (isinstance(column.dtype, np.dtype) and column.dtype.kind == "M"):
+        column = column if isinstance(column.dtype, pd.DatetimeTZDtype) else column.astype(object)
+    return pd.to_datetime(column, errors, utc=True, format="ISO8601").dt.tz_localize(None)
+
+
+def _seconds(column: "pd.Series", name: str) -> np.ndarray:
+    """Count from the start of 1970. A time with a zone counts in UTC."""
+    if column.dtype.kind in "iuf" and column.notna().any():
+        raise ValueError(f"X's {name} should hold dates, as it did in training, not numbers.")
+    try:
+        moments = _parsed(column).to_numpy("datetime64[us]")
+    except (ValueError, TypeError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"X's {name} should hold dates: {cause}") from None
+    return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+
+
+def _numbers(column: "pd.Series", kind: str, name: str) -> np.ndarray:
+    import pandas as pd
+
+    if column.dtype.kind == "c":
+        raise ValueError(f"X's {name} holds {column.dtype}. Convert it to real numbers.")
+    if kind == "time of day":
+        column = column.astype(object).map(lambda t: f"{t:%H:%M:%S.%f}", na_action="ignore")
+    if kind in ("duration", "time of day"):
+        return np.asarray(pd.to_timedelta(column.astype(object)).dt.total_seconds())
+    if column.dtype.kind in "iuf":
+        return np.asarray(column.to_numpy(float, na_value=np.nan))
+    try:
+        return np.asarray(column.astype(object).where(column.notna(), np.nan).astype(np.float64))
+    except (ValueError, TypeError) as error:
+        raise type(error)(f"X's {name} should hold numbers: {error}.") from None
+
+
+def _levels_of(column: "pd.Series") -> list[Level]:
     levels = column.astype("category").cat.categories
-    if len(levels) > MOST_LEVELS:
-        raise ValueError(
-            f"X's {name} has {len(levels)} different values, and a categorical column may have "
-            f"{MOST_LEVELS}. If it is an identifier or free text, leave it out."
-        )
     return [
         level if isinstance(level, str | int | float) else str(level) for level in levels.tolist()
     ]
 
 
-def _codes(column: "pd.Series", levels: list[Level], name: str) -> np.ndarray:
-    present = column.notna().to_numpy()
-    positions, values = column.factorize()
-    number = {level: code for code, level in enumerate(levels)}
-    codes = [number.get(value, number.get(str(value))) for value in values.tolist()]
-    if None in codes:
-        raise unseen_category(name, values.tolist()[codes.index(None)], levels)
-    return np.where(present, np.array([*codes, 0])[positions], np.nan)
+def _codes(
+    cells: "pd.Series | np.ndarray", number: Mapping[Level, int], name: str, allow_unseen: bool
+) -> np.ndarray:
+    import pandas as pd
+
+    positions, found = pd.factorize(cells)  # a gap's is -1
+    values = found.tolist()
+    codes = [number.get(value, number.get(str(value))) for value in values]
+    if None in codes and not allow_unseen:
+        raise unseen_category(name, values[codes.index(None)], list(number))
+    return np.asarray(np.array([*codes, None], float)[positions])
 
 
 def unseen_category(name: str, value: object, levels: list[Level]) -> ValueError:
@@ -171,8 +281,20 @@ def unseen_category(name: str, value: object, levels: list[Level]) -> ValueError
     shown = ", ".join(map(repr, levels[:8])) + (", ..." if len(levels) > 8 else "")
     return ValueError(
         f"X's {name} holds {value!r}, a category not seen in training ({shown}). "
-        "Correct it, or train on data that includes it."
+        "Correct it, or use missing='auto' to treat it as unknown."
     )
+
+
+def without_unused_levels(tables: list[Table], gather: Callable[[Levels], list[Levels]]) -> Levels:
+    """Return the levels that some row has. A pandas category may list others."""
+    used: Levels = {}
+    for column in tables[0].levels:
+        codes = np.concatenate([table.values[:, column] for table in tables])
+        used[column] = np.unique(codes[~np.isnan(codes)]).astype(int).tolist()
+    return {
+        column: [tables[0].levels[column][code] for code in sorted(map(int, codes))]
+        for column, codes in merge_levels(gather(used)).items()
+    }
 
 
 def merge_levels(shards: list[Levels]) -> Levels:

@@ -1,16 +1,38 @@
 """Class labels and regression targets, checked and coded for the core."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.stats import entropy
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from dbn._data.profile import Profile
-from dbn._data.summary import merge_summaries, summarise
+from dbn._data.rows import spread_over
+from dbn._data.summary import Summary, merge_summaries, summarise
 from dbn._data.table import Table
+from dbn._engine.job import Data, scores
+from dbn._engine.layer import Layer
+from dbn._engine.settings import PINBALL_LOSS, POISSON_LOSS, Backprop
+from dbn._engine.stages import Stage
 from dbn._types import ArrayLike
+
+
+class Loss(NamedTuple):
+    """What a predictor's outputs estimate."""
+
+    name: str = ""  # "multilabel", or a regressor's `loss` other than the squared error
+    quantiles: tuple[float, ...] = ()
+    listed: bool = False  # the quantiles have an axis of their own in a prediction
+
+    @property
+    def settings(self) -> Backprop:
+        """Return it in the core's terms."""
+        if self.quantiles:
+            return Backprop(loss=PINBALL_LOSS, quantiles=self.quantiles)
+        return Backprop(loss=POISSON_LOSS) if self.name == "poisson" else Backprop()
 
 
 class Supervision(NamedTuple):
@@ -23,6 +45,7 @@ class Supervision(NamedTuple):
     targets: np.ndarray | None = None  # (n_rows, size), standardised by `scaling`
     scaling: np.ndarray | None = None  # offsets, then scales; a vector if y was one
     loss_range: tuple[float, float] = (0, 1)  # of a perfect model, and of one that ignores X
+    loss: Loss = Loss()
     weighed: tuple[float, int] = (0, 0)  # the raw weights' total and count, with earlier chunks'
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
@@ -39,9 +62,18 @@ def _require(y: ArrayLike, n_rows: int, owner: str) -> np.ndarray:
     return array
 
 
-def read_labels(y: ArrayLike, n_rows: int, owner: str) -> np.ndarray:
-    """Return one label a row."""
-    labels = column_or_1d(_require(y, n_rows, owner), warn=True)
+def read_labels(y: ArrayLike, n_rows: int, owner: str, several: bool = False) -> np.ndarray:
+    """Return one label a row or, if `several` may apply to it, a row of 0s and 1s."""
+    given = _require(y.toarray() if sparse.issparse(y) else y, n_rows, owner)
+    if several and given.ndim == 2 and given.shape[1] > 1:
+        marks = np.array(given.tolist()) if given.dtype == object else given
+        if marks.dtype.kind not in "biuf" or not np.isin(marks, (0, 1)).all():
+            raise ValueError(
+                "A y of several columns is taken as multi-label, and must hold only 0 and 1. For "
+                "several sets of classes, use scikit-learn's MultiOutputClassifier."
+            )
+        return marks
+    labels = column_or_1d(given, warn=True)
     if labels.dtype == object:
         import pandas as pd
 
@@ -126,27 +158,75 @@ def by_class(
     return supervision._replace(weights=factors[labels] * (1 if weights is None else weights))
 
 
+def by_marks(y: np.ndarray, weights: np.ndarray | None, profile: Profile) -> Supervision:
+    """Take each column of 0s and 1s as a label of its own."""
+    shares, size = _summary(y.astype(float), profile).mean.clip(0, 1), y.shape[1]
+    return Supervision(
+        weights,
+        size,
+        classes=np.arange(size),
+        targets=y.astype(np.float32, order="C"),
+        loss_range=(0, float(entropy([shares, 1 - shares]).sum())),
+        loss=Loss("multilabel"),
+    )
+
+
+def _summary(columns: np.ndarray, profile: Profile) -> Summary:
+    own = summarise(Table(columns, None, {}), False, profile.rows)
+    return merge_summaries(profile.ranks.gather(own))
+
+
+def _scaling(columns: np.ndarray, loss: Loss, profile: Profile, streaming: bool) -> np.ndarray:
+    """Return each target's offset and scale."""
+    summary = _summary(columns, profile)
+    offset, spread = summary.mean, np.sqrt(summary.variance)
+    if loss.name == "poisson":
+        offset, spread = np.zeros_like(offset), summary.mean
+    elif loss.quantiles:  # which a few wild targets must not sway
+        sample = np.vstack(profile.ranks.gather(columns[spread_over(profile.rows, 2000)]))
+        low, offset, high = np.quantile(sample, [0.05, 0.5, 0.95], axis=0)
+        spread = np.where(high > low, (high - low) / 3.29, spread)
+    # A constant target is predicted as it is, unless more of a stream is still to come.
+    return np.array([offset, np.where(spread > 0, spread, 1 if streaming else 0)])
+
+
+def _loss_range(scaled: np.ndarray, loss: Loss, profile: Profile) -> tuple[float, float]:
+    """Return the loss of a perfect model, and of one that ignores X."""
+    size = scaled.shape[1]
+    if not (loss.quantiles or loss.name == "poisson"):
+        return size * np.log(2 * np.pi) / 2, size * (np.log(2 * np.pi) + 1) / 2
+    blind = Layer((("gaussian", size),), (("gaussian", size),))
+    sample = np.vstack(profile.ranks.gather(scaled[spread_over(profile.rows, 2000)]))
+    for unit, share in zip(range(size), itertools.cycle(loss.quantiles)):
+        blind.hidden_bias[unit] = np.quantile(sample[:, unit], share)
+    data = Data.of_units(sample)._replace(target_size=size, targets=sample)
+    return 0, float(scores(data, [Stage(loss.settings, [blind])]).mean())
+
+
 def by_value(
     y: np.ndarray,
     weights: np.ndarray | None,
+    loss: Loss,
     scaling: np.ndarray | None,
     profile: Profile,
     streaming: bool,
 ) -> Supervision:
     """Standardise real targets, by the `scaling` that a model already has or else by their own."""
+    if loss.name == "poisson" and y.min() < 0:
+        raise ValueError(f"loss='poisson' needs targets of 0 or more, and y holds {y.min():g}.")
+    if loss.listed:
+        y = np.repeat(y[..., None], len(loss.quantiles), axis=-1)
     columns = y.reshape(len(y), -1)
     if scaling is None:
-        own = summarise(Table(columns, None, {}), False, profile.rows)
-        summary = merge_summaries(profile.ranks.gather(own))
-        # A constant target is predicted as it is, unless more of a stream is still to come.
-        spread = np.where(summary.variance > 0, np.sqrt(summary.variance), 1 if streaming else 0)
-        scaling = np.array([summary.mean, spread]).reshape(2, *y.shape[1:])
-    offset, scale = scaling
+        scaling = _scaling(columns, loss, profile, streaming).reshape(2, *y.shape[1:])
+    offset, scale = scaling.reshape(2, -1)
     if (size := offset.size) != columns.shape[1]:
         raise ValueError(f"y has {columns.shape[1]} targets, but the model has {size}.")
     scaled = ((columns - offset) / np.where(scale > 0, scale, 1)).astype(np.float32, order="C")
-    loss_range = size * np.log(2 * np.pi) / 2, size * (np.log(2 * np.pi) + 1) / 2
-    return Supervision(weights, size, targets=scaled, scaling=scaling, loss_range=loss_range)
+    loss_range = _loss_range(scaled, loss, profile)
+    return Supervision(
+        weights, size, targets=scaled, scaling=scaling, loss_range=loss_range, loss=loss
+    )
 
 
 def with_mean_weight_of_one(

@@ -3,13 +3,15 @@
 Its fields are those of the SETTINGS in the C file of the same name, which explains them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 Betas = tuple[float, ...]
 UNTEMPERED: Betas = (1.0,)
+OWN_LOSS, POISSON_LOSS, PINBALL_LOSS = range(3)
+LARGEST_LOG_COUNT = 20.0  # as in learn/prediction.c
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,18 @@ class Backprop(Objective):
     input_dropout: float = 0.0
     label_smoothing: float = 0.0
     reconstruct: bool = False
+    gives_outputs: bool = False
+    loss: int = OWN_LOSS
+    quantiles: tuple[float, ...] = (0.5,)
+    scale_gain: float = 0.0
+    scale_groups: tuple[float, ...] = (0,)
+
+    @property
+    def noiseless(self) -> "Backprop":
+        """The same loss, as a measure that passes on the outputs."""
+        return replace(
+            self, dropout=0.0, input_dropout=0.0, label_smoothing=0.0, gives_outputs=True
+        )
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from dbn._data.readings import READINGS
 from dbn._engine.job import Data, outputs
 from dbn._engine.layer import Layer
 from dbn._engine.ranks import ranks_of
@@ -21,7 +22,7 @@ from dbn._model.network import Network
 from dbn._options import AdaptiveDecay, Cluster, Tempering, Token, Tonga
 from dbn._planning.arguments import Kind, check_arguments, marginalizes, read_pretrain
 from dbn._planning.fit import begin, configure, new_state
-from dbn._planning.inputs import Inputs, read_dataset
+from dbn._planning.inputs import Inputs, read_dataset, with_validation_rows
 from dbn._planning.plans import plan
 from dbn._planning.replay import as_arguments
 from dbn._training.run import run
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 FITTED = ("n_features_in_", "feature_names_in_", "visible_", "history_", "n_iter_", "classes_")
+SHOWN = ("piecewise", "time", "ignored")  # readings that no unit type describes
 Callback = Callable[["Model", Record], object]
 
 
@@ -53,7 +55,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     weight_decay: PerLayer[float] | AdaptiveDecay | Auto = "auto"
     optimizer: PerLayer[str | Tonga] = "auto"
     precision: str = "auto"
-    missing: str = "error"
+    missing: str = "auto"
     n_jobs: int | None = None
     parallel: str | Token = "auto"
     random_state: RandomState = None
@@ -75,6 +77,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             seed = ranks.gather(seed_from(self.random_state))[0]
             dataset = read_dataset(inputs, arguments, type(self).__name__, state, ranks)
             state = state or new_state(arguments, dataset, seed)
+            dataset = with_validation_rows(dataset, inputs, arguments, type(self).__name__, state)
             if not resumes:
                 begin(state, dataset, checkpointed=bool(callbacks))
             elif state.unfinished != dataset.fingerprint():
@@ -140,7 +143,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             self.__dict__.pop(name, None)
         self._state, encoding = state, state.network.encoding
         self.n_features_in_ = len(encoding.types)
-        self.visible_ = encoding.types[0] if len(set(encoding.types)) == 1 else list(encoding.types)
+        shown = [name if name in SHOWN else READINGS[name].unit for name in encoding.readings]
+        self.visible_ = shown[0] if len(set(shown)) == 1 else shown
         self.history_ = state.history
         self.n_iter_ = state.history[-1]["epoch"] if state.history else 0
         if encoding.names:
@@ -167,20 +171,25 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         return self._fitted().network
 
     def _data(self, X: ArrayLike) -> Data:
-        encoding = self._network.encoding
-        table = encoding.read(X, marginalizes(self.missing), type(self).__name__)
-        return Data(table.values, encoding.recipe)
+        encoding, allow_nan = self._network.encoding, marginalizes(self.missing)
+        return encoding.data(encoding.read(X, allow_nan, type(self).__name__, allow_nan))
 
     def _filler(self) -> Layer | None:
         """Return the RBM that models the columns, if there is one."""
         layers, how = self._network.layers, read_pretrain(vars(self).get("pretrain", "rbm"))
         is_rbm = self._kind in ("rbm", "dbn") and how is not None and how.method == "rbm"
-        return layers.get("filler", layers["hidden0"] if is_rbm else None)
+        if "filler" in layers or is_rbm:
+            return layers.get("filler", layers["hidden0"])
+        makes_do = self.missing == "auto" and self._kind != "dbn"  # whose `impute` needs better
+        return self._network.filler_of_means if makes_do else None
 
     def _fill_stages(self) -> list[Stage[Layer]]:
-        if not marginalizes(self.missing):
+        encoding = self._network.encoding
+        if not marginalizes(self.missing) or (encoding.fills and self.missing != "marginalize"):
             return []
-        if (filler := self._filler()) is None:
+        if (filler := self._filler()) is None and self.missing == "auto":
+            filler = self._network.filler_of_means
+        if filler is None:
             raise ValueError("This model was trained without missing='marginalize'. Fit it again.")
         return [fill(filler, draw=False)]
 
@@ -203,7 +212,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.missing == "marginalize"
+        tags.input_tags.allow_nan = self.missing != "error"
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

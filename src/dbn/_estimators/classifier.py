@@ -5,21 +5,25 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
 from dbn._estimators.parameters import documented
 from dbn._estimators.predictor import Predictor
 from dbn._planning.inputs import Inputs
-from dbn._types import ArrayLike
+from dbn._types import ArrayLike, Auto
 
 
 @documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class DBNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
-    """A stack of layers pretrained one by one, then fine-tuned under a softmax output."""
+    """A stack of layers pretrained one by one, then fine-tuned under a softmax output.
+
+    A `y` with several columns of 0s and 1s is multi-label, and each gets a probability of its own.
+    """
 
     _kind = "classifier"
     class_weight: dict[object, float] | str | None = None
-    label_smoothing: float = 0.05
+    label_smoothing: float | Auto = "auto"
 
     def partial_fit(
         self,
@@ -39,6 +43,8 @@ class DBNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each row's probability of each class, in the order of `classes_`."""
         chances = self._outputs(X)
+        if self._network.loss.name == "multilabel":
+            return chances
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
@@ -47,6 +53,13 @@ class DBNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             return np.asarray(np.log(self.predict_proba(X)))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return each row's likeliest class."""
-        likeliest = self._outputs(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        """Return each row's likeliest class or, if multi-label, its row of 0s and 1s."""
+        chances = self._outputs(X)
+        if self._network.loss.name == "multilabel":
+            return (chances > 0.5).astype(int)
+        return np.asarray(self.classes_[chances.argmax(axis=1)])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

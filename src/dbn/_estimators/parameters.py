@@ -32,13 +32,22 @@ PARAMETERS = {
     "input_dropout": "Share of inputs dropped while fine-tuning.",
     "linear_share": """Share of the output that comes from a linear model, which two units for each
         output carry through every hidden layer. "auto" finds it on held-out rows of a table; it is
-        0 for images, with `early_stopping` and when training continues.""",
-    "label_smoothing": "Share of each target's probability spread over all classes.",
+        0 for images, for one network with `early_stopping`, and when training continues.""",
+    "n_members": """Networks trained side by side, whose outputs are averaged. They share out the
+        units of each hidden layer. "auto" is several for a table of 100 rows or more, unless you
+        give `hidden_layer_sizes`.""",
+    "loss": """"squared_error" predicts the mean, "absolute_error" the median, "poisson" the mean of
+        a count or rate, and "quantile" the given `quantile`.""",
+    "quantile": """A share between 0 and 1, or a rising list of them: ``[0.05, 0.95]`` gives a 90%
+        interval.""",
+    "label_smoothing": """Share of each target's probability spread over all classes. "auto" is 0.05
+        for images, and one row's worth for a table.""",
     "early_stopping": """Hold rows out, stop when their loss stops falling, and keep the best
-        epoch's weights. In an `RBM` or `DBN` the loss is minus the likelihood, the rows also choose
+        epoch's weights. "auto" does so for an ensemble unless the epochs are given, and with
+        `X_val`. In an `RBM` or `DBN` the loss is minus the likelihood, the rows also choose
         `weight_decay`, and "auto" does all this for maximum likelihood unless the epochs are
         given.""",
-    "validation_fraction": "Share of rows held out for `early_stopping`.",
+    "validation_fraction": "Share of rows held out for `early_stopping`, or by each member.",
     "n_iter_no_change": "Epochs without improvement after which `early_stopping` stops.",
     "continuation": '"norm" or a `NormContinuation`, "curriculum" or a `Curriculum`, or None.',
     "n_epochs": "Passes over the data; in a stack, of fine-tuning.",
@@ -58,7 +67,9 @@ PARAMETERS = {
     "precision": """Arithmetic of the products in training: "float32" or "int8". "auto" takes 8 bits
         for large layers of bounded units. Weights, predictions, samples and likelihoods are always
         float32.""",
-    "missing": '"error" refuses NaN; "marginalize" treats it as unobserved.',
+    "missing": """What to do with gaps and unseen categories. "error" refuses them, "marginalize"
+        has an RBM infer them, and a predictor's "indicate" marks them with units of their own.
+        "auto" is "indicate" for a predictor, and otherwise "marginalize" where there is a gap.""",
     "n_jobs": 'Most threads; None is the cores available. "sync" uses fewer on a small model.',
     "parallel": '"sync" (what "auto" means), "token" or a `Token`, "token-async", or "hogwild".',
     "random_state": "Seed. With the same `n_jobs` and SIMD path it gives the same model, "
@@ -74,7 +85,8 @@ ATTRIBUTES = """
 Attributes
 ----------
 visible_ : str or list of str
-    The unit type of the columns, or of each column if they differ.
+    The unit type of the columns, or of each column if they differ. A predictor may also say
+    "piecewise", "time" or "ignored".
 history_ : list of dict
     A record of each epoch: "stage", "epoch", "loss" and "seconds", and where they apply
     "validation_loss", "validation_score", "training_score", "jump_rate", "swap_rates",

@@ -29,7 +29,8 @@ class Predictor(Model):
     dropout: float | Auto = "auto"
     input_dropout: float | Auto = "auto"
     linear_share: float | Auto = "auto"
-    early_stopping: bool = False
+    n_members: int | Auto = "auto"
+    early_stopping: bool | Auto = "auto"
     validation_fraction: float = 0.1
     n_iter_no_change: int = 10
     continuation: str | Curriculum | NormContinuation | None = None
@@ -43,6 +44,8 @@ class Predictor(Model):
         sample_weight: ArrayLike = None,
         X_unlabeled: ArrayLike = None,
         *,
+        X_val: ArrayLike = None,
+        y_val: ArrayLike = None,
         comm: "Intracomm | Cluster | None" = None,
     ) -> Self:
         """Pretrain the layers, then fine-tune the whole network.
@@ -57,10 +60,12 @@ class Predictor(Model):
             Relative weight of each row.
         X_unlabeled : table, optional
             More rows with the same columns, for pretraining alone.
+        X_val, y_val : table and array, optional
+            Rows to stop and calibrate on, in place of rows held out from `X`.
         comm : mpi4py communicator or Cluster, optional
             Train one model on every rank's rows. All ranks must call `fit`.
         """
-        return self._train(Inputs(X, y, sample_weight, X_unlabeled), comm)
+        return self._train(Inputs(X, y, sample_weight, X_unlabeled, X_val=X_val, y_val=y_val), comm)
 
     def _outputs(self, X: ArrayLike) -> np.ndarray:
         """Return the output layer's means: (n_rows, n_outputs)."""

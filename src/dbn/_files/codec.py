@@ -1,5 +1,6 @@
 """A model's state as JSON values and named arrays: the versioned form behind files and pickles."""
 
+from collections import Counter
 from dataclasses import astuple
 from typing import TypedDict, cast
 
@@ -8,7 +9,8 @@ import numpy as np
 from dbn._data.encoding import Encoding
 from dbn._data.readings import READINGS
 from dbn._data.table import Level
-from dbn._engine.job import ASINH
+from dbn._data.targets import Loss
+from dbn._engine.job import GAP, RAMP
 from dbn._engine.layer import PARTS, Layer
 from dbn._engine.units import UNITS, Side, size_of
 from dbn._files.migration import FORMAT_VERSION, upgraded
@@ -68,6 +70,11 @@ class Description(TypedDict):
     segments: Runs
     levels: list[tuple[int, list[Level]]]
     names: list[str] | None
+    times: list[int]
+    fills: bool
+    lookups: list[int]
+    loss: tuple[str, tuple[float, ...], bool]
+    n_members: int
     classes: _Classes | None
     layers: dict[str, list[Runs]]
     tracks: dict[str, _Progress]
@@ -83,6 +90,9 @@ def _with_mixtures(network: Network) -> dict[str, Layer]:
 def _arrays_of(state: State) -> Arrays:
     network = state.network
     arrays = {f"encoding/{name}": getattr(network.encoding, name) for name in ENCODING_ARRAYS}
+    arrays |= {f"encoding/lookups/{n}": table for n, table in network.encoding.lookups.items()}
+    if network.encoding.bounds is not None:
+        arrays["encoding/bounds"] = network.encoding.bounds
     for name, layer in _with_mixtures(network).items():
         for part in (*PARTS, "base"):
             arrays[f"layers/{name}/{part}"] = np.ascontiguousarray(getattr(layer, part))
@@ -121,6 +131,11 @@ def encode_state(state: State) -> tuple[Description, Arrays]:
         segments=list(encoding.side),
         levels=list(encoding.levels.items()),
         names=encoding.names,
+        times=encoding.times,
+        fills=encoding.fills,
+        lookups=list(encoding.lookups),
+        loss=network.loss[:],
+        n_members=state.n_members,
         classes=None if network.classes is None else _encode_classes(network.classes),
         layers={
             name: [list(layer.visible), list(layer.hidden)]
@@ -179,22 +194,49 @@ def _decode_encoding(description: Description, arrays: Arrays) -> Encoding:
         name: np.array(arrays[f"encoding/{name}"], dtype) for name, dtype in ENCODING_ARRAYS.items()
     }
     levels = {int(column): list(values) for column, values in description["levels"]}
-    names = description["names"]
+    names, times = description["names"], [int(column) for column in description["times"]]
+    lookups = {
+        int(n): np.array(arrays[f"encoding/lookups/{n}"], "f8") for n in description["lookups"]
+    }
+    bounds = np.array(arrays["encoding/bounds"], "f8") if "encoding/bounds" in arrays else None
+    _require(
+        all(
+            table.ndim == 2 and len(table) == len(levels[column]) and np.isfinite(table).all()
+            for column, table in lookups.items()
+        ),
+        "a lookup",
+    )
+    n_columns = len(types) + sum(table.shape[1] for table in lookups.values())
+    column, n_units = parts["column"], Counter(parts["column"][parts["kind"] != GAP].tolist())
     _require(
         all(
             part.shape == (size_of(segments),) and np.isfinite(part).all()
             for part in parts.values()
         )
-        and np.array_equal(np.unique(parts["column"]), np.arange(len(types)))
-        and 0 <= parts["kind"].min() <= parts["kind"].max() <= ASINH
-        and parts["scale"].min() > 0
+        and 0 <= column.min() <= column.max() < n_columns
+        and all(n_units[n] or not READINGS[name].reversible for n, name in enumerate(readings))
+        and 0 <= parts["kind"].min() <= parts["kind"].max() <= GAP
+        and np.where(parts["kind"] == RAMP, np.abs(parts["scale"]), parts["scale"]).min() > 0
         and (names is None or len(names) == len(types))
-        and all(
-            len(values) == (parts["column"] == column).sum() for column, values in levels.items()
+        and all(0 <= number < len(types) for number in (*levels, *times))
+        and all(len(levels[n]) == n_units[n] for n in levels if readings[n] == "categorical")
+        and (
+            bounds is None or (bounds.shape == (2, len(types)) and (bounds[0] <= bounds[1]).all())
         ),
         "the column encoding",
     )
-    return Encoding(readings, types, segments, **parts, levels=levels, names=names)
+    return Encoding(
+        readings,
+        types,
+        segments,
+        **parts,
+        levels=levels,
+        names=names,
+        times=times,
+        fills=bool(description["fills"]),
+        bounds=bounds,
+        lookups=lookups,
+    )
 
 
 def _check_wiring(state: State) -> None:
@@ -237,6 +279,9 @@ def decode_state(description: Description, arrays: Arrays) -> State:
         _require(is_one_variable and mixture.visible == owner.visible, f"layer {name}")
         owner.mixture = mixture
     network = Network(_decode_encoding(description, arrays), layers)
+    loss, quantiles, listed = description["loss"]
+    network.loss = Loss(str(loss), tuple(map(float, quantiles)), bool(listed))
+    _require(type(description["n_members"]) is int and description["n_members"] > 0, "n_members")
     if classes := description["classes"]:
         dtype = np.dtype(classes["dtype"])
         _require(dtype.itemsize <= 16, "the type of the classes")
@@ -252,6 +297,7 @@ def decode_state(description: Description, arrays: Arrays) -> State:
     state = State(
         seed=description["seed"],
         network=network,
+        n_members=description["n_members"],
         images=bool(description["images"]),
         weighed=(float(description["weighed"][0]), int(description["weighed"][1])),
         progress={name: Progress(**fields) for name, fields in description["tracks"].items()},

@@ -54,4 +54,5 @@ def upgraded(description: Mapping[str, object], arrays: Mapping[str, np.ndarray]
     visible, hidden = new["layers"].get("hidden0", [new["segments"], [["relu"]]])
     is_wide = len(visible) == 1 and visible[0][0] == "bernoulli" and visible[0][1] >= 100
     new["images"] = is_wide and hidden[0][0] != "relu"
+    new |= {"times": [], "fills": False, "lookups": [], "loss": ["", [], False], "n_members": 1}
     return new | {"log_partition": None, "weighed": [0, 0]}

@@ -1,14 +1,16 @@
 """Layers and their parameters, with what turns columns into units and outputs into answers."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from dbn._data.encoding import Encoding
+from dbn._data.targets import Loss
 from dbn._engine.layer import Layer
 from dbn._engine.stages import Stage
-from dbn._engine.units import Side
+from dbn._engine.units import Side, inputs_for_means
 from dbn._model.annealing import Survey
 from dbn._model.likelihood import Remembered
 
@@ -21,6 +23,7 @@ class Network:
     layers: dict[str, Layer] = field(default_factory=dict)
     classes: np.ndarray | None = None  # (n_classes,)
     target_scaling: np.ndarray | None = None  # offsets, then scales: (2,) or (2, n_targets)
+    loss: Loss = field(default_factory=Loss)
     log_partition: Remembered | None = None
     survey: tuple[int, Survey] | None = None  # of the top RBM, with its digest; never saved
 
@@ -57,6 +60,14 @@ class Network:
         """The layers that lead from a code back to the visible units."""
         return self.head or [self.hidden[-1].mirrored(), *self.generative[::-1]]
 
+    @functools.cached_property
+    def filler_of_means(self) -> Layer:
+        """An RBM with no weights, which gives each gap its mean."""
+        side = self.encoding.side
+        filler = Layer(side, (("bernoulli", 1),))
+        filler.visible_bias[:] = inputs_for_means(side, self.encoding.means, 10_000)
+        return filler
+
     @property
     def n_classes(self) -> int:
         """How many classes the model knows, if any."""
@@ -67,7 +78,8 @@ class Network:
         """The units that stand for `y`, if any."""
         if self.target_scaling is not None:
             return (("gaussian", self.target_scaling.size // 2),)
-        return () if self.classes is None else (("categorical", self.n_classes),)
+        unit = "bernoulli" if self.loss.name == "multilabel" else "categorical"
+        return () if self.classes is None else ((unit, self.n_classes),)
 
     def bind(self, stages: Sequence[Stage[str]]) -> list[Stage[Layer]]:
         """Give a plan's stages the layers that they name."""

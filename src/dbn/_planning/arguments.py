@@ -8,6 +8,7 @@ import numpy as np
 
 from dbn._checks import choice, flag, is_auto, listed, real, whole
 from dbn._data.readings import READINGS
+from dbn._data.targets import Loss
 from dbn._engine.threads import Parallelism, read_parallelism
 from dbn._engine.units import UNITS
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation, Pretraining, Tempering, Tonga
@@ -46,11 +47,10 @@ class Options:
     pretrain: Pretraining | None
     simultaneous: bool
     partial_supervision: float
-    label_smoothing: float
+    loss: Loss
     validation_fraction: float
     n_iter_no_change: int
     continuation: Curriculum | NormContinuation | None
-    marginalize: bool
     parallelism: Parallelism
     verbose: bool
     warm_start: bool
@@ -71,6 +71,9 @@ class Options:
 class Arguments(Options):
     """All the arguments. A tuple has one entry for each hidden layer, or one for them all."""
 
+    missing: str | None
+    label_smoothing: float | None
+    n_members: int | None
     sampler: str | Tempering | None
     gibbs_steps: int | None
     centered: bool | None
@@ -199,8 +202,28 @@ def _continuation(value: object) -> Curriculum | NormContinuation | None:
 
 
 def marginalizes(missing: object) -> bool:
-    """Read an estimator's `missing`."""
-    return choice("missing", missing, ("error", "marginalize")) == "marginalize"
+    """Tell whether an estimator's `missing` lets gaps in."""
+    return choice("missing", missing, ("auto", "error", "marginalize", "indicate")) != "error"
+
+
+def _missing(kind: Kind, value: object) -> str | None:
+    if marginalizes(value) and value == "indicate" and kind not in ("classifier", "regressor"):
+        raise ValueError("missing='indicate' is for predictors. Use 'marginalize'.")
+    return _unless_auto(value, str)
+
+
+def _loss(given: Given) -> Loss:
+    name = choice("loss", given["loss"], ("squared_error", "absolute_error", "poisson", "quantile"))
+    if (name == "quantile") != ((asked := given["quantile"]) is not None):
+        raise ValueError(
+            "loss='quantile' and quantile go together, as in quantile=0.9 or quantile=[0.05, 0.95]."
+        )
+    if name != "quantile":
+        return Loss() if name == "squared_error" else Loss(name, (0.5,) * (name != "poisson"))
+    shares = tuple(real("quantile", share, 0, 1, "()") for share in listed(asked))
+    if not shares or (np.diff(shares) <= 0).any():
+        raise ValueError(f"quantile must be a number, or a list that rises; got {asked!r}.")
+    return Loss(name, shares, listed=np.ndim(np.asarray(asked)) > 0)
 
 
 ABSENT: Given = {
@@ -214,6 +237,9 @@ ABSENT: Given = {
     "dropout": 0,
     "input_dropout": 0,
     "linear_share": 0,
+    "n_members": 1,
+    "loss": "squared_error",
+    "quantile": None,
     "label_smoothing": 0,
     "early_stopping": False,
     "validation_fraction": 0.1,
@@ -241,14 +267,18 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
             given["precision"], lambda value: choice("precision", value, ("float32", "int8"))
         ),
         partial_supervision=real("partial_supervision", given["partial_supervision"], 0),
-        label_smoothing=real("label_smoothing", given["label_smoothing"], 0, 1),
+        label_smoothing=_unless_auto(
+            given["label_smoothing"], lambda value: real("label_smoothing", value, 0, 1)
+        ),
+        loss=_loss(given),
+        n_members=_unless_auto(given["n_members"], lambda value: whole("n_members", value, 1, 64)),
         early_stopping=_unless_auto(
             given["early_stopping"], lambda value: flag("early_stopping", value)
         ),
         validation_fraction=real("validation_fraction", given["validation_fraction"], 0, 1, "()"),
         n_iter_no_change=whole("n_iter_no_change", given["n_iter_no_change"]),
         continuation=_continuation(given["continuation"]),
-        marginalize=marginalizes(given["missing"]),
+        missing=_missing(kind, given["missing"]),
         parallelism=read_parallelism(given["parallel"], given["n_jobs"]),
         verbose=verbose if isinstance(verbose, bool) else whole("verbose", verbose, least=0) > 0,
         warm_start=flag("warm_start", given["warm_start"]),
@@ -276,4 +306,6 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
         raise ValueError("partial_supervision applies to pretraining, and pretrain is None.")
     if arguments.pretrain and arguments.pretrain.method == "supervised" and not arguments.predicts:
         raise ValueError("pretrain='supervised' needs targets: use DBNClassifier or DBNRegressor.")
+    if (arguments.n_members or 1) > 1 and arguments.continuation:
+        raise ValueError("continuation needs n_members=1.")
     return arguments

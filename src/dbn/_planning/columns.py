@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from dbn._data.pieces import is_heavy_tailed
 from dbn._data.profile import Profile
-from dbn._data.readings import bodies, one_hot_groups
+from dbn._data.readings import READINGS, one_hot_groups
 from dbn._data.summary import Summary
-from dbn._data.table import Table, column_number
+from dbn._data.table import MOST_LEVELS, Table, column_number
 from dbn._engine.units import Side
 from dbn._planning.arguments import Arguments
 
 # Intensities: many columns on one scale, with a background of zeros.
 LEAST_INTENSITY_COLUMNS = 16
 LEAST_BACKGROUND = 0.25
-HEAVY_TAIL = 2.0  # standard deviation, over what the quartiles would suggest for a Gaussian
-LEAST_CELLS_FOR_QUARTILES = 10
+LEAST_NAMES, LEAST_SHARE_NAMED = 50, 0.9  # a column with so many levels only names the rows
 
 LEAST_PIXELS = 100
 LEAST_PIXEL_CORRELATION, LEAST_LIT = 0.45, 0.05
@@ -44,12 +44,14 @@ def _are_intensities(summary: Summary) -> bool:
 
 def _whole_table_reading(profile: Profile, all_auto: bool, predicts: bool) -> str | None:
     """Return the one reading that suits every column, if the table is of one piece."""
-    summary, is_numeric = profile.summary, not profile.table.levels
+    summary, is_numeric = profile.summary, not (profile.table.levels or profile.table.times)
     least, most = summary.least.min(), summary.most.max()
     if least < 0 and (summary.ones == summary.present).all():
         return "sign"
     if summary.binary.all():
         return "bit"
+    if predicts and profile.is_wide_and_sparse:
+        return "sparse"
     if is_numeric and not predicts and least >= 0 and most <= 1:
         return "probability"
     if is_numeric and all_auto and _are_intensities(summary):
@@ -57,24 +59,42 @@ def _whole_table_reading(profile: Profile, all_auto: bool, predicts: bool) -> st
     return None
 
 
-def _heavy_tailed(columns: np.ndarray, profile: Profile) -> np.ndarray:
-    """Return those of the columns that standardising would squeeze mostly into one point."""
-    sample = profile.sample[:, columns]
-    _, widths = bodies(sample)
-    is_known = (~np.isnan(sample)).sum(axis=0) >= LEAST_CELLS_FOR_QUARTILES
-    is_heavy = (widths > 0) & (HEAVY_TAIL * widths < profile.summary.spread[columns])
-    return np.compress(is_known & is_heavy, columns)
+def _for_predictor(column: int, profile: Profile, reading: str, detail: str) -> str:
+    """Improve on a reading. A predictor never has to give its input back, so it may add features.
+
+    `detail` is "stream", "plain" or "full".
+    """
+    table, summary = profile.table, profile.summary
+    if column in table.times:
+        return "time"
+    if column in table.levels:
+        n_levels = len(table.levels[column])
+        if detail == "stream" or (detail == "plain" and n_levels <= MOST_LEVELS):
+            return reading
+        names_rows = n_levels >= max(LEAST_NAMES, LEAST_SHARE_NAMED * summary.present[column])
+        return "ignored" if names_rows else "levels"
+    is_constant = summary.least[column] == summary.most[column]
+    if detail == "full" and is_constant and summary.present[column] == summary.n_rows:
+        return "ignored"
+    if reading != "gaussian":
+        return reading
+    if detail == "stream":  # whose range is not known yet
+        return "gaussian+compressed" if is_heavy_tailed(column, profile) else reading
+    return "piecewise" if detail == "full" else "clipped"
 
 
-def choose_readings(arguments: Arguments, profile: Profile) -> list[str]:
+def choose_readings(arguments: Arguments, profile: Profile, detail: str) -> list[str]:
     """Return a name in READINGS for each column."""
     table, summary = profile.table, profile.summary
     readings = _requested(arguments.visible, table)
-    if (summary.present == 0).any():
-        empty = table.describe(int(summary.present.argmin()))
-        raise ValueError(f"X's {empty} is empty. Leave it out.")
-    is_auto = readings == "auto"
-    shared = _whole_table_reading(profile, bool(is_auto.all()), arguments.predicts)
+    is_auto, is_empty = readings == "auto", summary.present == 0
+    all_auto = bool(is_auto.all())
+    if arguments.predicts and arguments.missing in (None, "indicate") and detail != "stream":
+        readings[is_auto & is_empty] = "ignored"
+        is_auto &= ~is_empty
+    if (is_empty := is_empty & (readings != "ignored")).any():
+        raise ValueError(f"X's {table.describe(int(is_empty.argmax()))} is empty. Leave it out.")
+    shared = _whole_table_reading(profile, all_auto, arguments.predicts)
     faces_exponentials = arguments.hidden is not None and arguments.hidden[0] == "exponential"
     readings[is_auto] = shared or ("bounded" if faces_exponentials else "gaussian")
     if shared is None:
@@ -83,10 +103,13 @@ def choose_readings(arguments: Arguments, profile: Profile) -> list[str]:
     if shared is None:
         for group in one_hot_groups(is_auto & (readings == "bit"), profile):
             readings[group] = "one-hot"
-    # A predictor never has to give its input back, so it is free to add features.
-    reals = np.flatnonzero(is_auto & (readings == "gaussian"))
-    if arguments.predicts and len(reals):
-        readings[_heavy_tailed(reals, profile)] = "gaussian+compressed"
+    if arguments.predicts and not faces_exponentials:
+        own = np.flatnonzero(is_auto & (readings != "one-hot")).tolist()
+        for column in own if shared is None else set(own) & table.levels.keys():
+            readings[column] = _for_predictor(column, profile, readings[column], detail)
+    for name in () if arguments.predicts else set(readings):
+        if not READINGS[name].reversible:
+            raise ValueError(f"visible={name!r} is for predictors, which need not give X back.")
     return list(readings)
 
 
@@ -101,7 +124,7 @@ def are_images(visible: Side, profile: Profile) -> bool:
     One-hot codes and word counts do not. With no other column to stand in for it, an input cannot
     be dropped out, and an RBM finds little to learn. A few rows cannot tell, and pass for pixels.
     """
-    if not could_be_pixels(visible):
+    if not could_be_pixels(visible) or profile.table.levels or profile.is_wide_and_sparse:
         return False
     cells = np.nan_to_num(profile.sample_of(PROBED_ROWS))
     if len(cells) < LEAST_PROBED_ROWS:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dbn._data.dataset import Dataset
+from dbn._data.dataset import Dataset, Fold
 from dbn._engine.settings import Backprop
 from dbn._engine.units import Side, check_facing, has_energy, size_of
 from dbn._options import Pretraining, Tempering
-from dbn._planning import defaults
+from dbn._planning import defaults, tables
 from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
 from dbn._planning.connections import choose_precision
 from dbn._planning.defaults import Defaults, Shape
+from dbn._planning.inputs import folds_of
+from dbn._training.members import sides_of
 from dbn._training.state import State
 from dbn._training.steps import Descent
 from dbn._types import T
@@ -38,7 +40,24 @@ class Config:
     filling: Descent
     pretraining: tuple[Descent, ...]  # one for each hidden layer
     descent: Descent  # of fine-tuning, or of an RBM
-    linear_share: float
+    linear_share: float | None  # None is found by an ensemble's held-out rows, once it is trained
+    missing: str
+    folds: Sequence[Fold]  # the rows of each member of an ensemble
+
+    @property
+    def n_members(self) -> int:
+        """How many networks train side by side."""
+        return len(self.folds) or 1
+
+    @property
+    def member_shapes(self) -> tuple[Shape, ...]:
+        """The shapes of one member's hidden layers."""
+        return _member_shapes(self.shapes, self.n_members)
+
+    @property
+    def marginalize(self) -> bool:
+        """Whether an RBM fills in gaps."""
+        return self.missing == "marginalize"
 
     @property
     def for_rbms(self) -> tuple[Descent, ...]:
@@ -85,6 +104,8 @@ def _hidden_sides(arguments: Arguments, state: State, dataset: Dataset) -> list[
     existing = [layer.hidden for layer in state.network.hidden]
     n_rows = dataset.expected(dataset.rows)
     unit, sizes = defaults.layers_for(arguments.predicts, state.images, n_rows)
+    if state.n_members > 1 and not state.images:
+        sizes = tables.sizes_for(replace(arguments, n_members=state.n_members), dataset)
     if state.inherited:
         unit, sizes = existing[0][0][0], tuple(side[0][1] for side in existing)
     sizes, units = arguments.sizes or sizes, list(arguments.hidden or [unit])
@@ -153,6 +174,72 @@ def _density_rule(
     )
 
 
+def members_of(state: State) -> int:
+    """Count the members that train apart. Once joined, they go on as one network."""
+    return 1 if state.inherited else state.n_members
+
+
+def _is_wasted(state: State, dataset: Dataset) -> bool:
+    """Tell whether pretraining has no rows to see that an ensemble will not learn from anyway."""
+    return members_of(state) > 1 and not any(dataset.ranks.gather(bool(dataset.profile.unlabelled)))
+
+
+def _member_shapes(shapes: Sequence[Shape], count: int) -> tuple[Shape, ...]:
+    if count == 1:
+        return tuple(shapes)
+    if any(size_of(shape.hidden) % count or not shape.is_rectified for shape in shapes):
+        raise ValueError(
+            f"n_members={count} needs relu hidden layers, whose sizes are multiples of {count}."
+        )
+    return tuple(Shape(*sides_of(f"hidden{i}", *shape, count)) for i, shape in enumerate(shapes))
+
+
+def _missing(arguments: Arguments, state: State, dataset: Dataset) -> str:
+    network = state.network
+    if arguments.missing == "indicate" and not network.encoding.fills:
+        raise ValueError("This model was trained without missing='indicate'. Fit it again.")
+    if network.encoding.fills and arguments.missing != "marginalize":
+        return arguments.missing or "indicate"
+    has_filler = "filler" in network.layers and arguments.kind != "dbn"
+    return arguments.missing or (
+        "marginalize" if has_filler or dataset.profile.has_gaps else "error"
+    )
+
+
+def _fine_tuning_rule(
+    shapes: Sequence[Shape], linear_share: float, state: State, dataset: Dataset
+) -> Rule:
+    layers = [*shapes, Shape(shapes[-1].hidden, state.network.target_side)]
+    n_rows, count = dataset.expected(dataset.training), members_of(state)
+
+    def rule(batch_size: int | None) -> Defaults:
+        usual = defaults.for_fine_tuning(layers, n_rows, state.images, linear_share, batch_size)
+        if count > 1:
+            return tables.for_members(layers, usual, n_rows, batch_size)
+        # Joined members have that many more weights into each unit, which Adam moves alike.
+        return usual._replace(adaptive_rate=usual.adaptive_rate / state.n_members**2)
+
+    return rule
+
+
+def _noise(arguments: Arguments, state: State, dataset: Dataset) -> Backprop:
+    n_rows, encoding = dataset.expected(dataset.rows), state.network.encoding
+    smoothing = _or(arguments.label_smoothing, defaults.smoothing_for(state.images, n_rows))
+    if state.network.loss.name == "multilabel":
+        if arguments.label_smoothing:
+            raise ValueError("label_smoothing does not apply to a multi-label y.")
+        smoothing = 0.0
+    noise = replace(
+        state.network.loss.settings,
+        dropout=arguments.dropout or 0.0,
+        input_dropout=_or(arguments.input_dropout, defaults.input_dropout_for(state.images)),
+        label_smoothing=smoothing,
+    )
+    if members_of(state) == 1:
+        return noise
+    return replace(noise, scale_gain=tables.SCALE_GAIN, scale_groups=tables.scale_groups(encoding))
+
+
 def _pretraining(
     arguments: Arguments,
     shapes: tuple[Shape, ...],
@@ -167,6 +254,10 @@ def _pretraining(
         rule: Rule = partial(defaults.for_pretraining, shapes[index], method, n_rows)
         if arguments.models_density:
             rule = _density_rule(arguments, shapes, index, asked, dataset)
+        elif arguments.predicts and (
+            dataset.profile.is_wide_and_sparse or _is_wasted(state, dataset)
+        ):
+            asked = replace(asked, n_epochs=asked.n_epochs or 0)
         asked = replace(asked, batch_size=asked.batch_size or batch_size)
         descents.append(resolve_descent(asked, rule))
     if not (arguments.simultaneous or dataset.streaming):
@@ -204,6 +295,9 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         raise ValueError(
             "linear_share needs relu hidden layers, each of at least six units for each output."
         )
+    count, folds, early_stopping = members_of(state), [], dataset.held_out is not None
+    parts = _member_shapes(shapes, count)
+    share: float | None = linear_share
     if arguments.kind == "dbn":
         pretraining = _pretraining(arguments, shapes, None, state, dataset)
         descent = _up_down(arguments, shapes, pretraining, dataset)
@@ -212,12 +306,22 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         if arguments.kind == "autoencoder":
             rule = partial(defaults.for_unrolled, shapes, n_rows)
         elif arguments.predicts:
-            layers = [*shapes, Shape(shapes[-1].hidden, network.target_side)]
-            rule = partial(defaults.for_fine_tuning, layers, n_rows, state.images, linear_share)
+            rule = _fine_tuning_rule(parts, linear_share, state, dataset)
         descent = resolve_descent(arguments.descent[0], rule)
         # Pretraining has its own automatic batch size, and follows any other that is asked for.
         batch_size = None if descent.batch_size == rule(None).batch_size else descent.batch_size
-        pretraining = _pretraining(arguments, shapes, batch_size, state, dataset)
+        pretraining = _pretraining(arguments, parts, batch_size, state, dataset)
+        if dataset.given_validation:
+            early_stopping = _or(arguments.early_stopping, True)
+        if count > 1:
+            folds = folds_of(dataset, count, arguments.validation_fraction, state.seed)
+            can_judge = len(folds[0].held_out) > 0 and descent.n_epochs > 0
+            is_own_length = descent.n_epochs == rule(descent.batch_size).n_epochs
+            early_stopping = can_judge and _or(
+                arguments.early_stopping, early_stopping or is_own_length
+            )
+            if can_judge and can_blend(parts, dataset.supervision.size):
+                share = arguments.linear_share
     filler = defaults.filler_for(network.encoding.side)
     all_rows = dataset.expected(dataset.with_unlabelled(dataset.training))
     by_likelihood = _maximises_likelihood(arguments, arguments.sampler, shapes)
@@ -232,18 +336,16 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         precision=arguments.precision
         or choose_precision(shapes, [*pretraining, descent], state, dataset),
         pretrain=pretrain,
-        early_stopping=dataset.validation is not None,
+        early_stopping=early_stopping,
+        missing=_missing(arguments, state, dataset),
+        folds=folds,
         options=arguments,
         seed=state.seed,
         readings=tuple(network.encoding.readings),
         shapes=shapes,
-        noise=Backprop(
-            arguments.dropout or 0.0,
-            _or(arguments.input_dropout, defaults.input_dropout_for(state.images)),
-            arguments.label_smoothing,
-        ),
+        noise=_noise(arguments, state, dataset),
         filling=resolve_descent(Request(), partial(defaults.for_density, filler, all_rows)),
         pretraining=pretraining,
         descent=descent,
-        linear_share=linear_share,
+        linear_share=share,
     )

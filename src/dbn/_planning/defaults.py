@@ -210,6 +210,11 @@ def input_dropout_for(images: bool) -> float:
     return 0.2 if images else 0.0
 
 
+def smoothing_for(images: bool, n_rows: int) -> float:
+    """Return the label smoothing. On a table it is one imaginary row, so rare events stay rare."""
+    return 0.05 if images else min(0.05, 1 / n_rows)
+
+
 def starting_spread(shape: Shape) -> float:
     """Return the spread of an RBM's first weights: 0.01 (Hinton 2010), or more on a few bits.
 

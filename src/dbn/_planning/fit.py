@@ -1,39 +1,50 @@
 """From a call's arguments and data to a trained state. Data flows one way, down this file."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from dbn._checks import real
 from dbn._data.dataset import Dataset
-from dbn._data.readings import fit_encoding
+from dbn._data.readings import READINGS, fit_encoding
 from dbn._engine.units import has_energy
 from dbn._model.network import Network
-from dbn._planning import defaults
+from dbn._planning import defaults, tables
 from dbn._planning.arguments import Arguments
 from dbn._planning.blend import choose_linear_share
 from dbn._planning.columns import are_images, choose_readings
-from dbn._planning.config import Config, can_blend, resolve
+from dbn._planning.config import Config, can_blend, members_of, resolve
 from dbn._planning.decay import choose_weight_decay
 from dbn._planning.inputs import with_rows_held_out
-from dbn._planning.tails import unfollowed_tails
 from dbn._planning.trials import Trials
 from dbn._training.state import State
+
+LEAST_FIRST_ROWS = 5
+
+
+def _warn_of_short_start(network: Network, dataset: Dataset) -> None:
+    is_scaled = any(READINGS[name].scaling for name in set(network.encoding.readings))
+    if (is_scaled or network.target_scaling is not None) and len(dataset.rows) < LEAST_FIRST_ROWS:
+        warnings.warn(
+            "The first call to partial_fit fixes the scaling for good, and it has only "
+            f"{len(dataset.rows)} row(s). Start with 20 rows or more.",
+            stacklevel=5,
+        )
 
 
 def new_state(arguments: Arguments, dataset: Dataset, seed: int) -> State:
     """Return a model with no layers yet, whose columns and targets are fixed."""
     profile, supervision = dataset.profile, dataset.supervision
-    readings = choose_readings(arguments, profile)
-    encoding = fit_encoding(readings, profile)
-    network = Network(encoding, {}, supervision.classes, supervision.scaling)
-    if arguments.kind == "regressor" and not dataset.streaming:
-        trials = Trials(network, dataset, seed, arguments.parallelism.n_jobs)
-        if unfollowed := unfollowed_tails(trials):
-            for column in unfollowed:
-                readings[column] = "compressed"
-            network.encoding = fit_encoding(readings, profile)
-    return State(seed, network, images=arguments.predicts and are_images(encoding.side, profile))
+    detail = "full" if tables.is_left_to_us(arguments, dataset) else "plain"
+    readings = choose_readings(arguments, profile, "stream" if dataset.streaming else detail)
+    fills = arguments.predicts and arguments.missing in (None, "indicate")
+    encoding = fit_encoding(readings, profile, supervision, fills)
+    network = Network(encoding, {}, supervision.classes, supervision.scaling, supervision.loss)
+    if dataset.streaming:
+        _warn_of_short_start(network, dataset)
+    images = arguments.predicts and are_images(encoding.side, profile)
+    return State(seed, network, images, tables.members_for(arguments, dataset, images))
 
 
 def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:
@@ -49,7 +60,8 @@ def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:
 def _share_held_out(arguments: Arguments, state: State, dataset: Dataset) -> float:
     """Resolve `early_stopping`. An RBM's own length gives way to it, and any other is kept."""
     if arguments.kind not in ("rbm", "dbn"):
-        return arguments.validation_fraction if arguments.early_stopping else 0
+        has_others = dataset.given_validation or members_of(state) > 1
+        return arguments.validation_fraction if arguments.early_stopping and not has_others else 0
     if arguments.early_stopping is False or dataset.streaming:
         return 0
     config, n_rows = resolve(arguments, state, dataset), dataset.total(dataset.rows)
@@ -98,6 +110,8 @@ def _with_linear_share(
     arguments: Arguments, config: Config, state: State, dataset: Dataset
 ) -> Arguments:
     if arguments.linear_share is not None or state.images or state.inherited or dataset.streaming:
+        return arguments
+    if config.n_members > 1 or dataset.profile.is_wide_and_sparse:  # an ensemble needs no trial
         return arguments
     # Early stopping promises the weights of its best epoch, and no epochs the pretrained ones.
     is_free = config.descent.n_epochs and not config.early_stopping

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from dbn._data.dataset import Dataset
 from dbn._engine.settings import Backprop, UpDown
 from dbn._engine.stages import Stage, fill
+from dbn._planning import tables
 from dbn._planning.arguments import Kind
-from dbn._planning.config import Config
+from dbn._planning.config import Config, can_blend
 from dbn._planning.connections import connect
 from dbn._planning.pretraining import (
     contrastive,
@@ -23,6 +26,7 @@ from dbn._planning.trials import linear_phase, trial_rows
 from dbn._training.state import State
 from dbn._training.steps import (
     Blend,
+    Calibrate,
     Descent,
     Forget,
     NewCopy,
@@ -35,7 +39,7 @@ from dbn._training.steps import (
 
 def rbm_phase(config: Config, descent: Descent, dataset: Dataset) -> Phase:
     """Return the phase that trains the first layer as an RBM of the rows."""
-    stages = [fill("hidden0", draw=True)] if config.options.marginalize else []
+    stages = [fill("hidden0", draw=True)] if config.marginalize else []
     return Phase(
         "rbm",
         [*stages, Stage(contrastive(config, descent), ["hidden0"], learns=True)],
@@ -120,13 +124,19 @@ def _predictor(config: Config, state: State, dataset: Dataset) -> list[Step]:
     if len(config.shapes) > state.inherited and not state.usable:
         steps.append(Forget(["output", "fine-tune"]))
     steps += pretraining_steps(config, state, dataset, dataset.streaming and options.simultaneous)
-    steps.append(new_output("output", config.shapes[-1].hidden, network.target_side))
-    if config.linear_share:
+    steps.append(
+        new_output("output", config.shapes[-1].hidden, network.target_side, config.n_members)
+    )
+    if config.linear_share != 0 or (
+        config.folds and can_blend(config.member_shapes, dataset.supervision.size)
+    ):
         steps.append(ReserveCarriers())
     layers, stopping = [*hidden_names(len(config.shapes)), "output"], None
-    if dataset.validation is not None:
-        measures = [*feed(config), Stage(Backprop(), layers)]
-        stopping = Stopping(measures, dataset.validation, options.n_iter_no_change, validates=True)
+    held_out = config.folds[0].held_out if config.folds else (dataset.held_out or (None, ()))[1]
+    if len(held_out):
+        measures = [*feed(config), Stage(config.noise.noiseless, layers)]
+        patience = options.n_iter_no_change if config.early_stopping else None
+        stopping = Stopping(measures, np.asarray(held_out), patience, validates=True)
     steps.append(
         Phase(
             "fine-tune",
@@ -137,10 +147,18 @@ def _predictor(config: Config, state: State, dataset: Dataset) -> list[Step]:
             continuation=options.continuation,
             pretrained=options.pretrain is not None,
             is_last=True,
+            members=config.folds,
+            first_scales=tables.first_scales(network.encoding, len(config.folds)),
         )
     )
-    if config.linear_share:
-        linear = linear_phase(network, feed(config), trial_rows(dataset), dataset)
+    if config.folds and stopping and config.descent.n_epochs:
+        linears = [
+            linear_phase(network, feed(config), trial_rows(fold.training, dataset), dataset)
+            for fold in (config.folds if config.linear_share != 0 else ())
+        ]
+        steps.append(Calibrate("fine-tune", config.folds, linears, config.linear_share))
+    elif config.linear_share:
+        linear = linear_phase(network, feed(config), trial_rows(dataset.training, dataset), dataset)
         steps.append(Blend(linear, config.linear_share))
     return steps
 

@@ -50,13 +50,14 @@ def contrastive(config: Config, descent: Descent) -> Contrastive:
 
 def feed(config: Config, index: int = 0, draw: bool = False) -> list[Stage[str]]:
     """Return the fixed stages that lead from the columns to hidden layer `index`."""
-    filling = [fill("filler", draw=False)] if config.options.marginalize else []
+    filling = [fill("filler", draw=False)] if config.marginalize else []
     return filling + forward(hidden_names(index), draw)
 
 
-def new_output(name: str, below: Side, targets: Side) -> NewLayer:
+def new_output(name: str, below: Side, targets: Side, n_members: int) -> NewLayer:
     """Add a layer that predicts the targets."""
-    return NewLayer(name, below, targets, spread=0.5 / np.sqrt(size_of(below)))
+    spread = 0.5 / np.sqrt(size_of(below) / n_members)
+    return NewLayer(name, below, targets, spread, n_members=n_members)
 
 
 def new_hidden_layer(config: Config, index: int, state: State, dataset: Dataset) -> NewLayer:
@@ -84,13 +85,14 @@ def new_hidden_layer(config: Config, index: int, state: State, dataset: Dataset)
         n_rows=dataset.total(dataset.with_unlabelled(dataset.rows)),
         head_start=head_start,
         tied_to=f"hidden{index - 1}" if is_new_top else None,
+        n_members=config.n_members,
     )
 
 
 def _states_of(config: Config, index: int) -> list[Stage[str]]:
     """Return the stages that draw the input of layer `index`, as its RBM sees it."""
     stages = feed(config, index, draw=True)
-    if config.options.marginalize and index == 0:
+    if config.marginalize and index == 0:
         stages = [fill("hidden0", draw=True)]
     return stages + _join_label(config, index)
 
@@ -132,7 +134,7 @@ def likelihood_watch(
 def filler_steps(config: Config, state: State, dataset: Dataset, train: bool) -> list[Step]:
     """Provide the RBM that fills missing cells. It stays generative while the stack is tuned."""
     options = config.options
-    if not options.marginalize:
+    if not config.marginalize:
         return []
     if train:
         shape = defaults.filler_for(state.network.encoding.side)
@@ -179,9 +181,10 @@ def _learning_stage(config: Config, how: Pretraining, index: int) -> Stage[str]:
 
 
 def _phase(config: Config, how: Pretraining, indices: range, name: str, dataset: Dataset) -> Phase:
-    rows = dataset.training
-    if how.method != "supervised":
-        rows = dataset.with_unlabelled(rows)
+    def rows_from(labelled: np.ndarray) -> np.ndarray:
+        return labelled if how.method == "supervised" else dataset.with_unlabelled(labelled)
+
+    rows = rows_from(dataset.training)
     stages = feed(config, indices[0], draw=how.propagation == "sample")
     measures = feed(config, indices[0])
     for index in indices:
@@ -204,6 +207,7 @@ def _phase(config: Config, how: Pretraining, indices: range, name: str, dataset:
         penalises=config.maximises_likelihood,
         stopping=stopping,
         watch=watch,
+        members=[fold._replace(training=rows_from(fold.training)) for fold in config.folds],
     )
 
 
@@ -222,7 +226,12 @@ def pretraining_steps(
         if how is None:
             continue
         steps += [
-            new_output(f"head{index}", config.shapes[index].hidden, state.network.target_side)
+            new_output(
+                f"head{index}",
+                config.shapes[index].hidden,
+                state.network.target_side,
+                config.n_members,
+            )
             for index in indices
             if _has_head(options, how, index)
         ]

@@ -35,7 +35,10 @@ def as_arguments(config: Config, given: Given) -> dict[str, object]:
         "early_stopping": config.early_stopping,
         "dropout": config.noise.dropout,
         "input_dropout": config.noise.input_dropout,
-        "linear_share": config.linear_share,
+        "linear_share": config.linear_share or 0.0,
+        "label_smoothing": config.noise.label_smoothing,
+        "n_members": config.n_members,
+        "missing": config.missing,
         **vars(config.descent),
     }
     if options.kind == "dbn":

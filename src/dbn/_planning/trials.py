@@ -17,7 +17,7 @@ from dbn._engine.layer import Layer, random_layer
 from dbn._engine.seeds import seeded
 from dbn._engine.settings import Backprop
 from dbn._engine.stages import Stage, fill, forward
-from dbn._engine.units import inputs_for_means, size_of
+from dbn._engine.units import size_of
 from dbn._model.network import Network
 from dbn._planning import defaults
 from dbn._planning.arguments import Request
@@ -30,9 +30,9 @@ LINEAR_STEPS, LEAST_LINEAR_PASSES, MOST_LINEAR_PASSES = 200, 8, 60
 NETWORK_WIDTH, NETWORK_EPOCHS, NETWORK_EXAMPLES = 64, 4, 20_000
 
 
-def trial_rows(dataset: Dataset) -> np.ndarray:
+def trial_rows(rows: np.ndarray, dataset: Dataset) -> np.ndarray:
     """Return this rank's rows for trials, whose cost need not grow with the table."""
-    return spread_over(dataset.training, MOST_ROWS // dataset.ranks.size)
+    return spread_over(rows, MOST_ROWS // dataset.ranks.size)
 
 
 def linear_phase(
@@ -53,7 +53,7 @@ def linear_phase(
         weight_decay=penalty / n_rows,
         optimizer="adam",
     )
-    stages = [*feed, Stage(Backprop(), ["linear"], learns=True)]
+    stages = [*feed, Stage(network.loss.settings, ["linear"], learns=True)]
     repeated = np.tile(rows, round(passes / descent.n_epochs))
     return Phase("trial", stages, repeated, descent, penalises=True)
 
@@ -68,12 +68,10 @@ class Trials:
     n_jobs: int
 
     def __post_init__(self) -> None:
-        # The real filler is not trained yet. This one, with no weights, gives each gap its mean.
-        encoding = self.network.encoding
-        filler = Layer(encoding.side, (("bernoulli", 1),))
-        filler.visible_bias[:] = inputs_for_means(encoding.side, encoding.means, MOST_ROWS)
-        self.network = replace(self.network, layers={"filler": filler})
-        self.feed = [fill("filler", draw=False)] if self.dataset.profile.allow_nan else []
+        encoding = self.network.encoding  # the real filler is not trained yet
+        self.network = replace(self.network, layers={"filler": self.network.filler_of_means})
+        needs_filling = self.dataset.profile.allow_nan and not encoding.fills
+        self.feed = [fill("filler", draw=False)] if needs_filling else []
 
     def linear(self, rows: np.ndarray) -> Layer:
         """Fit ridge or logistic regression on the visible units."""

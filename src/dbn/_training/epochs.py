@@ -13,7 +13,7 @@ from dbn._data.dataset import Dataset
 from dbn._data.rows import shuffled
 from dbn._engine.job import scores
 from dbn._engine.seeds import key_from, seeded
-from dbn._engine.settings import Backprop, Contrastive
+from dbn._engine.settings import Contrastive
 from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallelism
 from dbn._engine.units import is_bounded
@@ -21,7 +21,7 @@ from dbn._options import AdaptiveDecay, Curriculum, NormContinuation
 from dbn._training import continuation, stopping
 from dbn._training.polish import polish
 from dbn._training.state import Progress, State
-from dbn._training.steps import LikelihoodWatch, Phase, rate_factors
+from dbn._training.steps import LikelihoodWatch, Phase, Stopping, rate_factors
 from dbn._training.stopping import Verdict
 from dbn._training.team import Epoch, Team
 from dbn._types import Record
@@ -49,14 +49,32 @@ class Epochs:
             last = self.stages.pop()
             limits = continuation.first_limits(phase.continuation, last.layers, phase.pretrained)
             self.stages.append(last._replace(norm_limits=saved.setdefault("norm_limits", limits)))
-        self.team = Team(phase, self.stages, dataset, self.data, self.progress, parallelism)
+        self._assemble(parallelism)
+
+    def _assemble(self, parallelism: Parallelism) -> None:
+        """Set the teams, the layers that they train, and those that are measured and kept."""
+        team = Team(self.phase, self.stages, self.dataset, self.data, self.progress, parallelism)
+        self.teams, self.layers, self.judged = [team], team.layers, team.layers
+
+    def _train(self, bar: tqdm) -> tuple[float, Epoch]:
+        epoch = self._next_epoch(0)
+        return self.teams[0].train(epoch, bar.update), epoch
+
+    def _after_epoch(self) -> None:
+        """Bring the network up to date, if the teams train copies of its layers."""
+
+    def _wind_up(self) -> None:
+        """Do the same at the end of the phase."""
+
+    def _measure(self, record: Record, rule: Stopping) -> None:
+        stopping.measure(record, rule, self.state.network, self.dataset, self.n_jobs)
 
     def run(self, verbose: bool = False) -> Iterator[Record]:
         """Train to the end of the phase, or one epoch of a stream, and yield after each epoch."""
-        progress, n_batches = self.progress, self.team.n_batches
+        progress, n_batches = self.progress, sum(team.n_batches for team in self.teams)
         n_epochs = progress.epoch + 1 if self.dataset.streaming else self.phase.descent.n_epochs
         if progress.epoch == 0 or self.dataset.streaming:
-            progress.keep(self.team.layers)
+            progress.keep(self.judged)
         if progress.epoch == 0 and self.phase.watch:
             progress.first_loss = -self._likelihood(self.phase.watch).score
         with tqdm(
@@ -86,20 +104,23 @@ class Epochs:
             return
         judge = phase.watch or phase.stopping
         if judge and judge.validates and progress.best_loss is not None:
-            progress.restore(self.team.layers)
+            progress.restore(self.judged)
         progress.done = True
         progress.drop_kept()
+        self._wind_up()
         self._tell_of_setbacks()
         if phase.watch:
             polish(phase.watch, phase.rows, self.state, self.dataset, self.n_jobs)
 
     def _run_epoch(self, bar: tqdm) -> Record:
         progress = self.progress
-        while not self._is_sound(loss := self.team.train(epoch := self._next_epoch(), bar.update)):
+        while not self._is_sound((trained := self._train(bar))[0]):
             if progress.best_loss is None and not self.dataset.streaming:
                 progress.epoch = 0  # the weights that were kept are the first ones
             self._go_back()
+        loss, epoch = trained
         progress.epoch += 1
+        self._after_epoch()
         progress.last_loss = loss
         self.state.epochs_run += 1
         record = Record(stage=self.phase.name, epoch=progress.epoch, loss=loss)
@@ -111,10 +132,12 @@ class Epochs:
         progress = self.progress
         if progress.setbacks >= MOST_SETBACKS:
             raise DivergedError(self._explain_divergence())
-        progress.restore(self.team.layers)
+        progress.restore(self.layers)
         for array in progress.memory.values():
             array[:] = 0
-        progress.counts, progress.stale_epochs = [0] * len(progress.counts), 0
+        for team in self.teams:
+            team.progress.counts = [0] * len(team.progress.counts)
+        progress.stale_epochs = 0
         progress.setbacks += 1
         progress.last_watched = None
 
@@ -129,18 +152,19 @@ class Epochs:
     def _rate(self) -> float:
         return self.phase.descent.learning_rate * SETBACK**self.progress.setbacks
 
-    def _next_epoch(self) -> Epoch:
-        descent, n_batches = self.phase.descent, self.team.n_batches
-        rng = seeded(self.state.seed, "epoch", self.state.epochs_run, self.dataset.ranks.rank)
+    def _next_epoch(self, member: int) -> Epoch:
+        phase, team = self.phase, self.teams[member]
+        descent, n_batches, own = phase.descent, team.n_batches, [member] * bool(phase.members)
+        rng = seeded(self.state.seed, "epoch", self.state.epochs_run, self.dataset.ranks.rank, *own)
         done = self._done(np.arange(n_batches) / n_batches)
         rates = self._rate() * rate_factors(descent.learning_rate_schedule, done)
         return Epoch(
-            self._order(rng),
+            self._order(phase.members[member].training if own else phase.rows, rng),
             np.minimum(rates, 1e30).astype(np.float32),
             continuation.norm_growths(self.phase.continuation, done),
             self._weight_decay(),
             key_from(rng),
-            np.array(self.progress.counts, np.int64),
+            np.array(team.progress.counts, np.int64),
             np.zeros((n_batches, 2)),
         )
 
@@ -155,12 +179,13 @@ class Epochs:
             return 1.0
         return float(continuation.hardness(self.phase.continuation, self._done(np.zeros(1)))[0])
 
-    def _order(self, rng: np.random.Generator) -> np.ndarray:
-        rows, method, labels = self.phase.rows, self.phase.continuation, self.data.labels
+    def _order(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        method, labels = self.phase.continuation, self.data.labels
         if not isinstance(method, Curriculum) or self.progress.epoch == 0 or self._hardness() == 1:
             return shuffled(rows, rng, self.dataset.on_disk)
         *fill, last = self.stages
-        losses = scores(self.data, [*fill, Stage(Backprop(), last.layers)], self.n_jobs, rows=rows)
+        measure = Stage(self.state.network.loss.settings, last.layers)
+        losses = scores(self.data, [*fill, measure], self.n_jobs, rows=rows)
         classes = np.zeros(len(rows), int) if labels is None else labels[rows]
         sharpness = method.sharpness * (1 - self._hardness())
         chances = continuation.curriculum_chances(sharpness, losses, classes)
@@ -177,7 +202,7 @@ class Epochs:
         return decay.strength * min(1, max(0, (loss - perfect) / (blind - perfect or 1)))
 
     def _is_sound(self, loss: float) -> bool:
-        extremes = (max(layer.buffer.max(), -layer.buffer.min()) for layer in self.team.layers)
+        extremes = (max(layer.buffer.max(), -layer.buffer.min()) for layer in self.layers)
         return math.isfinite(loss) and all(extreme < LARGEST_PARAMETER for extreme in extremes)
 
     def _explain_divergence(self) -> str:
@@ -204,7 +229,11 @@ class Epochs:
             limits = norm_limits * epoch.norm_growths[-1]
             record["share_at_limit"] = continuation.share_at_limit(layers, limits)
         if isinstance(objective, Contrastive) and len(objective.betas) > 1:
-            swaps = self.progress.memory["worker0.stage0.swaps0"].reshape(-1, len(objective.betas))
+            swaps = (
+                self.teams[0]
+                .progress.memory["worker0.stage0.swaps0"]
+                .reshape(-1, len(objective.betas))
+            )
             record["swap_rates"] = swaps.mean(axis=0)[:-1].tolist()
 
     def _should_stop(self, record: Record) -> bool:
@@ -212,11 +241,11 @@ class Epochs:
             return self._has_overfitted(self.phase.watch, record)
         if (rule := self.phase.stopping) is None:
             return False
-        stopping.measure(record, rule, self.state.network, self.dataset, self.n_jobs)
+        self._measure(record, rule)
         if self._hardness() < 1:  # losses on the way to the true problem say nothing yet
             return False
         loss = record["validation_loss"]
-        return stopping.judge(rule, loss, self.progress, self.team.layers) is Verdict.STOP
+        return stopping.judge(rule, loss, self.progress, self.judged) is Verdict.STOP
 
     def _has_overfitted(self, watch: LikelihoodWatch, record: Record) -> bool:
         progress, epochs_left = self.progress, self.phase.descent.n_epochs - self.progress.epoch
@@ -227,7 +256,7 @@ class Epochs:
             record["validation_loss"], record["validation_score"] = -found.score, found.score
         else:
             record["training_score"] = found.score
-        verdict = stopping.judge_likelihood(found, not epochs_left, progress, self.team.layers)
+        verdict = stopping.judge_likelihood(found, not epochs_left, progress, self.judged)
         if verdict is Verdict.GO_BACK:
             self._go_back()
             if not epochs_left:

@@ -10,6 +10,7 @@ from dbn._engine.seeds import key_from, seeded
 from dbn._engine.units import inputs_for_means, size_of
 from dbn._model.mixture import fit_mixture
 from dbn._model.network import Network
+from dbn._training import members
 from dbn._training.steps import NewCopy, NewLayer, NewMixture
 
 ROWS_FOR_MEANS = 500
@@ -27,13 +28,26 @@ def _input_means(step: NewLayer, network: Network, dataset: Dataset) -> np.ndarr
     return np.append(means, np.ones(n_labels) / n_labels)
 
 
+def _random_members(step: NewLayer, means: np.ndarray | None, rng: np.random.Generator) -> Layer:
+    whole, count = Layer(step.visible, step.hidden), step.n_members
+    sides = members.sides_of(step.name, step.visible, step.hidden, count)
+    parts = [random_layer(*sides, rng, step.spread) for _ in range(count)]
+    members.join(step.name, parts, whole)
+    if means is not None and step.name != "hidden0":  # whose inputs will be scaled, and lie near 0
+        whole.hidden_bias -= np.einsum("v,vh->h", means.astype(np.float32), whole.weights)
+    return whole
+
+
 def new_layer(step: NewLayer, network: Network, dataset: Dataset, seed: int) -> Layer:
     """Return a layer with random weights."""
     rng = seeded(seed, step.name)
-    if step.feed is None:
-        return random_layer(step.visible, step.hidden, rng, step.spread)
-    means = _input_means(step, network, dataset)
-    layer = random_layer(step.visible, step.hidden, rng, step.spread, means)
+    means = None if step.feed is None else _input_means(step, network, dataset)
+    if step.n_members == 1:
+        layer = random_layer(step.visible, step.hidden, rng, step.spread, means)
+    else:
+        layer = _random_members(step, means, rng)
+    if means is None:
+        return layer
     layer.hidden_bias += step.head_start
     layer.base[:] = layer.visible_bias[:] = inputs_for_means(step.visible, means, step.n_rows)
     if step.tied_to:

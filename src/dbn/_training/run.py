@@ -3,15 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from dbn._data.dataset import Dataset
+from dbn._engine.job import outputs
 from dbn._engine.layer import Layer
+from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallelism
 from dbn._model.network import Network
 from dbn._training import growth
+from dbn._training.calibration import HeldOut
 from dbn._training.epochs import Epochs
+from dbn._training.side_by_side import HELD_OUT, SideBySide
 from dbn._training.state import State
 from dbn._training.steps import (
     Blend,
+    Calibrate,
     Forget,
     NewCopy,
     NewLayer,
@@ -60,7 +67,9 @@ def run(
             case ReserveCarriers():
                 growth.reserve_carriers(network.hidden + network.head)
             case Blend():
-                _blend(step, state, dataset, parallelism)
+                _blend(_linear(step.phase, state, dataset, parallelism), step.share, state)
+            case Calibrate() if step.phase in state.progress:
+                _calibrate(step, state, dataset, parallelism)
     state.usable, state.unfinished = True, None
 
 
@@ -85,7 +94,7 @@ def _train(
     for earlier in state.progress.values():
         if earlier.done and not dataset.streaming:
             earlier.memory, earlier.setup = {}, ""
-    epochs = Epochs(phase, state, dataset, parallelism)
+    epochs = (SideBySide if phase.members else Epochs)(phase, state, dataset, parallelism)
     for record in epochs.run(verbose):
         if listener:
             listener(state, record, epochs.finish)
@@ -104,10 +113,37 @@ def train_aside(
     run([phase], scratch, dataset, Parallelism("sync", n_jobs))
 
 
-def _blend(step: Blend, state: State, dataset: Dataset, parallelism: Parallelism) -> None:
+def _linear(phase: Phase, state: State, dataset: Dataset, parallelism: Parallelism) -> Layer:
     network = state.network
     linear = Layer(network.encoding.side, network.target_side)
-    train_aside(step.phase, {"linear": linear}, network, state.seed, dataset, parallelism.n_jobs)
-    growth.blend(network.hidden + network.head, linear, step.share)
+    train_aside(phase, {"linear": linear}, network, state.seed, dataset, parallelism.n_jobs)
+    return linear
+
+
+def _blend(linear: Layer, share: float, state: State) -> None:
+    growth.blend(state.network.hidden + state.network.head, linear, share)
     if state.history:
-        state.history[-1] = state.history[-1] | {"linear_share": step.share}
+        state.history[-1] = state.history[-1] | {"linear_share": share}
+
+
+def _calibrate(step: Calibrate, state: State, dataset: Dataset, parallelism: Parallelism) -> None:
+    if (own := state.progress[step.phase].saved.pop(HELD_OUT, None)) is None:
+        return
+    network, checked = state.network, dataset.given_validation or dataset
+    held_out = HeldOut.of(np.concatenate([fold.held_out for fold in step.folds]), checked)
+    found = np.concatenate(dataset.ranks.gather(own)).astype(np.float64)
+    if step.linear:
+        models, parts = [_linear(phase, state, dataset, parallelism) for phase in step.linear], []
+        for phase, linear, fold in zip(step.linear, models, step.folds, strict=True):
+            stages = network.bind(phase.stages[:-1])
+            stages.append(Stage(network.loss.settings.noiseless, [linear]))
+            data = checked.data(network.encoding)
+            parts.append(outputs(data, stages, linear.n_hidden, rows=fold.held_out))
+        straight = np.concatenate(dataset.ranks.gather(np.concatenate(parts)))
+        share = held_out.linear_share(found, straight) if step.share is None else step.share
+        state.config = state.config | {"linear_share": share}
+        if share:
+            models[0].buffer[:] = np.mean([linear.buffer for linear in models], axis=0)
+            _blend(models[0], share, state)
+            found += share * (straight - found)
+    held_out.calibrate(found, network.layers["output"])

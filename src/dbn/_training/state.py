@@ -76,6 +76,7 @@ class State:
     seed: int
     network: Network
     images: bool = False  # the columns are pixels, which changes a predictor's defaults
+    n_members: int = 1  # of the ensemble that the network began as
     config: dict[str, object] = field(default_factory=dict)  # of the latest call that trained
     progress: dict[str, Progress] = field(default_factory=dict)  # by the phase's name
     history: list[Record] = field(default_factory=list)

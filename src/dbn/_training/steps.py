@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dbn._data.dataset import Fold
 from dbn._engine.stages import Stage
 from dbn._engine.units import Side
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation, Tonga
@@ -46,7 +47,7 @@ class Stopping:
 
     stages: Sequence[Stage[str]]
     rows: np.ndarray
-    patience: int
+    patience: int | None  # None only measures
     tolerance: float = 0.0  # the fraction by which it must fall
     validates: bool = False  # the rows are held out: score their predictions, and keep the best
 
@@ -79,6 +80,8 @@ class Phase:
     continuation: Curriculum | NormContinuation | None = None
     pretrained: bool = False
     is_last: bool = False  # every layer exists, so the model is usable from its start
+    members: Sequence[Fold] = ()  # of an ensemble, which train side by side
+    first_scales: Sequence[np.ndarray] = ()  # of each one's inputs, if those are learned
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class NewLayer:
     n_rows: int = 0
     head_start: float = 0.0
     tied_to: str | None = None  # the layer that it starts as, upside down
+    n_members: int = 1
 
 
 @dataclass(frozen=True)
@@ -137,4 +141,14 @@ class Blend:
     share: float
 
 
-Step = Phase | NewLayer | NewCopy | NewMixture | Forget | ReserveCarriers | Blend
+@dataclass(frozen=True)
+class Calibrate:
+    """Blends and corrects an ensemble by its members' held-out rows."""
+
+    phase: str  # that trained it
+    folds: Sequence[Fold]
+    linear: Sequence[Phase]  # one for each fold, or none if there is no blend
+    share: float | None  # None is found here
+
+
+Step = Phase | NewLayer | NewCopy | NewMixture | Forget | ReserveCarriers | Blend | Calibrate

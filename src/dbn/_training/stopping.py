@@ -8,11 +8,12 @@ import numpy as np
 
 from dbn._data.dataset import Dataset
 from dbn._data.rows import spread_over
-from dbn._engine.job import Data, outputs, scores
+from dbn._data.targets import Supervision
+from dbn._engine.job import Data, evaluate, outputs, scores
 from dbn._engine.layer import Layer
 from dbn._engine.seeds import key_from, seeded
 from dbn._engine.settings import FreeEnergy
-from dbn._engine.stages import Stage, forward
+from dbn._engine.stages import Stage
 from dbn._model.annealing import anneal, anneal_back
 from dbn._model.modes import find_modes
 from dbn._model.network import Network
@@ -40,37 +41,46 @@ class Likelihood(NamedTuple):
     overfit: float  # how much higher the training rows' is
 
 
-def _accuracy_or_r2(predicted: np.ndarray, data: Data, rows: np.ndarray) -> float:
-    if data.targets is None:
-        return float(np.mean(predicted.argmax(axis=1) == np.asarray(data.labels)[rows]))
-    targets = data.targets[rows].astype(np.float64)
+def _accuracy_or_r2(outputs: np.ndarray, given: Supervision, rows: np.ndarray) -> float:
+    if given.labels is not None:
+        return float(np.mean(outputs.argmax(axis=1) == given.labels[rows]))
+    targets = np.asarray(given.targets)[rows].astype(np.float64)
+    if given.classes is not None:
+        return float(np.mean(((outputs > 0) == targets).all(axis=1)))
+    predicted = np.exp(outputs.clip(max=20)) if given.loss.name == "poisson" else outputs
     errors, variance = ((predicted - targets) ** 2).mean(axis=0), targets.var(axis=0)
     return float(np.mean(1 - errors / np.where(variance > 0, variance, 1)))
+
+
+def add_validation(
+    record: Record, outputs: np.ndarray, losses: np.ndarray, rows: np.ndarray, dataset: Dataset
+) -> None:
+    """Add the figures of some held-out rows to an epoch's record."""
+    given = (dataset.given_validation or dataset).supervision
+    score, weights = _accuracy_or_r2(outputs, given, rows), given.weights_of(rows)
+    own = [(weights * losses).sum(), weights.sum(), score * len(rows), len(rows)]
+    loss, weight, score, count = np.sum(dataset.ranks.gather(own), axis=0).tolist()
+    record["validation_loss"], record["validation_score"] = loss / (weight or 1), score / count
 
 
 def measure(
     record: Record, stopping: Stopping, network: Network, dataset: Dataset, n_jobs: int
 ) -> None:
     """Add the validation figures to an epoch's record."""
-    data, stages, rows = (
-        dataset.data(network.encoding),
-        network.bind(stopping.stages),
-        stopping.rows,
-    )
-    losses, gather = scores(data, stages, n_jobs, rows=rows), dataset.ranks.gather
+    stages, rows = network.bind(stopping.stages), stopping.rows
     if not stopping.validates:
-        record["validation_loss"] = float(np.mean(gather(losses.mean())))
+        losses = scores(dataset.data(network.encoding), stages, n_jobs, rows=rows)
+        record["validation_loss"] = float(np.mean(dataset.ranks.gather(losses.mean())))
         return
-    *fill, (_, layers, *_) = stages
-    predicted = outputs(data, fill + forward(layers), layers[-1].n_hidden, n_jobs, rows=rows)
-    score, weights = _accuracy_or_r2(predicted, data, rows), dataset.supervision.weights_of(rows)
-    own = [(weights * losses).sum(), weights.sum(), score * len(rows), len(rows)]
-    loss, weight, score, count = np.sum(gather(own), axis=0).tolist()
-    record["validation_loss"], record["validation_score"] = loss / (weight or 1), score / count
+    data = (dataset.given_validation or dataset).data(network.encoding)
+    predicted, losses = evaluate(data, stages, data.target_size, n_jobs, rows=rows)
+    add_validation(record, predicted, losses, rows, dataset)
 
 
 def judge(stopping: Stopping, loss: float, progress: Progress, layers: Sequence[Layer]) -> Verdict:
     """Count an epoch for or against going on, and keep its weights if they are the best."""
+    if stopping.patience is None:
+        return Verdict.GO_ON
     best = progress.best_loss
     if best is not None and loss >= best - stopping.tolerance * abs(best):
         progress.stale_epochs += 1

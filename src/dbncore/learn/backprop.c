@@ -1,13 +1,34 @@
 /* Backpropagation through mean-field layers. The last layer predicts the batch's targets, or with
- * "reconstruct" the input itself. Dropout is inverted, so prediction needs no rescaling. */
+ * "reconstruct" the input itself. Dropout is inverted, so prediction needs no rescaling. With
+ * "gives_outputs" it passes on the last layer's input, such as logits.
+ *
+ * With a "scale_gain", input i is first multiplied by exp(scale_gain b_i), where b is the first
+ * layer's visible bias. That is learned too, and neighbours with equal "scale_groups" move alike.
+ */
 #include "learn/prediction.h"
 
 #define SETTINGS(FIELD) \
     FIELD(float, dropout) \
     FIELD(float, input_dropout) \
     FIELD(float, label_smoothing) \
-    FIELD(bool, reconstruct)
+    FIELD(bool, reconstruct) \
+    FIELD(bool, gives_outputs) \
+    FIELD(size_t, loss) \
+    FIELD(dbn_floats, quantiles) \
+    FIELD(float, scale_gain) \
+    FIELD(dbn_floats, scale_groups)
 typedef DBN_STRUCT(SETTINGS) settings;
+
+/* Batches to each step of the scales, whose gradient costs a product as large as the first layer.
+ */
+enum { SCALE_PERIOD = 4 };
+
+typedef struct {
+    float gain;
+    dbn_floats groups;
+    float *factors, *tail;
+    dbn_matrix scaled, pull;
+} scaler;
 
 typedef struct {
     dbn_response hidden;
@@ -21,9 +42,61 @@ typedef struct {
     size_t last;
     level *levels;
     dbn_predictor output;
-    float smoothing;
-    bool reconstruct, learns;
+    scaler scales;
+    dbn_goal goal;
+    bool reconstruct, gives_outputs, learns;
 } backprop;
+
+static scaler scaler_new(dbn_arena *arena, const settings *given, const dbn_layer *first,
+                         size_t rows) {
+    size_t size = first->visible.size;
+    if (!given->scale_gain) return (scaler){0};
+    return (scaler){given->scale_gain,
+                    given->scale_groups,
+                    DBN_NEW(arena, float, dbn_padded(size)),
+                    DBN_NEW(arena, float, dbn_tail_of(first).size),
+                    dbn_matrix_new(arena, rows, size),
+                    dbn_matrix_new(arena, rows, size)};
+}
+
+static dbn_matrix scale(const scaler *self, dbn_context *context, const dbn_side *side,
+                        dbn_matrix input) {
+    DBN_BY_COLUMNS(cols, context, side->size)
+        for (size_t c = cols.begin; c < cols.end; c += LANES)
+            store(self->factors + c, vec_exp(self->gain * load(side->bias + c)));
+    DBN_BY_REGION(own, context, side, input.rows)
+        DBN_EACH(r, own.rows)
+            for (size_t c = own.cols.begin; c < own.cols.end; c += LANES)
+                store(dbn_row(self->scaled, r) + c,
+                      load(dbn_row(input, r) + c) * load(self->factors + c));
+    return dbn_top(self->scaled, input.rows);
+}
+
+static void sum_within_groups(dbn_floats groups, size_t size, float *values) {
+    for (size_t begin = 0, end; groups.count == size && begin < size; begin = end) {
+        float sum = 0;
+        for (end = begin; end < size && groups.values[end] == groups.values[begin]; end++)
+            sum += values[end];
+        for (size_t i = begin; i < end; i++) values[i] = sum;
+    }
+}
+
+/* Returns the gradient of the first layer's tail. */
+static float *scale_gradient(const scaler *self, dbn_context *context, const dbn_layer *first,
+                             dbn_gradient gradient) {
+    size_t size = first->visible.size;
+    dbn_through_weights(context, first, gradient.deltas, self->pull);
+    DBN_BY_COLUMNS(cols, context, size)
+        for (size_t c = cols.begin; c < cols.end; c += LANES) {
+            vec sum = {0};
+            for (size_t r = 0; r < gradient.inputs.rows; r++)
+                sum += load_upto(dbn_row(self->pull, r) + c, size - c) *
+                       load_upto(dbn_row(gradient.inputs, r) + c, size - c);
+            store(self->tail + c, self->gain * sum);
+        }
+    DBN_BY_ROW(only, context, 1) sum_within_groups(self->groups, size, self->tail);
+    return self->tail;
+}
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     const settings *given = stage->settings;
@@ -33,8 +106,13 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
                        .last = last,
                        .levels = DBN_NEW(arena, level, stage->n_layers),
                        .output = dbn_predictor_new(arena, &stage->layers[last], rows),
-                       .smoothing = given->label_smoothing,
+                       .scales = scaler_new(arena, given, stage->layers, rows),
+                       .goal = {.smoothing = given->label_smoothing,
+                                .scored = true,
+                                .loss = (dbn_loss)given->loss,
+                                .quantiles = given->quantiles},
                        .reconstruct = given->reconstruct,
+                       .gives_outputs = given->gives_outputs,
                        .learns = stage->learns};
     for (size_t i = 0; i <= last; i++) {
         const dbn_layer *layer = &stage->layers[i];
@@ -60,9 +138,10 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     backprop *self = state;
     size_t rows = input.rows;
     dbn_key masks = dbn_next_key(context);
-    dbn_goal goal = {self->reconstruct ? input : batch->targets,
-                     self->reconstruct ? batch->row_weights : batch->target_weights,
-                     self->smoothing, true};
+    dbn_goal goal = self->goal;
+    goal.targets = self->reconstruct ? input : batch->targets;
+    goal.row_weights = self->reconstruct ? batch->row_weights : batch->target_weights;
+    if (self->scales.gain) input = scale(&self->scales, context, &self->layers->visible, input);
     for (size_t i = 0; i <= self->last; i++) {
         level *level = &self->levels[i];
         if (level->dropout) {
@@ -81,6 +160,9 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
         if (self->levels[i].dropout) drop(self, context, masks, i, deltas, deltas);
         dbn_through_units(context, &self->layers[i - 1].hidden, self->levels[i - 1].hidden, deltas);
     }
+    if (self->learns && self->scales.gain && batch->count % SCALE_PERIOD == 0)
+        gradients->tail = scale_gradient(&self->scales, context, self->layers, *gradients);
+    if (self->gives_outputs) return dbn_top(self->output.output.input, rows);
     /* A stage above takes the first hidden layer: the rest is this one's temporary head. */
     return dbn_top(self->last ? self->levels[0].hidden.mean : self->output.output.mean, rows);
 }

@@ -1,7 +1,39 @@
 #include "learn/prediction.h"
 
+#include <math.h>
+
+#define LARGEST_LOG_COUNT 20.0f /* over the mean count; keeps a wild start finite */
+
+/* Returns one unit's loss, which is 0 for a perfect prediction, and writes its slope. */
+static float other_loss(dbn_goal goal, size_t unit, float input, float target, float *slope) {
+    if (goal.loss == DBN_PINBALL_LOSS) {
+        *slope = (float)(input > target) - goal.quantiles.values[unit % goal.quantiles.count];
+        return *slope * (input - target);
+    }
+    *slope = expf(fminf(input, LARGEST_LOG_COUNT)) - target;
+    return *slope + (target > 0 ? target * (logf(target) - input) : 0);
+}
+
+static void compare_otherwise(dbn_context *context, const dbn_side *side, dbn_matrix inputs,
+                              dbn_goal goal, dbn_matrix deltas) {
+    DBN_BY_REGION(own, context, side, deltas.rows)
+        DBN_EACH(r, own.rows) {
+            const float *target = dbn_row(goal.targets, r), *input = dbn_row(inputs, r);
+            float *delta = dbn_row(deltas, r);
+            DBN_EACH(c, own.cols) {
+                float loss = other_loss(goal, c, input[c], target[c], &delta[c]);
+                delta[c] *= goal.row_weights[r];
+                if (goal.scored) dbn_add_score(context, r, loss);
+            }
+        }
+}
+
 void dbn_compare(dbn_context *context, const dbn_side *side, dbn_response response, dbn_goal goal,
                  dbn_matrix deltas) {
+    if (goal.loss != DBN_OWN_LOSS) {
+        compare_otherwise(context, side, response.input, goal, deltas);
+        return;
+    }
     float kept = 1 - goal.smoothing, spread = goal.smoothing / (float)side->size;
     DBN_BY_REGION(own, context, side, deltas.rows)
         DBN_EACH(r, own.rows) {

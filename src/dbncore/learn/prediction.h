@@ -3,11 +3,16 @@
 #pragma once
 #include "learn/objective.h"
 
+/* The last two read a Gaussian unit's input as the log of a mean count, or as a quantile. */
+typedef enum { DBN_OWN_LOSS, DBN_POISSON_LOSS, DBN_PINBALL_LOSS } dbn_loss;
+
 typedef struct {
     dbn_matrix targets;
     const float *row_weights;
     float smoothing; /* moves this much of a one-hot target to the uniform distribution */
     bool scored;     /* whether -log p(target), unsmoothed, goes into the scores */
+    dbn_loss loss;
+    dbn_floats quantiles; /* of the pinball loss, which the units take in turn */
 } dbn_goal;
 
 void dbn_compare(dbn_context *context, const dbn_side *side, dbn_response response, dbn_goal goal,

@@ -4,6 +4,7 @@
 
 /* Far beyond any useful input, and small enough that products with it stay finite. */
 #define LARGEST_UNIT 1e9
+#define TURN 6.283185307179586
 
 static size_t index_at(const dbn_source *source, const void *indices, size_t i) {
     return (size_t)(source->wide_indices ? ((const int64_t *)indices)[i]
@@ -14,6 +15,17 @@ static inline float bounded(double z) {
     float unit = (float)z, limit = (float)LARGEST_UNIT;
     unit = unit > limit ? limit : unit;
     return unit < -limit ? -limit : unit;
+}
+
+/* By the bits, since a branch here would be taken at random. */
+static inline float ramp(float z) {
+    const int32_t one = 0x3f800000;
+    int32_t bits;
+    memcpy(&bits, &z, sizeof bits);
+    bits = bits < 0 ? 0 : bits;
+    bits = bits > one ? one : bits;
+    memcpy(&z, &bits, sizeof z);
+    return z;
 }
 
 /* memcpy, because NumPy arrays need not be aligned. */
@@ -65,9 +77,32 @@ void dbn_prefetch_row(const dbn_source *source, size_t row) {
         __builtin_prefetch(first + byte, 0, 2);
 }
 
+/* Encodes the units from `first` on that are of one kind, and returns where they end. */
+static size_t encode_run(const dbn_encoding *encoding, size_t first, const double *cells,
+                         float *restrict units) {
+    const int64_t *column = encoding->column, *kinds = encoding->kind, kind = kinds[first];
+    const double *offset = encoding->offset, *scale = encoding->scale;
+    double gap = kind & DBN_FILLED ? 0 : NAN;
+    size_t i = first;
+#define EACH_UNIT(value) \
+    for (; i < encoding->size && kinds[i] == kind; i++) { \
+        double z = (cells[column[i]] - offset[i]) * scale[i]; \
+        units[i] = (float)(value); \
+    } \
+    break
+    switch (kind & ~DBN_FILLED) {
+    case DBN_INDICATOR: EACH_UNIT(z == z ? fabs(z) <= 0 : gap + scale[i]);
+    case DBN_ASINH: EACH_UNIT(z == z ? asinh(z) : gap);
+    case DBN_RAMP: EACH_UNIT(z == z ? ramp((float)z) : gap);
+    case DBN_WAVE: EACH_UNIT(z == z ? sinf((float)(TURN * (z - floor(z)))) : gap);
+    case DBN_GAP: EACH_UNIT(z != z);
+    default: EACH_UNIT(bounded(z == z ? z : gap));
+    }
+    return i;
+}
+
 void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *encoding,
                     double *cells, float *restrict units) {
-    const double *offset = encoding->offset, *scale = encoding->scale;
     bool contiguous = !source->row_starts && source->col_step == readers[source->cell_type].size;
     if (!encoding->column && contiguous) {
         const char *first = source->cells + (ptrdiff_t)row * source->row_step;
@@ -79,12 +114,7 @@ void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *en
         scale_double((const char *)cells, encoding, units);
         return;
     }
-    for (size_t i = 0; i < encoding->size; i++) {
-        double z = (cells[encoding->column[i]] - offset[i]) * scale[i];
-        if (encoding->kind[i] == DBN_INDICATOR && !isnan(z)) z = z == 0;
-        else if (encoding->kind[i] == DBN_ASINH) z = asinh(z);
-        units[i] = bounded(z);
-    }
+    for (size_t i = 0; i < encoding->size;) i = encode_run(encoding, i, cells, units);
 }
 
 /* Takes several rows at once, since updating the totals costs more than reading a cell. */
