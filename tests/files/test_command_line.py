@@ -219,10 +219,10 @@ def test_a_synthesizer_writes_rows_like_the_files(cli):
     assert [read_as[name] for name in ("length", "town", "day")] == [
         "number",
         "3 categories",
-        "date",
+        "time",
     ]
     cli("predict m.dbn rows.csv", status=1)
-    assert "RBMSynthesizer, which dbn predict cannot use" in cli.stderr
+    assert "predict cannot use the RBMSynthesizer" in cli.stderr
 
 
 def test_an_imputer_fills_gaps(cli):

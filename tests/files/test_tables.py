@@ -270,8 +270,12 @@ def test_arff_matlab_and_libsvm(tmp_path):
     head = "@relation r\n@attribute 'a b' real\n@attribute c {2,1}\n@attribute d date yyyy-MM-dd\n"
     found = read(tmp_path, head + "@data\n1.5,1,2024-01-02\n% note\n?,?,?\n", "a.arff")
     assert found == (["a b", "c", "d"], [[1.5, "1", pd.Timestamp("2024-01-02")], [None] * 3])
-    with pytest.raises(ValueError, match="string attributes"):
-        read(tmp_path, "@relation r\n@attribute a string\n@data\nx\n", "a.arff")
+    head = "% é\n@RELATION r\n@attribute a string\n@attribute 'start date' {é,'b, c'}\n@DATA\n"
+    found = read(tmp_path, head + "x,é\r\n'it\\'s', 'b, c'\r\n", "a.arff")
+    assert found == (["a", "start date"], [["x", "é"], ["it's", "b, c"]])
+    for row, message in ("x,é,9", "line 6 has 3 cells"), ("{0 x}", "line 6 is a sparse row"):
+        with pytest.raises(ValueError, match=message):
+            read(tmp_path, head + row, "a.arff")
 
     X, y = np.array([[1.0, 0], [0, 2], [3, 4]]), np.array(["hi", "lo", "hi"], object)
     for matrix in (X, scipy.sparse.csc_matrix(X)):

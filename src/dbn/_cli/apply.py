@@ -156,6 +156,9 @@ def impute(options: Namespace) -> None:
     else:
         rows = model.impute(X, "sample" if options.draw else "mean", random_state=seed)
     filled = dict(zip(sheet.locate(schema), (values for _, values in rows.items()), strict=True))
+    for position, label in enumerate(list(filled)):
+        if position in schema.times and not X.iloc[:, position].hasnans:
+            del filled[label]  # so that it keeps its spelling and its zone
     columns = []
     for column in sheet.part.columns:
         values = filled[column.label] if column.label in filled else column.series()

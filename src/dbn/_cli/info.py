@@ -16,7 +16,7 @@ def _read_as(schema: Schema, readings: list[str], lists_all: bool) -> dict[str, 
     """Say how each column is read or, if they are too many to list, how many are read each way."""
     kinds = []
     for position, reading in enumerate(readings):
-        kind = "date" if position in schema.times else "number"
+        kind = "time" if position in schema.times else "number"
         kind = f"{len(schema.levels[position])} categories" if position in schema.levels else kind
         kinds.append(f"{kind}, as {reading}" if reading else kind)
     if lists_all or len(kinds) <= MOST_LISTED_COLUMNS:

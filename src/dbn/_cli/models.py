@@ -69,8 +69,8 @@ def load_model(
         isinstance(model, table_model) or (isinstance(model, Model) and hasattr(model, method))
     ):
         raise ValueError(
-            f"{options.model_file} holds a {type(model).__name__}, which dbn {options.command} "
-            f"cannot use. {remedy}"
+            f"dbn {options.command} cannot use the {type(model).__name__} in "
+            f"{options.model_file}. {remedy}"
         )
     if isinstance(model, Model) and not model._state.usable:
         raise ValueError(

@@ -47,13 +47,11 @@ def train_table_model(options: Namespace) -> None:
     report(options, {"model": options.model, "file": str(options.output), "training rows": len(X)})
 
 
-def _oddest_columns(detector: AnyModel, X: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+def _oddest_columns(detector: AnyModel, X: pd.DataFrame, rows: np.ndarray) -> pd.Series:
     """Name, for each of some rows, the cell that counts most against it."""
-    names = np.full(len(X), None)
-    if len(rows):
-        gains = np.asarray(detector.explain(as_fitted(X).iloc[rows]))
-        names[rows] = X.columns.astype(str)[gains.argmax(axis=1)]
-    return names
+    labels = X.columns.astype("Int64" if X.columns.dtype.kind == "i" else "string")
+    gains = np.asarray(detector.explain(as_fitted(X).iloc[rows])) if len(rows) else np.empty((0, 1))
+    return pd.Series(labels[gains.argmax(axis=1)], rows)
 
 
 def outliers(options: Namespace) -> None:
@@ -78,5 +76,5 @@ def outliers(options: Namespace) -> None:
     if isinstance(model, dbn.RBMOutlierDetector):
         result["outlier"] = is_outlier = scores < model.offset_
         explained = order[is_outlier[order]][:MOST_EXPLAINED_ROWS]
-        result["oddest column"] = pd.array(_oddest_columns(model, X, explained), "string")
+        result["oddest column"] = _oddest_columns(model, X, explained)
     emit(options, [beside_kept(sheet, result.iloc[order].reset_index(drop=True), order)])

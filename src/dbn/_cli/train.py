@@ -2,6 +2,7 @@
 
 import time
 from argparse import Namespace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,6 +41,8 @@ def _read_target(
     """Return the kind of model that the target calls for, and the target as it takes it."""
     if kind not in (None, "classifier", "regressor"):
         raise ValueError(f"--model {kind} takes no target. Leave the column out with --drop.")
+    if column.levels:  # classes, which may be numbered
+        kind, column = kind or "classifier", replace(column, levels=())
     if kind == "regressor":
         numbers: np.ndarray | None = as_numbers(column, sheet.decimal)
     else:

@@ -1,6 +1,5 @@
-"""Reads the formats that hold arrays: NumPy's, MATLAB's, libsvm's and Weka's."""
+"""Reads the formats that hold arrays: NumPy's, MATLAB's and libsvm's."""
 
-import io
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -110,29 +109,3 @@ def read_libsvm(source: BinaryIO) -> Part:
     matrix = _dense(rows[:, first:])
     columns = [_column(str(first + index), values) for index, values in enumerate(matrix.T)]
     return Part([*columns, _column("y", labels)], matrix=matrix)
-
-
-def read_arff(source: BinaryIO, encoding: str) -> Part:
-    """Read Weka's attributes. Nominal ones are categories even if they are spelled as numbers."""
-    from scipy.io import arff
-
-    text = io.StringIO(source.read().decode(encoding), newline=None)
-    try:
-        rows, about = arff.loadarff(text)
-    except (NotImplementedError, IndexError, StopIteration, ValueError) as error:
-        raise ValueError(
-            f"{str(error) or 'it has no @data'}. Each row needs a value for every attribute; "
-            "string attributes, accented categories and sparse rows need saving as CSV"
-        ) from None
-    columns = []
-    for name in about.names():
-        (kind, levels), values = about[name], rows[name]
-        if kind == "nominal":
-            found = np.where(values == b"?", "", values.astype(str))
-            columns.append(replace(_column(name, found), levels=sorted(set(levels) & set(found))))
-        elif kind == "date":
-            dates = pa.chunked_array([values.astype("datetime64[us]")])
-            columns.append(Column(name, dates, row_numbers(len(rows))))
-        else:
-            columns.append(_column(name, values))
-    return Part(columns)

@@ -140,7 +140,8 @@ def _refuse_totals(part: Part) -> None:
             raise ValueError(f"{place} looks like a row of totals. Remove it")
 
 
-def _part_of(blocks: Sequence[Block], layout: Layout) -> Part:
+def part_of(blocks: Sequence[Block], layout: Layout) -> Part:
+    """Join blocks, and label their columns."""
     table = pa.concat_tables([block.table for block in blocks])
     lines = pd.Index(np.concatenate([block.lines for block in blocks]), name=layout.place)
     names = [label for label in layout.labels if isinstance(label, str)]
@@ -159,7 +160,7 @@ def parts_of(blocks: Iterable[Block], layout: Layout, streams: bool) -> Iterator
         has_spare = has_spare and not pc.max(pc.binary_length(block.table.columns[-1])).as_py()
         held.append(block)
         while streams and not has_spare and len(held) > 2:
-            yield _part_of([held.pop(0)], layout)
-    last = _part_of(held, layout)
+            yield part_of([held.pop(0)], layout)
+    last = part_of(held, layout)
     _refuse_totals(last)
     yield Part(last.columns[:-1]) if has_spare else last

@@ -1,5 +1,6 @@
 """Reads a table in any format."""
 
+import csv
 import gzip
 import io
 import zipfile
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from dbn._files import arrays, cells
 from dbn._files.alignment import read_letters
+from dbn._files.arff import read_arff
 from dbn._files.column import Column, Part, Request, row_numbers
 from dbn._files.delimited import read_delimited
 from dbn._files.formats import format_of, is_gzipped, open_input, refuse_if_not_text
@@ -21,7 +23,7 @@ from dbn._files.idx import read_idx
 from dbn._files.parquet import read_parquet
 from dbn._files.workbook import read_workbook
 
-DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, pa.ArrowException)
+DAMAGE = (EOFError, csv.Error, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, pa.ArrowException)
 PEEKED_BYTES = 4096
 
 
@@ -61,7 +63,7 @@ def _parts(path: Path, kind: str, request: Request) -> Iterator[Part]:
             case "libsvm":
                 yield arrays.read_libsvm(file)
             case "arff":
-                yield arrays.read_arff(file, request.encoding)
+                yield read_arff(file, request.encoding)
 
 
 def _explained(path: Path, kind: str, request: Request) -> Iterator[Part]:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import itertools
+import re
 import tempfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -48,13 +49,13 @@ def write_text(parts: Iterable[Rows], file: IO[str], separator: str = ",") -> No
     """Write delimited text."""
     for number, (frame, copied, header) in enumerate(parts):
         safe = frame.set_axis([cells.guarded(str(name), False) for name in frame.columns], axis=1)
-        texts = [safe.columns.to_series()]
+        texts = [safe.columns]
         for index, (name, column) in enumerate(frame.items()):
             if _holds_text(column):
                 texts.append(_guarded(column, name in copied))
                 safe.isetitem(index, texts[-1])
         # A spreadsheet may split on any of these, and would find a new cell inside an unquoted one.
-        risky = any(text.astype(str).str.contains("[,;\t\r]").any() for text in texts)
+        risky = any(re.search("[,;\t\r]", "".join(map(str, text.tolist()))) for text in texts)
         safe.to_csv(
             file,
             sep=separator,
@@ -80,10 +81,13 @@ def _write_fasta(parts: Iterable[Rows], file: IO[str]) -> None:
     file.writelines(f">sample{number}\n{''.join(row)}\n" for number, row in enumerate(rows, 1))
 
 
+def _arrow_table(frame: pd.DataFrame) -> pa.Table:
+    plain = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+    return pa.Table.from_pandas(plain.rename(columns=str), preserve_index=False)
+
+
 def _write_parquet(parts: Iterable[Rows], path: Path) -> None:
-    tables = (
-        pa.Table.from_pandas(p.frame.rename(columns=str), preserve_index=False) for p in parts
-    )
+    tables = (_arrow_table(part.frame) for part in parts)
     first = next(tables)
     # Without pandas' notes, which would make readers of the file use Arrow's types too.
     with pq.ParquetWriter(path, first.schema.remove_metadata()) as writer:
