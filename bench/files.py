@@ -52,7 +52,7 @@ def write(path: Path, columns: dict[str, np.ndarray]) -> None:
 def read(path: Path) -> pd.DataFrame:
     """Do all that dbn train does to turn a file into typed columns."""
     (sheet,) = sheets(parse(["train", str(path), "-o", "unused"]))
-    return training_columns(sheet, [], [], takes_dates=True)
+    return training_columns(sheet, [], [])
 
 
 def reading() -> None:

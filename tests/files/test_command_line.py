@@ -203,6 +203,33 @@ def test_kept_identifiers_are_exact(cli, rows):
     assert pq.read_table("out.parquet")["id"].to_pylist() == ids.to_pylist()
 
 
+def test_later_dates_and_new_categories_are_predicted(cli):
+    days = pd.date_range("2024-01-10", periods=6).repeat(20)
+    rows = pd.DataFrame({"day": days, "town": ["Ayr", "Ely"] * 60, "y": days.day + 0.5})
+    rows.to_csv("old.csv", index=False, date_format="%d/%m/%Y")
+    cli("train old.csv --target y -o m.dbn --layers 8 --epochs 5 --holdout 0")
+    assert cli("info m.dbn --json")["read_as"]["day"] == "time"
+    new = pd.DataFrame(
+        {"day": pd.to_datetime(["2024-01-11", "2024-02-01"]), "town": ["Rye", "Ayr"]}
+    )
+    new.to_csv("new.csv", index=False, date_format="%d/%m/%Y")
+    cli("predict m.dbn new.csv", status=1)
+    assert "--dates dmy or --dates mdy" in cli.stderr
+    predicted = table(cli("predict m.dbn new.csv --dates dmy"))["y"]
+    np.testing.assert_allclose(predicted, dbn.load("m.dbn").predict(new))
+    assert "note: line 2 has 'Rye' in column 'town'" in cli.stderr
+    cli("train old.csv -o m.dbn --layers 2 --epochs 1 --holdout 0")
+    assert "'day' holds dates, which this model reads as categories" in cli.stderr
+
+
+def test_quantiles_are_named_and_scored(cli):
+    flags = "--layers 4 --epochs 2 --holdout 0 --set loss=quantile --set quantile=[0.1,0.9]"
+    cli(f"train rows.csv --target length -o m.dbn {flags}")
+    truth, found = pd.read_csv("rows.csv")["length"], table(cli("predict m.dbn rows.csv"))
+    losses = [metrics.mean_pinball_loss(truth, found[f"length {q}"], alpha=q) for q in (0.1, 0.9)]
+    assert cli("evaluate m.dbn rows.csv --json")["pinball_loss"] == pytest.approx(np.mean(losses))
+
+
 def test_a_synthesizer_writes_rows_like_the_files(cli):
     rows = pd.read_csv("rows.csv").assign(day=pd.date_range("2024-01-01", periods=300))
     rows.assign(smokes=rows["smokes"].astype("Int64").mask(rows.index % 3 == 0)).to_csv(
@@ -299,7 +326,7 @@ def test_headerless_real_data(cli):
 
 
 def test_mistakes_get_one_line(cli, tmp_path):
-    cli("train rows.csv --target risk -o m.dbn --epochs 1")
+    cli("train rows.csv --target risk -o m.dbn --epochs 1 --set missing=error")
     before, text = (tmp_path / "m.dbn").read_bytes(), (tmp_path / "rows.csv").read_text("utf-8")
     (tmp_path / "new.csv").write_text(text.replace("Lyon", "Oslo"), "utf-8")
     (tmp_path / "short.csv").write_text(text.replace("income", "pay"), "utf-8")

@@ -36,7 +36,7 @@ def opened(folder, contents, name="rows.csv", flags="", streams=False):
 
 def read(folder, contents, name="rows.csv", flags=""):
     (sheet,) = opened(folder, contents, name, flags)
-    frame = training_columns(sheet, [], [], takes_dates=True)
+    frame = training_columns(sheet, [], [])
     return list(frame.columns), frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
 
 

@@ -40,10 +40,12 @@ def predict(options: Namespace) -> None:
     model = load_model(options, wanted, "Train one with a --target of the right kind.")
     schema = schema_of(model)
     name = schema.notes.get("target") or "prediction"
+    quantiles = model._state.network.loss.quantiles
 
     def predicted(X: pd.DataFrame) -> pd.DataFrame:
         result = pd.DataFrame(model.predict(X))
-        result.columns = [f"{name} {n}" for n in result.columns] if result.shape[1] > 1 else [name]
+        outputs = quantiles if len(quantiles) == result.shape[1] else result.columns
+        result.columns = [f"{name} {n}" for n in outputs] if result.shape[1] > 1 else [name]
         if not options.probabilities:
             return result
         names = [f"P({label})" for label in model.classes_]

@@ -45,13 +45,19 @@ def _read(sheet: Sheet, column: Column, is_text: bool, takes_dates: bool) -> Val
         return as_text(column)
     if (numbers := numbers_if_meant(column, sheet.decimal)) is not None:
         return numbers
-    if takes_dates and holds_dates(column):
+    if (is_dated := holds_dates(column)) and takes_dates:
         try:
             return sheet.dates(column)
         except ValueError as error:
             warnings.warn(f"Column {column.label!r} is not read as dates: {error}", stacklevel=2)
     if mostly_differs(column):
         return "most of its values differ, like names or dates (--text keeps it)"
+    if is_dated and not takes_dates:
+        warnings.warn(
+            f"Column {column.label!r} holds dates, which this model reads as categories, so it will "
+            "refuse later ones. --drop leaves it out, and --model synthesizer reads it as time.",
+            stacklevel=2,
+        )
     return as_text(column)
 
 
@@ -60,7 +66,10 @@ def _is_empty(values: Values) -> bool:
 
 
 def training_columns(
-    sheet: Sheet, skipped: Collection[Label | None], text: Collection[Label], takes_dates: bool
+    sheet: Sheet,
+    skipped: Collection[Label | None],
+    text: Collection[Label],
+    takes_dates: bool = True,
 ) -> pd.DataFrame:
     """Read each useful column as numbers, dates or categories."""
     chosen: dict[Label, Values] = {}

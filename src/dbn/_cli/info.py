@@ -18,7 +18,7 @@ def _read_as(schema: Schema, readings: list[str], lists_all: bool) -> dict[str, 
     for position, reading in enumerate(readings):
         kind = "time" if position in schema.times else "number"
         kind = f"{len(schema.levels[position])} categories" if position in schema.levels else kind
-        kinds.append(f"{kind}, as {reading}" if reading else kind)
+        kinds.append(f"{kind}, as {reading}" if reading not in ("", kind) else kind)
     if lists_all or len(kinds) <= MOST_LISTED_COLUMNS:
         return dict(zip(map(str, schema.labels), kinds, strict=True))
     return {f"{count} columns": kind for kind, count in Counter(kinds).items()}

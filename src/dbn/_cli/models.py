@@ -54,8 +54,9 @@ def schema_of(model: AnyModel) -> Schema:
         n_columns=model.n_features_in_,
         names=encoding.names,
         levels=encoding.levels,
-        times=(),
-        takes_unseen=False,
+        times=encoding.times,
+        # To a model of the rows, a gap in its place would make an impossible row look likely.
+        takes_unseen=hasattr(model, "predict") and model.missing != "error",
         notes=model._state.notes,
     )
 

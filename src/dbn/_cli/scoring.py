@@ -1,6 +1,7 @@
 """The scores that train and evaluate print, each beside that of a model that ignores the rows."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,19 @@ def _regression_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, fl
     return result | ({"r2": metrics.r2_score(truth, predicted)} if len(truth) > 1 else {})
 
 
+def _quantile_scores(
+    truth: np.ndarray, predicted: np.ndarray, quantiles: Sequence[float]
+) -> dict[str, float]:
+    def pinball(guesses: np.ndarray) -> float:
+        errors = truth[:, None] - guesses
+        return float((errors * (np.array(quantiles) - (errors < 0))).mean())
+
+    return {
+        "pinball loss": pinball(predicted.reshape(len(truth), len(quantiles))),
+        "baseline pinball loss": pinball(np.quantile(truth, quantiles)),
+    }
+
+
 def _class_scores(truth: np.ndarray, classes: np.ndarray, chances: np.ndarray) -> dict[str, float]:
     is_true = truth[:, None] == classes
     result = {
@@ -62,6 +76,10 @@ def scores_of(model: AnyModel, X: pd.DataFrame, y: pd.Series | None) -> dict[str
     if y is None:
         return result | {"log likelihood": model.score(X)} | _independent_columns(model, X)
     truth = np.asarray(y[usable].tolist())
+    if len(quantiles := model._state.network.loss.quantiles):
+        return result | _quantile_scores(truth, model.predict(X), quantiles)
+    if model.predict(X[:1]).size > 1:
+        raise ValueError("The model has several targets, and only one can be scored. Use Python.")
     if not hasattr(model, "classes_"):
         return result | _regression_scores(truth, model.predict(X))
     return result | _class_scores(truth, model.classes_, model.predict_proba(X))

@@ -2,7 +2,7 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -47,6 +47,7 @@ class Sheet:
             above.decimal if above else options.decimal or decimal_mark(part.columns)
         )
         self.date_orders: dict[Label, str | None] = above.date_orders if above else {}
+        self.with_unseen: set[Label] = above.with_unseen if above else set()
 
     def find(self, wanted: str) -> Label:
         """Return the label of a column given by name, in any letter case, or by number."""
@@ -82,6 +83,17 @@ class Sheet:
         values, self.date_orders[column.label] = as_dates(column, order)
         return values
 
+    def _categories(self, column: Column, known: Sequence[object], takes_unseen: bool) -> Values:
+        values = as_text(column, known, strict=not takes_unseen)
+        if len(values.categories) > len(known) and column.label not in self.with_unseen:
+            self.with_unseen.add(column.label)
+            warnings.warn(
+                f"{column.where(values.codes >= len(known))}, a category not seen in training "
+                f"({cells.shown(known)}). It counts as unknown, as do any others in that column.",
+                stacklevel=2,
+            )
+        return values
+
     def frame(self, values: Mapping[Label, Values]) -> pd.DataFrame:
         """Join columns that were read from this sheet."""
         matrix, own = self.part.matrix, self.part.columns
@@ -113,8 +125,8 @@ class Sheet:
         if self.format == "libsvm":
             return self._sparse_labels(schema)
         if names and self.has_header:
-            known = list(self.columns)
-            found = [n if n in self.columns else cells.matching(n, known) for n in names]
+            match = cells.matcher(list(self.columns))
+            found = [n if n in self.columns else match(n) for n in names]
             if None in found:
                 raise self._lacks(names[found.index(None)])
             return [label for label in found if label is not None]
@@ -138,7 +150,9 @@ class Sheet:
         plain = numbers_in_bulk(columns, self.decimal)
         for position, column in enumerate(columns):
             if position in schema.levels:
-                found[position] = as_text(column, schema.levels[position], not schema.takes_unseen)
+                found[position] = self._categories(
+                    column, schema.levels[position], schema.takes_unseen
+                )
             elif position in schema.times:
                 found[position] = self.dates(column)
             else:

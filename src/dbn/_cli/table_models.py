@@ -24,7 +24,7 @@ def _training_rows(sheet: Sheet, kind: str) -> pd.DataFrame:
     if kind == "detector" and (target := default_target(sheet)):
         warnings.warn(f"Leaving out column {target!r}: it is the target.", stacklevel=2)
         skipped.add(target)
-    X = training_columns(sheet, skipped, list(map(sheet.find, options.text)), takes_dates=True)
+    X = training_columns(sheet, skipped, list(map(sheet.find, options.text)))
     if kind == "synthesizer":  # so that its rows have whole numbers where the file has
         columns = (sheet.columns[label] for label in X.select_dtypes(float))
         counts = [c.label for c in columns if c.may_hold_integers and are_whole(X[c.label])]

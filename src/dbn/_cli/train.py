@@ -75,14 +75,14 @@ def _resumed(model: Model, options: Namespace) -> Model | None:
     if not (options.resume and options.checkpoint.exists()):
         return None
     saved, wanted = dbn.load(options.checkpoint), model.get_params()
-    if isinstance(saved, Model):
-        saved.set_params(**{name: wanted[name] for name in FREE_TO_CHANGE})
-    if (
-        not isinstance(saved, Model)
-        or type(saved) is not type(model)
-        or saved.get_params() != wanted
-    ):
-        raise ValueError(f"{options.checkpoint} was made with other settings. Repeat the command.")
+    other = ValueError(f"{options.checkpoint} was made with other settings. Repeat the command.")
+    if not isinstance(saved, Model) or type(saved) is not type(model):
+        raise other
+    found = saved.set_params(**{name: wanted[name] for name in FREE_TO_CHANGE}).get_params()
+    # A file of format version 1 was made when the defaults were others.
+    defaults = {} if saved._state.config else type(model)().get_params()
+    if any(wanted[name] not in (found[name], defaults.get(name, found[name])) for name in wanted):
+        raise other
     return saved
 
 
@@ -134,7 +134,9 @@ def _read(options: Namespace) -> tuple[str, pd.DataFrame, pd.Series | None, Note
         kind, y = _read_target(sheet, column, options.model, target in text)
     elif kind in ("classifier", "regressor"):
         raise ValueError(f"--model {kind} needs --target COLUMN or --labels FILE.")
-    X = training_columns(sheet, {target, *map(sheet.find, options.drop)}, text, False)
+    skipped = {target, *map(sheet.find, options.drop)}
+    # An RBM would draw and fill in a date as any Gaussian number, to the microsecond.
+    X = training_columns(sheet, skipped, text, takes_dates=kind not in ("rbm", "dbn"))
     labels = X.columns.tolist()
     position = {label: index for index, label in enumerate(sheet.labels)}
     notes: Notes = {
@@ -159,8 +161,9 @@ def train(options: Namespace) -> None:
         _check_flags(options)
         kind, X, y, notes = _read(options)
         data_format = options.format or format_of(options.data)
-        # A spreadsheet's next version may have gaps even if this one has none.
-        gaps = data_format in SPREADSHEETS or any(c.hasnans for _, c in X.items())
+        # A spreadsheet's next version may have gaps even if this one has none. Predictors take
+        # them as they are.
+        gaps = y is None and data_format in SPREADSHEETS
         model = estimator(options, kind, **({"missing": "marginalize"} if gaps else {}))
         model.set_params(verbose=int(not options.quiet))
         if options.checkpoint:

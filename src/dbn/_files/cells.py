@@ -1,8 +1,10 @@
 """How cells are spelled, and how to write text so that it keeps its meaning."""
 
+import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 from dbn._types import T
 
@@ -57,10 +59,25 @@ def shown(values: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(repr, values[:most])) + ", ..." * (len(values) > most)
 
 
+def matcher(known: Sequence[T]) -> Callable[[str], T | None]:
+    """Return `matching` for these known values, which is quicker when there is much to match."""
+
+    @functools.cache
+    def spelled(fold: Callable[[str], str]) -> dict[str, list[T]]:
+        groups = defaultdict(list)
+        for value in known:
+            groups[fold(str(value))].append(value)
+        return groups
+
+    def match(text: str) -> T | None:
+        for fold in (str, tidy, folded, _unpadded):
+            if len(found := spelled(fold).get(fold(text), [])) == 1:
+                return found[0]
+        return None
+
+    return match
+
+
 def matching(text: str, known: Sequence[T]) -> T | None:
     """Return the known value that `text` spells, in any letter case if only one does."""
-    for fold in (str, tidy, folded, _unpadded):
-        found = [value for value in known if fold(str(value)) == fold(text)]
-        if len(found) == 1:
-            return found[0]
-    return None
+    return matcher(known)(text)

@@ -94,9 +94,12 @@ def _checked_numbers(column: Column, decimal: str, codes: np.ndarray, text: pa.A
 
 
 def as_numbers(column: Column, decimal: str) -> np.ndarray:
-    """Read numbers. An empty cell, or a mark such as NA, is missing; True is 1 and False is 0."""
+    """Read numbers. An empty cell or NA is missing, True is 1, and a duration is in seconds."""
     if isinstance(column.cells, np.ndarray):
         return column.cells
+    if pa.types.is_duration(kind := column.cells.type) or pa.types.is_time(kind):
+        unit = pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us")
+        return np.asarray(column.cells.cast(unit, safe=False).cast(pa.int64()).to_numpy() / 1e6)
     if (values := _clean_numbers(column, decimal)) is not None:
         return values
     return _checked_numbers(column, decimal, *column.spellings)
@@ -182,10 +185,11 @@ def as_text(column: Column, known: Sequence[object] = (), strict: bool = True) -
     levels = list(known or column.levels or sorted(set(found) - {""}))
     position: dict[object, int] = {level: index for index, level in enumerate(levels)}
     position[""], expected = -1, levels.copy()
+    match = cells.matcher(expected)
     for index, spelling in enumerate(found):
         if spelling in position:
             continue
-        if (level := cells.matching(spelling, expected)) is not None:
+        if (level := match(spelling)) is not None:
             position[spelling] = position[level]
         elif strict:
             raise ValueError(
