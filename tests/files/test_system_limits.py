@@ -9,11 +9,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
 from dbn import _checks
 from dbn._files.atomic import check_writable, replacing
+from dbn._files.writing import Rows, write_table
 
 
 @contextlib.contextmanager
@@ -47,6 +49,17 @@ def test_a_full_disk_names_the_file_and_leaves_the_old_one(tmp_path):
         temporary.write_bytes(bytes(1000))
     assert caught.value.errno == errno.EFBIG
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.parquet", "a.npy"])
+def test_a_full_disk_names_a_table_in_any_format(tmp_path, rng, name):
+    rows = Rows(pd.DataFrame(rng.random((5000, 2))))
+    with (
+        pytest.raises(OSError, match=f"Cannot write .*{name}"),
+        limited(resource.RLIMIT_FSIZE, 999),
+    ):
+        write_table([rows], tmp_path / name)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_folder_that_takes_no_file_is_refused_beforehand(tmp_path, monkeypatch):

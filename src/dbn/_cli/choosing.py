@@ -54,8 +54,8 @@ def _read(sheet: Sheet, column: Column, is_text: bool, takes_dates: bool) -> Val
         return "most of its values differ, like names or dates (--text keeps it)"
     if is_dated and not takes_dates:
         warnings.warn(
-            f"Column {column.label!r} holds dates, which this model reads as categories, so it will "
-            "refuse later ones. --drop leaves it out, and --model synthesizer reads it as time.",
+            f"Column {column.label!r} holds dates, which this model reads as categories, so it "
+            "will refuse later ones. --drop leaves it out; --model synthesizer reads it as time.",
             stacklevel=2,
         )
     return as_text(column)

@@ -19,6 +19,11 @@ def _say(kind: str, message: object) -> None:
     print(f"dbn: {kind}: {line}", file=sys.stderr)
 
 
+def _drop_unwritten() -> None:
+    """Keep Python from failing on standard output once more as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def run(arguments: list[str] | None = None) -> int:
     """Run the ``dbn`` command."""
     options = parse(arguments)
@@ -33,12 +38,16 @@ def run(arguments: list[str] | None = None) -> int:
         with naming("standard output"):
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritten()
         return 141
     except KeyboardInterrupt:
         _say("error", "interrupted")
         return 130
     except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
         _say("error", str(error) or "out of memory")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _drop_unwritten()
         return 1
     return 0

@@ -1,5 +1,6 @@
 """Results go to standard output or a file; progress goes to standard error."""
 
+import itertools
 import json
 import math
 import shutil
@@ -53,10 +54,11 @@ def beside_kept(sheet: Sheet, result: pd.DataFrame, rows: slice | np.ndarray) ->
 
 def emit(options: Namespace, parts: Iterable[Rows]) -> None:
     """Write a table to -o or standard output: all of it or, after an error in any part, none."""
-    counts = []
+    rest, counts = iter(parts), []
+    first = next(rest)  # so that a fault in opening the input is not laid on the output
 
     def counted() -> Iterator[Rows]:
-        for part in parts:
+        for part in itertools.chain([first], rest):
             counts.append(len(part.frame))
             yield part
 
@@ -67,7 +69,7 @@ def emit(options: Namespace, parts: Iterable[Rows]) -> None:
         return
     with tempfile.SpooledTemporaryFile(MOST_HELD_BYTES, "w+", encoding="utf-8", newline="") as held:
         with naming(f"the result by way of {tempfile.gettempdir()}"):
-            (write_json if options.json else write_text)(parts, held)
+            (write_json if options.json else write_text)(counted(), held)
             held.seek(0)
         with naming("standard output"):
             shutil.copyfileobj(held, sys.stdout)

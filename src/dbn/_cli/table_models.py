@@ -64,6 +64,11 @@ def outliers(options: Namespace) -> None:
         schema = schema_of(model)
         (sheet,) = sheets(options, bare=not schema.names)
         X = sheet.rows_for(schema)
+        if not isinstance(model, dbn.RBMOutlierDetector) and X.isna().any(axis=None):
+            raise ValueError(
+                f"{sheet.path} has empty cells, and the likelihoods of rows with and without them "
+                "do not compare. Train a model with --model detector."
+            )
     else:
         (sheet,) = sheets(options)
         X = _training_rows(sheet, "detector")

@@ -30,9 +30,8 @@ def naming(what: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno is None or isinstance(error, BrokenPipeError):
-            raise
-        named = type(error)(f"Cannot write {what}: {os.strerror(error.errno)}.")
+        cause = os.strerror(error.errno) if error.errno else error
+        named = type(error)(f"Cannot write {what}: {cause}.")
         named.errno = error.errno
         raise named from error
 
@@ -41,14 +40,12 @@ def check_writable(path: Path) -> None:
     """Refuse a path that cannot be written, before any work is spent on its contents."""
     with naming(path):
         if path.is_dir():
-            raise IsADirectoryError(f"{path} is a folder; name a file.")
+            raise IsADirectoryError("it is a folder; name a file")
         if (descriptor := _descriptor(path)) is not None:
             os.write(descriptor, b"")
         elif not _is_stream(path):
             if not (folder := Path(os.path.realpath(path)).parent).is_dir():
-                raise FileNotFoundError(
-                    f"Cannot write {path}: the folder {path.parent} does not exist."
-                )
+                raise FileNotFoundError(f"the folder {path.parent} does not exist")
             with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
                 trial.write(b"\0")
 
