@@ -14,12 +14,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import blobs, mixed_table, parameters, small
+from harness import ROOT, blobs, mixed_table, parameters, small
 from sklearn import metrics
 from sklearn.datasets import dump_svmlight_file
 
 import dbn
+from dbn._cli.arguments import parse
+from dbn._cli.estimators import estimator
 from dbn._cli.main import run
+from dbn._cli.train import _resumed
 from dbn._files import arrays, delimited, parquet
 
 pytestmark = pytest.mark.filterwarnings("default")
@@ -356,6 +359,15 @@ def test_mistakes_get_one_line(cli, tmp_path):
         (line,) = cli.stderr.splitlines()
         assert cause in line
     assert (tmp_path / "m.dbn").read_bytes() == before
+
+
+def test_a_released_checkpoint_is_taken_despite_newer_defaults():
+    saved = ROOT / "tests/files/saved/version1/bits-unfinished.dbn"
+    command = ["train", "rows.csv", "-o", "m.dbn", "--resume", "--checkpoint", str(saved)]
+    same, other = (parse([*command, "--layers", size]) for size in "67")
+    assert _resumed(estimator(same, "classifier"), same)._state.unfinished
+    with pytest.raises(ValueError, match="other settings"):
+        _resumed(estimator(other, "classifier"), other)
 
 
 def test_a_run_killed_and_resumed_ends_bit_identical(cli, tmp_path):

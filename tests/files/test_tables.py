@@ -98,6 +98,7 @@ def test_gzip_encodings_and_headerless_files(tmp_path):
         ("a,b\n000,000\n1,20\n3,4\n", "line 2 .* --units-row"),
         ("a,b,c\n-,-,name\n1,20,x\n3,4,y\n", "line 2 .* --units-row"),
         ("a,b\n-,-\nx,y\n", "line 2 .* --units-row"),
+        ("a,b\n2020,000000\n1,20\n3,4\n", "line 2 .* --units-row"),
         ("a,b\nkg,\n1,20\n3,4\n", "line 2 has 'kg'.* --units-row"),
         ("a,b\nx,y\na,b\nx,z\n", "line 3 repeats the header"),
         ('a,unit\n1,"\n2,cm\n3,"\n', "line 2 runs to line 4.* --no-quotes"),

@@ -67,14 +67,15 @@ def _looks_like_units(row: list[str], rows_below: Sequence[Row]) -> bool:
     """Tell whether a row has words, dashes or 000 for thousands over columns of plain numbers."""
     n_marks, could_be_data = 0, False
     for index, cell in enumerate(map(str.strip, row)):
-        if is_number(cell) and cell != "000":
+        is_zeros = cell in ("000", "000000")
+        if is_number(cell) and not is_zeros:
             could_be_data = True
         elif cell == "-" or not is_absent(cell):
             below = [cells[index].strip() for _, cells in rows_below if index < len(cells)]
             could_be_data |= cell in below
             numbers = [value for value in below if not is_absent(value)]
             if numbers and all(is_number(n) and not re.fullmatch(CODE, n) for n in numbers):
-                if cell == "000" and any(len(number) != len(cell) for number in numbers):
+                if is_zeros and any(len(number) != len(cell) for number in numbers):
                     return True  # codes would all be as long
                 n_marks += 1
     return not could_be_data and (n_marks > 1 or (len(row) > 1 and set(row) == {"-"}))
