@@ -52,9 +52,7 @@ for temperature in temperatures:
     model.set_params(n_epochs=10 if is_small else 30, weight_decay=0).fit(simulate(temperature))
     energies = -bonds(model.sample(n_rows, n_steps=200))
     learned.append((energies.mean() / side**2, energies.var() / (temperature * side) ** 2))
-    print(
-        f"T = {temperature}: learned {np.round(learned[-1], 3)}, exact {np.round(exact(temperature), 3)}"
-    )
+    print(temperature, np.round(learned[-1], 3), "exact:", np.round(exact(temperature), 3))
 
 grid = np.linspace(1.5, 3.6, 40)
 figure, axes = pyplot.subplots(1, 2, figsize=(8, 3), layout="constrained")

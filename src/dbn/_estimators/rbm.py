@@ -258,9 +258,10 @@ class RBM(Generative):
         """Return each row's normalised log-likelihood in nats, using `log_partition`.
 
         Real columns give a log-density in the user's units. For grey values under Bernoulli units
-        it is a lower bound on the mean log-likelihood of their random binarisations.
+        it is a lower bound on the mean log-likelihood of their random binarisations. A row with
+        gaps gets the likelihood of the cells that it has.
         """
-        return np.asarray(-self.free_energy(X) - self._log_z())
+        return self._log_likelihoods(X)
 
     def gibbs(
         self,

@@ -14,7 +14,6 @@ from dbn._training.steps import Descent, Phase, Step
 
 # Below these, rounding costs about as much as it saves.
 LEAST_UNITS, LEAST_WEIGHTS, LEAST_BATCH = 64, 50_000, 16
-LEAST_LISTED_COLUMNS, MOST_LISTED_DENSITY = 1000, 0.05
 LEAST_BYTE_DENSITY = 0.03
 
 
@@ -24,11 +23,6 @@ def _density(state: State, dataset: Dataset) -> float:
         return 1.0
     summary = dataset.profile.summary
     return float(1 - summary.zeros.mean() / summary.n_rows)
-
-
-def _is_wide_and_sparse(state: State, dataset: Dataset) -> bool:
-    is_wide = size_of(state.network.encoding.side) >= LEAST_LISTED_COLUMNS
-    return is_wide and _density(state, dataset) < MOST_LISTED_DENSITY
 
 
 def choose_precision(
@@ -81,5 +75,5 @@ def _connected(phase: Phase, precision: str, is_listed: bool) -> Phase:
 
 def connect(steps: list[Step], precision: str, state: State, dataset: Dataset) -> list[Step]:
     """Return the steps with a connection named for each layer of each phase."""
-    is_listed = _is_wide_and_sparse(state, dataset)
+    is_listed = dataset.profile.is_wide_and_sparse and _density(state, dataset) < 1
     return [_connected(s, precision, is_listed) if isinstance(s, Phase) else s for s in steps]

@@ -113,6 +113,9 @@ class Team:
         floats = replicas * (copies * n_weights + 8 * max([batch_size, *chains]) * widths)
         remedy = "Use fewer units, a smaller batch_size or fewer n_jobs."
         fits_in_memory("Training", 4.0 * floats, remedy)
+        for stage in stages:
+            if stage.restraint and (mask := stage.restraint.mask).size > 1:
+                stage.layers[0].buffer[: mask.size] *= mask
         setup = repr((optimizer.name, _shape_of_state(optimizer), replicas, chains, n_weights))
         if progress.setup != setup:
             progress.setup, progress.memory, progress.counts = setup, {}, [0]

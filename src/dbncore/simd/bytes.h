@@ -117,6 +117,7 @@ DBN_INLINE ivec pack_quads(ivec a, ivec b, ivec c, ivec d) {
 DBN_INLINE ivec widen_sums(ivec sums) { return sums; }
 
 DBN_INLINE ivec add_dots(ivec sums, ivec left, ivec right, dbn_dots by) {
+    (void)by;
     uint8_t a[4];
     int8_t b[4];
     memcpy(a, &left, sizeof a);
