@@ -1,10 +1,13 @@
 import datetime
 import pickle
+import runpy
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from harness import ROOT
+from matplotlib import pyplot
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
@@ -285,3 +288,11 @@ def test_bad_input_is_refused(kind):
         X = pd.DataFrame(np.eye(3), columns=["a", 1, 2])
         with pytest.raises(ValueError, match="same order"):
             answer(fitted(kind, X), X.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize("name", ["synthetic_rows", "table_gaps", "odd_rows"])
+def test_the_examples_draw_their_pictures(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert pyplot.imread(f"{name}.png").std() > 0
+    pyplot.close("all")

@@ -158,7 +158,9 @@ class Codebook:
             own if levels else _states(Bins.of_numbers(cells, COMPARED_BINS), cells)
             for (cells, levels), own in zip(columns, grouped, strict=True)
         ]
-        parents = choose_parents(grouped, np.array(compared))
+        # Levels too many to have a state each lose nothing by being ranked.
+        is_ordered = ~has_levels | (grouped.max(axis=1) > 2 * MOST_LEVELS)
+        parents = choose_parents(grouped, np.array(compared), is_ordered)
         for child in np.flatnonzero((parents >= 0) & ~has_levels).tolist():
             # Of two that rise together, the one that is rounded less must lead.
             pair = values[:, parents[child]], values[:, child]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from dbn._columns.schema import UNSEEN
 
@@ -14,6 +15,7 @@ MOST_ITERATIONS, LEAST_ITERATIONS, SETTLED = 40, 6, 0.01
 MOST_WORK = 4e7  # entries of the gaps' covariances, over all iterations
 CELLS_AT_A_TIME = 2**20
 TIED_PRECISION = 200
+SCORES, STRAIGHT, ROWS_FOR_A_TWIN = np.linspace(-3, 3, 49), 0.95, 100
 MOST_MARKS, LEAST_MARKED_ROWS, ROWS_FOR_A_MARK = 160, 10, 15
 
 
@@ -116,11 +118,20 @@ class Gaussian:
             features[rows, column] += rng.normal(-pulls / own[column], own[column] ** -0.5)
 
 
+def _is_skewed(knots: np.ndarray) -> bool:
+    """Tell whether a column's quantiles bend away from a Gaussian's, over several values."""
+    return len(np.unique(knots)) > 4 and np.corrcoef(knots, SCORES)[0, 1] < STRAIGHT
+
+
 @dataclass
 class Features:
-    """The columns of numbers, standardised, and after them a mark for each common level."""
+    """The columns of numbers, then a straightened twin of each skewed one, then marks for levels.
+
+    All are standardised. A twin is the column's normal score, as in a Gaussian copula.
+    """
 
     columns: np.ndarray
+    knots: np.ndarray  # each twin's values at SCORES
     levels: np.ndarray  # that the marks stand for
     centres: np.ndarray
     spreads: np.ndarray
@@ -136,14 +147,27 @@ class Features:
             marks += [(counts[n], column, n) for n in others if counts[n] >= LEAST_MARKED_ROWS]
         marks = sorted(marks, reverse=True)[: min(MOST_MARKS, len(values) // ROWS_FOR_A_MARK)]
         _, marked, levels = np.array(marks, int).reshape(-1, 3).T
-        columns = np.append(np.flatnonzero(~has_levels), marked)
-        raw = cls(columns, levels, np.zeros(len(columns)), np.ones(len(columns))).read(values)
+        numbers = np.flatnonzero(~has_levels)
+        knots = np.nanquantile(values[:, numbers], ndtr(SCORES), axis=0).T.reshape(-1, len(SCORES))
+        twinned = np.flatnonzero([_is_skewed(own) for own in knots])[
+            : len(values) // ROWS_FOR_A_TWIN
+        ]
+        columns, knots = np.concatenate([numbers, numbers[twinned], marked]), knots[twinned]
+        raw = cls(columns, knots, levels, np.zeros(len(columns)), np.ones(len(columns))).read(
+            values
+        )
         spreads = np.nanstd(raw - np.nanmin(raw, axis=0), axis=0)
-        return cls(columns, levels, np.nanmean(raw, axis=0), np.where(spreads > 0, spreads, 1))
+        return cls(
+            columns, knots, levels, np.nanmean(raw, axis=0), np.where(spreads > 0, spreads, 1)
+        )
 
     def read(self, values: np.ndarray) -> np.ndarray:
         """Return the features of some rows."""
         raw = values[:, self.columns]
-        marks = raw[:, len(self.columns) - len(self.levels) :]
+        end = len(self.columns) - len(self.levels)
+        for twin, knots in zip(raw.T[end - len(self.knots) : end], self.knots, strict=True):
+            distinct, ties = np.unique(knots, return_inverse=True)
+            twin[:] = np.interp(twin, distinct, np.bincount(ties, SCORES) / np.bincount(ties))
+        marks = raw[:, end:]
         marks[:] = np.where(np.isnan(marks) | (marks == UNSEEN), np.nan, marks == self.levels)
         return np.asarray((raw - self.centres) / self.spreads)

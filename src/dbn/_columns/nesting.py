@@ -7,7 +7,7 @@ column's rank among the rows that are alike in the other, its parent.
 import numpy as np
 
 LEAST_NARROWING = 2.5  # for Gaussian columns, a correlation of 0.92
-LEAST_AGREEMENT = 0.9
+MOSTLY, NEARLY_ALWAYS = 0.4, 0.9
 LEAST_PAIRED_ROWS, LEAST_PAIRED_SHARE = 50, 0.5
 MOST_COMPARED_CELLS = 10**8
 
@@ -28,20 +28,22 @@ def agreement(groups: np.ndarray, codes: np.ndarray) -> float:
     return float(((equals - 1)[is_paired] / others[is_paired]).mean())
 
 
-def _gain(groups: np.ndarray, codes: np.ndarray, by_chance: float) -> float:
+def _gain(groups: np.ndarray, codes: np.ndarray, by_chance: float, is_ordered: bool) -> float:
     """Return the nats that the groups tell of the codes, or 0 if the RBM can learn them itself."""
     if not 0 < by_chance < 1 - LEAST_PAIRED_ROWS / len(codes):
         return 0
     within = agreement(groups, codes)
-    is_fixed = within - by_chance > LEAST_AGREEMENT * (1 - by_chance)
-    return np.log(within / by_chance) if is_fixed or within > LEAST_NARROWING * by_chance else 0
+    explained = (within - by_chance) / (1 - by_chance)
+    is_narrowed = within > LEAST_NARROWING * by_chance and (is_ordered or explained > MOSTLY)
+    return np.log(within / by_chance) if is_narrowed or explained > NEARLY_ALWAYS else 0
 
 
-def choose_parents(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def choose_parents(groups: np.ndarray, codes: np.ndarray, is_ordered: np.ndarray) -> np.ndarray:
     """Return each column's parent, or -1. A parent has none itself.
 
-    Both arguments are (n_columns, n_rows) integers: each column's groups, were it a parent, and its
-    bins, were it a child.
+    `groups` and `codes` are (n_columns, n_rows) integers: each column's groups, were it a parent, and its
+    bins, were it a child. A rank among levels means nothing to the RBM, so a column that is not
+    `is_ordered` is nested only if its parent mostly fixes it.
     """
     n_columns, n_rows = len(codes), MOST_COMPARED_CELLS // len(codes) ** 2
     parents, gains = np.full(n_columns, -1), np.zeros((n_columns, n_columns))
@@ -50,7 +52,7 @@ def choose_parents(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
     groups, codes = groups[:, :n_rows], codes[:, :n_rows]
     for child, own in enumerate(codes):
         by_chance = agreement(np.zeros_like(own), own)
-        gains[:, child] = [_gain(parent, own, by_chance) for parent in groups]
+        gains[:, child] = [_gain(parent, own, by_chance, is_ordered[child]) for parent in groups]
     np.fill_diagonal(gains, 0)
     best = np.zeros(n_columns)  # what each column gains from its parent so far
     while True:

@@ -8,7 +8,7 @@ from dbn._columns.bins import Bins
 from dbn._columns.codebook import MOST_LEVELS
 from dbn._columns.schema import UNSEEN
 
-FARTHEST, FARTHEST_LEARNED = 1e6, 8.0
+KNEE = 50  # in widths; past it, distance counts by its logarithm
 LEAST_BLUR = 0.03
 
 
@@ -28,7 +28,7 @@ class Scale:
             return cls(0.0, 0.0, 1.0)
         centre = float(np.median(cells))
         cells = cells - centre
-        low, first, third, high = np.quantile(cells, [0.02, 0.25, 0.75, 0.98], method="nearest")
+        low, first, third, high = np.quantile(cells, [0.01, 0.25, 0.75, 0.99], method="nearest")
         width = max((third - first) / 1.349, cells.clip(low, high).std() / 3)
         width = float(width or cells.std() or abs(centre) or 1)
         steps = np.diff(np.unique(cells))
@@ -41,12 +41,11 @@ class Scale:
         """Return the cells in widths from the centre. If it was empty they tell nothing."""
         if not self.width:
             return np.zeros(len(cells))
-        return np.asarray((cells - self.centre) / self.width).clip(-FARTHEST, FARTHEST)
+        return np.asarray(KNEE * np.arcsinh((cells - self.centre) / self.width / KNEE))
 
     def for_training(self, coded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Blur rounded values, on which a Gaussian could collapse, and rein in wild ones."""
-        noise = rng.normal(0, self.blur, len(coded))
-        return np.asarray(coded.clip(-FARTHEST_LEARNED, FARTHEST_LEARNED) + noise)
+        """Blur rounded values, on which a Gaussian could collapse."""
+        return np.asarray(coded + rng.normal(0, self.blur, len(coded)))
 
     def surprise(self, cells: np.ndarray) -> np.ndarray:
         """Return the nats that coding leaves out: none."""

@@ -1,6 +1,5 @@
 """Fills the gaps in a table."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,7 @@ from dbn._columns.linear import Features, Gaussian
 from dbn._columns.schema import Schema
 from dbn._engine.seeds import key_from, seeded
 from dbn._engine.settings import Gibbs
-from dbn._estimators.inner import MOST_UPDATES, Inner, Training, work_in_a_step
+from dbn._estimators.inner import Inner, Training, work_in_a_step
 from dbn._estimators.table_model import TableModel
 from dbn._types import ArrayLike, RandomState
 
@@ -105,14 +104,7 @@ def _training(
 ) -> Training:
     n_components = n_components or int(np.clip(2 * np.sqrt(n_rows), 8, 192))
     n_visits = effort * min(WORK / work_in_a_step(n_states, n_components), 50 * n_rows, 3e5)
-    batch_size = int(max(n_visits / MOST_UPDATES, min(32, n_rows)))
-    return Training(
-        n_components,
-        min(math.ceil(n_visits / batch_size), MOST_UPDATES),
-        batch_size,
-        0.02,
-        penalty=3.0,
-    )
+    return Training(n_components, n_visits, 32, 0.04, penalty=3.0)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -12,6 +12,7 @@ from dbn._engine.stages import Stage, gibbs
 from dbn._estimators.rbm import RBM
 
 REAL = 0  # as a column's number of states
+MOST_EPOCHS = 995
 MOST_UPDATES = 1990  # a longer run of persistent chains is watched, at several times its own cost
 
 
@@ -19,14 +20,13 @@ class Training(NamedTuple):
     """How an inner RBM is trained. It is given every setting, which spares it its own trials."""
 
     n_components: int
-    n_updates: int  # at most
-    batch_size: int
+    n_visits: float  # of a row by an update
+    batch_size: int  # at least
     learning_rate: float
     penalty: float  # weight decay, times the rows
     sampler: str = "pcd"
     gibbs_steps: int = 1
     momentum: float = 0.0
-    most_epochs: int = 300
 
 
 def work_in_a_step(n_states: np.ndarray, n_components: int) -> float:
@@ -57,10 +57,8 @@ class Inner:
     ) -> "Inner":
         """Fit to rows of states and numbers, with NaN for what is not known."""
         rows = _with_every_state(cells, n_states)
-        n_epochs = int(
-            np.clip(round(how.n_updates * how.batch_size / len(rows)), 1, how.most_epochs)
-        )
-        batches = max(1, min(how.n_updates // n_epochs, math.ceil(len(rows) / how.batch_size)))
+        n_epochs = int(np.clip(round(how.n_visits / len(rows)), 1, MOST_EPOCHS))
+        batches = min(MOST_UPDATES // n_epochs, math.ceil(len(rows) / how.batch_size))
         inner = cls(RBM(), n_states)
         types = {REAL: "gaussian", 2: "bernoulli"}
         inner.rbm = RBM(

@@ -63,12 +63,10 @@ def _coded(codings: list[Scale | Rarity], values: np.ndarray) -> tuple[np.ndarra
 def _training(
     n_rows: int, n_states: np.ndarray, n_components: int | None, effort: float
 ) -> Training:
-    n_components, batch_size = n_components or int(np.clip(n_rows, 16, 128)), min(64, n_rows)
+    n_components = n_components or int(np.clip(n_rows, 16, 128))
     n_visits = effort * min(WORK / work_in_a_step(n_states, n_components), 300 * n_rows, 1.6e5)
-    rate = min(0.02, 0.6 / len(n_states))
-    return Training(
-        n_components, int(n_visits / batch_size) + 1, batch_size, rate, 1.0, "cd", momentum=0.5
-    )
+    rate = min(0.02, 1.3 / len(n_states))
+    return Training(n_components, n_visits, 64, rate, 1.0, "cd", momentum=0.5)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -113,10 +111,11 @@ class RBMOutlierDetector(OutlierMixin, TableModel[_Fitted]):  # type: ignore[mis
 
         distances = np.nansum(coded[:, n_states == REAL] ** 2, axis=1)
         is_near = distances <= np.quantile(distances, 1 - TRIMMED)
-        energies = _energies(trained(coded[is_near], SCOUTING * self.effort), coded, self.n_jobs)
+        scout = trained(coded[is_near], SCOUTING * self.effort)
+        energies = _energies(scout, coded, self.n_jobs)
         usual, high = np.quantile(energies[is_near], [0.5, 0.95])
         is_plausible = energies <= usual + REACH * (high - usual)
-        members = [trained(rows, self.effort) for rows in (coded, coded[is_plausible])]
+        members = [trained(rows, self.effort) for rows in (coded[is_plausible], coded)]
         fitted = _Fitted(schema, seed, codings, members, 0.0, 0.0)
         oddness = fitted.oddness(values, self.n_jobs)
         first, fitted.usual, third = np.quantile(oddness, [0.25, 0.5, 0.75]).tolist()

@@ -10,11 +10,11 @@ from dbn._columns.codebook import Codebook, Ranked
 from dbn._columns.schema import Schema
 from dbn._engine.seeds import key_from, seeded
 from dbn._engine.settings import Gibbs
-from dbn._estimators.inner import MOST_UPDATES, Inner, Training, work_in_a_step
+from dbn._estimators.inner import Inner, Training, work_in_a_step
 from dbn._estimators.table_model import TableModel
 from dbn._types import ArrayLike, RandomState
 
-WORK = 1.2e11  # in one Gibbs step for each row of each batch; an update costs about four
+WORK = 1e11  # of one Gibbs step for each visit to a row; with its jumps an update costs about six
 DRAW = Gibbs(30, clamp=True, jumps=True)
 AVERAGE = Gibbs(30, clamp=True, jumps=True, averaged=24)
 LEAST_IDENTIFIED_ROWS = 50
@@ -33,11 +33,8 @@ def _training(
 ) -> Training:
     n_components = n_components or int(np.clip(2.5 * np.sqrt(n_rows), 8, 256))
     n_visits = effort * min(WORK / work_in_a_step(n_states, n_components), 120 * n_rows, 6e5)
-    batch_size = int(max(n_visits / MOST_UPDATES, min(32, n_rows)))
-    n_updates = min(int(n_visits / batch_size) + 1, MOST_UPDATES)
-    return Training(
-        n_components, n_updates, batch_size, 0.03, penalty=1.0, most_epochs=MOST_UPDATES
-    )
+    rate = float(np.clip(0.12 / np.sqrt(len(n_states)), 0.01, 0.05))
+    return Training(n_components, n_visits, 32, rate, penalty=1.0, gibbs_steps=2)
 
 
 def _warn_of_identifiers(schema: Schema, values: np.ndarray) -> None:
@@ -73,7 +70,9 @@ class RBMSynthesizer(TableModel[_Fitted]):
         self, schema: Schema, values: np.ndarray, n_components: int | None, seed: int
     ) -> _Fitted:
         _warn_of_identifiers(schema, values)
-        codebook = Codebook.of(values, schema.has_levels, int(np.clip(np.cbrt(len(values)), 4, 24)))
+        codebook = Codebook.of(
+            values, schema.has_levels, int(np.clip(1.25 * np.cbrt(len(values)), 4, 32))
+        )
         states = codebook.encode(values, seeded(seed, "ties"))
         n_states = codebook.count_states(states)
         how = _training(len(states), n_states, n_components, self.effort)
