@@ -23,10 +23,14 @@ def tolerance(request, monkeypatch):
     return 0.12
 
 
-def test_bits_are_summed_out(tolerance):
+@pytest.mark.parametrize("hidden", ["bernoulli", "drelu"])
+def test_bits_are_summed_out(hidden, tolerance):
     rng = np.random.default_rng(0)
     X = (rng.random((3, 12)) < 0.5)[rng.integers(3, size=600)] ^ (rng.random((600, 12)) < 0.05)
-    model, states = trained(X, 16), np.array(list(itertools.product([0, 1], repeat=12)))
+    model, states = (
+        trained(X, 16, hidden=hidden),
+        np.array(list(itertools.product([0, 1], repeat=12))),
+    )
     complete = model.score_samples(states)
     gappy = np.where(rng.random((8, 12)) < np.linspace(0, 1, 8)[:, None], np.nan, X[:8])
     expected = [logsumexp(complete[(np.isnan(row) | (states == row)).all(axis=1)]) for row in gappy]

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from dbn._columns.schema import UNSEEN
 
-MOST_ITERATIONS, LEAST_ITERATIONS, SETTLED = 40, 6, 0.01
+ITERATIONS, LATER_ITERATIONS, SETTLED = (6, 40), (2, 12), 0.01  # the least and the most
 MOST_WORK = 4e7  # entries of the gaps' covariances, over all iterations
 CELLS_AT_A_TIME = 2**20
 TIED_PRECISION = 200
@@ -50,17 +50,17 @@ class Gaussian:
 
     @classmethod
     def of(cls, features: np.ndarray, start: "Gaussian | None" = None) -> "Gaussian":
-        """Fit to rows in no order, with NaN in their gaps."""
+        """Fit to rows in no order, with NaN in their gaps. A `start` lets it afford more rows."""
+        least, most = LATER_ITERATIONS if start else ITERATIONS
         size, gaps = features.shape[1], np.isnan(features)
         work = np.cumsum(gaps.sum(axis=1) ** 2.0)
-        n_rows = max(10 * size, int(np.searchsorted(work, MOST_WORK / LEAST_ITERATIONS)))
+        n_rows = max(10 * size, int(np.searchsorted(work, MOST_WORK / least)))
         if not size:
             return cls(np.zeros(0), np.eye(0))
         features, gaps, work = features[:n_rows], gaps[:n_rows], work[:n_rows]
         crowding = size / np.maximum((~gaps).sum(axis=0), 1)
         model = start or cls(np.zeros(size), np.eye(size))
-        count = int(np.clip(MOST_WORK / (work[-1] + 1), LEAST_ITERATIONS, MOST_ITERATIONS))
-        for _ in range(count // 3 if start else count):
+        for _ in range(int(np.clip(MOST_WORK / (work[-1] + 1), least, most))):
             before, model = model, model._improved(features, crowding)
             if np.abs(np.log(np.diag(model.precision) / np.diag(before.precision))).max() < SETTLED:
                 break
@@ -104,16 +104,10 @@ class Gaussian:
         """Mark the features that the others all but fix."""
         return np.diag(self.precision) > TIED_PRECISION
 
-    def redraw(
-        self,
-        features: np.ndarray,
-        is_free: np.ndarray,
-        columns: np.ndarray,
-        rng: np.random.Generator,
-    ) -> None:
-        """Draw the free cells of these columns again, each given the whole of its row."""
-        for column in columns.tolist():
-            rows, own = is_free[:, column], self.precision[column]
+    def redraw(self, features: np.ndarray, marked: np.ndarray, rng: np.random.Generator) -> None:
+        """Draw the marked cells of the first columns again, each given the whole of its row."""
+        for column in np.flatnonzero(marked.any(axis=0)).tolist():
+            rows, own = marked[:, column], self.precision[column]
             pulls = (features[rows] - self.mean) @ own
             features[rows, column] += rng.normal(-pulls / own[column], own[column] ** -0.5)
 

@@ -5,6 +5,7 @@ column's rank among the rows that are alike in the other, its parent.
 """
 
 import numpy as np
+from scipy import sparse
 
 LEAST_NARROWING = 2.5  # for Gaussian columns, a correlation of 0.92
 MOSTLY, NEARLY_ALWAYS = 0.4, 0.9
@@ -38,12 +39,31 @@ def _gain(groups: np.ndarray, codes: np.ndarray, by_chance: float, is_ordered: b
     return np.log(within / by_chance) if is_narrowed or explained > NEARLY_ALWAYS else 0
 
 
+def signal_to_noise(states: np.ndarray) -> float:
+    """Return how far pairs of columns depend on each other, beyond chance and in units of it.
+
+    That is the excess of Pearson's chi-squared over its degrees of freedom, for all pairs at once.
+    """
+    states = states[: MOST_COMPARED_CELLS // states.shape[1] ** 2 + 2]
+    counts = states.max(axis=0) + 1
+    units = (states + np.cumsum(counts) - counts).ravel()
+    starts = np.arange(0, len(units) + 1, states.shape[1])
+    marks = sparse.csr_matrix((np.ones(len(units)), units, starts))
+    together = (marks.T @ marks).tocoo()
+    totals, column = together.diagonal(), np.repeat(np.arange(len(counts)), counts)
+    is_pair = column[together.row] != column[together.col]
+    shares = (together.data**2 / (totals[together.row] * totals[together.col]))[is_pair].sum()
+    free = np.bincount(column[: len(totals)], totals > 0) - 1
+    chi_squared = len(states) * (shares - len(counts) * (len(counts) - 1))
+    return float(chi_squared / max(free.sum() ** 2 - (free**2).sum(), 1) - 1)
+
+
 def choose_parents(groups: np.ndarray, codes: np.ndarray, is_ordered: np.ndarray) -> np.ndarray:
     """Return each column's parent, or -1. A parent has none itself.
 
-    `groups` and `codes` are (n_columns, n_rows) integers: each column's groups, were it a parent, and its
-    bins, were it a child. A rank among levels means nothing to the RBM, so a column that is not
-    `is_ordered` is nested only if its parent mostly fixes it.
+    `groups` and `codes` are (n_columns, n_rows) integers: each column's groups, were it a parent,
+    and its bins, were it a child. A rank among levels means nothing to the RBM, so a column that is
+    not `is_ordered` is nested only if its parent mostly fixes it.
     """
     n_columns, n_rows = len(codes), MOST_COMPARED_CELLS // len(codes) ** 2
     parents, gains = np.full(n_columns, -1), np.zeros((n_columns, n_columns))

@@ -64,7 +64,7 @@ class Generative(Unsupervised):
         encoding, (layer,) = self._network.encoding, self._network.hidden
         require_energy(layer)
         table = encoding.read(X, True, type(self).__name__)
-        data, stage = Data(table.values, encoding.recipe), Stage(FreeEnergy(), [layer])
+        data, stage = encoding.data(table), Stage(FreeEnergy(), [layer])
         found = scores(data, [stage], self.n_jobs) + encoding.log_jacobian
         gappy = np.flatnonzero(np.isnan(table.values.sum(axis=1)))
         if len(gappy):

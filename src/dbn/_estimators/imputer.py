@@ -80,18 +80,15 @@ class _Fitted:
         units = self.inner.run(_states(self.codings, values), DRAW, key_from(rng), n_jobs)
         pairs = zip(self.codings, self.inner.cells_of(units).astype(int).T, strict=True)
         drawn = np.column_stack([coding.draw(states, rng) for coding, states in pairs])
-        drawn[:, self.numbers] = np.where(
-            rng.random((len(values), 1)) < shares, drawn[:, self.numbers], np.nan
-        )
-        is_free = np.isnan(self.features.read(values))
+        numbers, is_free = self.numbers, np.isnan(values[:, self.numbers])
+        is_chosen = rng.random((len(values), 1)) < shares
+        drawn[:, numbers] = np.where(is_chosen, drawn[:, numbers], np.nan)
         values = np.where(np.isnan(values), drawn, values)
         features = self.gaussian.draw(self.features.read(values), rng)
         # Numbers drawn from two bins keep to an exact relation only as far as the bins do.
-        is_tied = self.gaussian.is_tied[: len(self.numbers)]
-        self.gaussian.redraw(features, is_free, np.flatnonzero(is_tied), rng)
-        values[:, self.numbers[is_tied]] = np.where(
-            is_free[:, np.flatnonzero(is_tied)], np.nan, values[:, self.numbers[is_tied]]
-        )
+        is_loose = is_free & self.gaussian.is_tied[: len(numbers)]
+        self.gaussian.redraw(features, is_loose, rng)
+        values[:, numbers] = np.where(is_loose, np.nan, values[:, numbers])
         return self.with_numbers(values, features, drawn=True)
 
 

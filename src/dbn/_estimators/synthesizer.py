@@ -7,6 +7,7 @@ import numpy as np
 
 from dbn._checks import fits_in_memory, whole
 from dbn._columns.codebook import Codebook, Ranked
+from dbn._columns.nesting import signal_to_noise
 from dbn._columns.schema import Schema
 from dbn._engine.seeds import key_from, seeded
 from dbn._engine.settings import Gibbs
@@ -29,12 +30,15 @@ class _Fitted:
 
 
 def _training(
-    n_rows: int, n_states: np.ndarray, n_components: int | None, effort: float
+    states: np.ndarray, n_states: np.ndarray, n_components: int | None, effort: float
 ) -> Training:
+    n_rows = len(states)
     n_components = n_components or int(np.clip(2.5 * np.sqrt(n_rows), 8, 256))
     n_visits = effort * min(WORK / work_in_a_step(n_states, n_components), 120 * n_rows, 6e5)
     rate = float(np.clip(0.12 / np.sqrt(len(n_states)), 0.01, 0.05))
-    return Training(n_components, n_visits, 32, rate, penalty=1.0, gibbs_steps=2)
+    # Where the columns barely depend on each other, free weights would mostly learn noise.
+    penalty = 1.2 / np.sqrt(np.clip(signal_to_noise(states), 0.04, 6))
+    return Training(n_components, n_visits, 32, rate, float(penalty), gibbs_steps=2)
 
 
 def _warn_of_identifiers(schema: Schema, values: np.ndarray) -> None:
@@ -75,7 +79,7 @@ class RBMSynthesizer(TableModel[_Fitted]):
         )
         states = codebook.encode(values, seeded(seed, "ties"))
         n_states = codebook.count_states(states)
-        how = _training(len(states), n_states, n_components, self.effort)
+        how = _training(states, n_states, n_components, self.effort)
         return _Fitted(
             schema, seed, codebook, Inner.trained(states, n_states, how, seed, self.n_jobs)
         )

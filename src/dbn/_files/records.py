@@ -25,7 +25,7 @@ class Leaf(NamedTuple):
 def _encode_series(series: Json, arrays: Arrays) -> Json:
     """Write cells of any dtype as an Arrow stream."""
     import pandas as pd
-    import pyarrow as pa  # type: ignore[import-untyped]
+    import pyarrow as pa
 
     if isinstance(series.dtype, pd.CategoricalDtype):
         arrays["codes"], categories = series.cat.codes.to_numpy(), pd.Series(series.cat.categories)
