@@ -240,11 +240,15 @@ class RBM(Generative):
         """Return the strength of each pair of columns' direct interaction, as a symmetric matrix.
 
         It is the norm of ``W' Cov(h | v) W`` over the pair's values, in the zero-sum gauge and
-        averaged over the model's states. If `corrected`, the average product is subtracted.
+        averaged over the model's states. If `corrected`, the average product is subtracted. An
+        alignment's gap, the category "-", does not count.
         """
-        columns, rng = self._network.encoding.column, seeded(self._state.seed, "couplings")
+        encoding, rng = self._network.encoding, seeded(self._state.seed, "couplings")
+        is_gap = np.zeros(len(encoding.column), bool)
+        for column, levels in encoding.levels.items():
+            is_gap[encoding.column == column] = [level == "-" for level in levels]
         return couplings.couplings(
-            self._layer, columns, flag("corrected", corrected), rng, self.n_jobs
+            self._layer, encoding.column, is_gap, flag("corrected", corrected), rng, self.n_jobs
         )
 
     def free_energy(self, X: ArrayLike) -> np.ndarray:

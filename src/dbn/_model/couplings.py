@@ -37,13 +37,20 @@ def _hidden_covariance(layer: Layer, rng: np.random.Generator, n_jobs: int | Non
 
 
 def couplings(
-    layer: Layer, columns: np.ndarray, corrected: bool, rng: np.random.Generator, n_jobs: int | None
+    layer: Layer,
+    columns: np.ndarray,
+    is_gap: np.ndarray,
+    corrected: bool,
+    rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> np.ndarray:
     """Return the norm of each pair of columns' block of W Cov(h | v) W'.
 
     That matrix is the mean second derivative of log p(v). `columns` gives each unit's column.
+    Units that `is_gap` marks are left out, since gaps come in runs whatever the structure.
     """
     weights, n_columns = zero_sum_weights(layer), int(columns.max()) + 1
+    weights[is_gap] = 0
     weighted = weights @ _hidden_covariance(layer, rng, n_jobs)
     squares = np.array(
         [

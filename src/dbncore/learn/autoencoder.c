@@ -66,7 +66,7 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
                 dbn_supervise(context, self->supervisor, batch, &layer->hidden, hidden, deltas);
         gradients[0] =
             (dbn_gradient){dbn_top(self->inputs, 2 * rows), dbn_top(self->deltas, 2 * rows),
-                           self->bias_inputs - rows, self->tail};
+                           self->bias_inputs - rows, self->tail, NULL};
     }
     return dbn_top(self->draw ? hidden.sample : code, rows);
 }

@@ -3,6 +3,8 @@
  * the squared error of one sampled reconstruction, which watches training but is no likelihood. */
 #include "learn/contrastive.h"
 
+#include <math.h>
+
 #include "learn/centring.h"
 #include "learn/prediction.h"
 #include "learn/shapes.h"
@@ -22,6 +24,7 @@ typedef struct {
     dbn_matrix hidden_input, hidden_sample, reconstruction;
     dbn_matrix sizes; /* of kinked hidden units, if there are any */
     float *signed_weights, *tail;
+    float *variances; /* of hidden units whose scale is free, under a restraint */
     dbn_centring *centring;
     dbn_supervisor *supervisor;
 } contrastive;
@@ -52,6 +55,8 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
         .supervisor = dbn_supervisor_new(arena, stage, given->supervision, rows),
     };
     if (persistent) self->chain.jumps = dbn_jumps_new(arena, layer, rows, true);
+    if (layer->restraint && isinf(layer->hidden.segments->type->low))
+        self->variances = DBN_NEW(arena, float, dbn_padded(layer->hidden.size));
     /* Sharing these keeps the working set in cache where nothing needs them apart. */
     if (!persistent && !self->draw) self->hidden_sample = self->chain.hidden;
     if (dbn_has_kinks(&layer->hidden))
@@ -106,6 +111,20 @@ static void learn_hidden_shapes(contrastive *self, dbn_context *context, size_t 
     dbn_shape_gradients(context, side, values, self->signed_weights, gradient);
 }
 
+static void find_variances(dbn_context *context, dbn_matrix samples, float *variances) {
+    DBN_BY_COLUMNS(cols, context, samples.cols)
+        for (size_t c = cols.begin; c < cols.end; c += LANES) {
+            vec mean = {0}, squares = {0};
+            for (size_t r = 0; r < samples.rows; r++)
+                mean += load(dbn_row(samples, r) + c) / (float)samples.rows;
+            for (size_t r = 0; r < samples.rows; r++) {
+                vec gap = load(dbn_row(samples, r) + c) - mean;
+                squares += gap * gap;
+            }
+            store(variances + c, samples.rows > 1 ? squares / (float)(samples.rows - 1) : splat(1));
+        }
+}
+
 /* Pulls each unit's input by how far its mean over the batch is from the target (Hinton 2010). */
 static void pull_activity(contrastive *self, dbn_context *context, const dbn_batch *batch,
                           dbn_matrix means) {
@@ -150,7 +169,10 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     if (layer->restraint && layer->restraint->activity_pull)
         pull_activity(self, context, batch, positive.mean);
 
-    gradients[0] = (dbn_gradient){visible, dbn_top(self->deltas, 2 * rows), NULL, self->tail};
+    if (self->variances)
+        find_variances(context, dbn_top(self->hidden_sample, rows), self->variances);
+    gradients[0] =
+        (dbn_gradient){visible, dbn_top(self->deltas, 2 * rows), NULL, self->tail, self->variances};
     if (self->supervisor)
         gradients[1] = dbn_supervise(context, self->supervisor, batch, &layer->hidden, positive,
                                      dbn_top(self->deltas, rows));

@@ -10,6 +10,7 @@ typedef struct {
     dbn_matrix inputs, deltas;
     const float *bias_inputs; /* NULL for ones */
     const float *tail;
+    const float *hidden_variances; /* for a restraint to measure weights by; NULL for ones */
 } dbn_gradient;
 
 /* Consecutive parameters of one layer, a whole number of vectors of them. */

@@ -1,4 +1,6 @@
-/* What holds a layer's weights back in training: penalties, and weights fixed at zero. */
+/* What holds a layer's weights back in training: penalties, and weights fixed at zero. Hidden units
+ * on the whole real line could trade weights for spread, so theirs count as if their variance
+ * were 1. */
 #pragma once
 #include "base/settings.h"
 

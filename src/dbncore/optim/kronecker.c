@@ -191,7 +191,7 @@ static dbn_gradient precondition(dbn_context *context, const factors *f, float d
         sum_over_batch(context, f->output.along, gradient.deltas, f->output.pull);
     }
     return (dbn_gradient){dbn_top(f->inputs, rows + rank), dbn_top(f->deltas, rows + rank),
-                          f->bias_inputs, gradient.tail};
+                          f->bias_inputs, gradient.tail, gradient.hidden_variances};
 }
 
 static const subspace *subspace_at(const kronecker *self, size_t index) {

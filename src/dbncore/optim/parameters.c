@@ -34,10 +34,14 @@ void dbn_update_weights(dbn_context *context, const dbn_layer *layer, const dbn_
     dbn_matrix weights = layer->weights;
     dbn_range cols = dbn_own_weights(context, layer).cols;
     float *pulls = dbn_own(context)->partial_sums, factor = given->l1_squared / (float)weights.rows;
-    for (size_t c = cols.begin; c < cols.end; c += LANES) store(pulls + c, splat(given->l1));
+    for (size_t c = cols.begin; c < cols.end; c += LANES) store(pulls + c, splat(0));
     for (size_t r = 0; factor && r < weights.rows; r++)
         for (size_t c = cols.begin; c < cols.end; c += LANES)
             store(pulls + c, load(pulls + c) + factor * vec_abs(load(dbn_row(weights, r) + c)));
+    for (size_t c = cols.begin; c < cols.end; c += LANES) {
+        vec variance = gradient->hidden_variances ? load(gradient->hidden_variances + c) : splat(1);
+        store(pulls + c, load(pulls + c) * variance + given->l1 * vec_sqrt(variance));
+    }
     dbn_barrier(context->team); /* before any weight moves */
     const float *mask = given->mask.count > 1 ? given->mask.values : NULL;
     layer->connection->update(context, layer, gradient, restrain,

@@ -33,7 +33,8 @@ static void write_back(const dbn_shared *shared, size_t worker, dbn_range range,
     size_t tail = dbn_tail_offset(&shared->layer), col = range.begin % weights.stride;
     /* A line at a time, leaving out those of padding: a third of a narrow layer's. */
     for (size_t line = range.begin; line < range.end; line += DBN_PAD) {
-        for (size_t i = line; i < line + DBN_PAD && (col < weights.cols || line >= tail); i += LANES) {
+        for (size_t i = line; i < line + DBN_PAD && (col < weights.cols || line >= tail);
+             i += LANES) {
             vec sum = load(parameters + i) + scale * (load(local + i) - load(snapshot + i));
             store(parameters + i, sum), store(local + i, sum), store(snapshot + i, sum);
         }
