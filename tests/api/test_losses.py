@@ -98,7 +98,7 @@ def test_joined_members_give_the_mean_of_their_outputs(rng):
         whole.weights[:] = 0
         members.join(name, parts, whole, scale_gain=0.5)
         if index == 0:
-            apart = [X * np.exp(0.5 * part.visible_bias) for part in parts]
+            apart = [X * 3 * expit(0.5 * part.visible_bias) for part in parts]
         apart = [Twin(part).up(values) for part, values in zip(parts, apart, strict=True)]
         together = Twin(whole).up(together)
     np.testing.assert_allclose(together, np.mean(apart, axis=0), atol=1e-5)

@@ -88,9 +88,10 @@ def test_units_are_what_the_file_format_says():
     data = encoding.data(encoding.read(X, True, "", True))
     z = (data.table[:, encoding.column] - encoding.offset) * encoding.scale
     by_kind = [z, z == 0, np.arcsinh(z), z.clip(0, 1), np.sin(2 * np.pi * z), np.isnan(z)]
-    usual = np.choose(encoding.kind, [0, encoding.means, 0, 0, 0, 1])
+    by_kind.append(z.clip(-3.5, 3.5))
+    usual = np.choose(encoding.kind, [0, encoding.means, 0, 0, 0, 1, 0])
     expected = np.where(np.isnan(z), usual, np.choose(encoding.kind, by_kind))
-    assert set(encoding.kind) == set(range(6))
+    assert set(encoding.kind) == set(range(7))
     np.testing.assert_allclose(outputs(data, [], len(encoding.kind)), expected, atol=1e-5)
 
 

@@ -7,6 +7,7 @@ from harness import random_layer, train, values_of
 from hypothesis import example, given
 from hypothesis import strategies as st
 from oracles import PARTS, UNITS, Twin, finite_differences
+from scipy.special import expit
 from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
 from dbn._engine.job import Data, outputs
@@ -82,12 +83,17 @@ def test_other_losses_and_learned_scales(rng, loss, threads):
     data = Data.of_units(X)._replace(
         target_size=4, targets=targets.astype("f4"), weights=weights.astype("f4")
     )
+    layers[0].visible_bias[2:5] = 0.3
     groups = (0, 1, 2, 2, 2, 3)
-    objective = Backprop(loss=loss, quantiles=(0.2, 0.9), scale_gain=2.0, scale_groups=groups)
+    scales = {"scale_gain": 2.0, "scale_cost": 0.1, "scale_groups": groups}
+    objective = Backprop(loss=loss, quantiles=(0.2, 0.9), **scales)
     (first, last), found, reported = gradients(data, objective, layers, threads)
 
+    def factors():
+        return 3 * expit(2 * first.visible_bias)
+
     def total():
-        predicted = last.up(first.up(X * np.exp(2 * first.visible_bias)))
+        predicted = last.up(first.up(X * factors()))
         if loss == POISSON_LOSS:
             pairs = targets.ravel(), np.exp(predicted).ravel()
             return 2 * mean_poisson_deviance(*pairs, sample_weight=weights.repeat(4))
@@ -99,7 +105,14 @@ def test_other_losses_and_learned_scales(rng, loss, threads):
     assert reported == pytest.approx(total(), rel=1e-5)
     for twin, gradient in zip((first, last), found, strict=True):
         assert_gradient(twin, gradient, lambda: total() * weights.mean())
-    each = finite_differences(lambda: total() * weights.mean(), first.visible_bias)
+    predicted = last.up(first.up(X * factors()))
+    errors = np.exp(predicted) - targets
+    if loss == PINBALL_LOSS:
+        errors = (predicted > targets) - np.tile([0.2, 0.9], 2)
+    cost = 0.1 * np.mean(((weights[:, None] * errors) ** 2).sum(axis=1))
+    each = finite_differences(
+        lambda: total() * weights.mean() + cost * factors()[3:5].sum(), first.visible_bias
+    )
     shared = np.bincount(groups, each)[list(groups)]
     np.testing.assert_allclose(found[0]["visible_bias"], shared, atol=1e-4, rtol=1e-3)
 

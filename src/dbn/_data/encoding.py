@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from dbn._data.level_means import Lookups, with_lookups
 from dbn._data.summary import scan
 from dbn._data.table import Layout, Levels, Table, names_of, read_table, unseen_category
-from dbn._engine.job import FILLED, GAP, INDICATOR, LINEAR, WAVE, Data, Recipe
+from dbn._engine.job import CAPPED, FILLED, GAP, INDICATOR, LINEAR, WAVE, Data, Recipe
 from dbn._engine.units import UNITS, Side, spans
 from dbn._types import ArrayLike
 
@@ -92,7 +92,9 @@ class Encoding:
     @functools.cached_property
     def _is_linear(self) -> np.ndarray:
         """For each column, whether it has a linear unit."""
-        return np.isin(np.arange(len(self.types)), self.column[self.kind == LINEAR])
+        return np.isin(
+            np.arange(len(self.types)), self.column[np.isin(self.kind, (LINEAR, CAPPED))]
+        )
 
     @functools.cached_property
     def stand_ins(self) -> np.ndarray:

@@ -14,11 +14,11 @@ from dbn._data.pieces import Piece, Unit
 from dbn._data.profile import Profile
 from dbn._data.summary import Summary
 from dbn._data.targets import Supervision
-from dbn._engine.job import LINEAR, RAMP
+from dbn._engine.job import CAPPED, LINEAR, RAMP
 from dbn._engine.units import UNITS
 
 MARGIN = 0.25  # of a clipped column's range, by which a new row may lie outside it
-LEVEL_MEAN_SCALE = 3.0  # a level seldom explains more than a tenth of the variance
+LEVEL_MEAN_SCALE = 2.0  # a level seldom explains more than a tenth of the variance
 
 Scaling = Callable[[Summary, np.ndarray], tuple[np.ndarray | float, np.ndarray | float]]
 """Gives the offsets and the widths of the columns with the given numbers."""
@@ -144,7 +144,11 @@ def _own_units(readings: Sequence[str], profile: Profile) -> list[Unit]:
             units += piece(column, profile)
         else:
             measures = offsets[column], scales[column], means[column]
-            units.append(Unit(READINGS[name].unit, column in starts, column, LINEAR, *measures))
+            # Rows far out in several columns at once would add up to a wild prediction. Ramps can
+            # tell them apart instead, unless so much of the column is tail.
+            has_ramps = pieces.ramps in READINGS[name].further
+            kind = CAPPED if has_ramps and not pieces.is_heavy_tailed(column, profile) else LINEAR
+            units.append(Unit(READINGS[name].unit, column in starts, column, kind, *measures))
     return units
 
 
@@ -169,7 +173,7 @@ def fit_encoding(
     lookups = _lookups(readings, units, profile, supervision)
     for index in range(sum(lookup.shape[1] for lookup in lookups.values())):
         column = table.n_columns + index
-        units.append(Unit("gaussian", False, column, LINEAR, 0, LEVEL_MEAN_SCALE, 0))
+        units.append(Unit("gaussian", False, column, CAPPED, 0, LEVEL_MEAN_SCALE, 0))
     further = [
         unit
         for column, name in enumerate(readings)

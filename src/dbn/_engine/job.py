@@ -12,8 +12,8 @@ from dbn._engine.layer import Layer
 from dbn._engine.stages import Stage, work_in
 from dbn._engine.threads import threads_for
 
-LINEAR, INDICATOR, ASINH, RAMP, WAVE, GAP = range(6)
-FILLED = 8
+LINEAR, INDICATOR, ASINH, RAMP, WAVE, GAP, CAPPED = range(7)
+FILLED, CAP = 8, 3.5
 EVALUATION_BATCH = 96
 
 

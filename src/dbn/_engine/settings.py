@@ -11,6 +11,7 @@ import numpy as np
 Betas = tuple[float, ...]
 UNTEMPERED: Betas = (1.0,)
 OWN_LOSS, POISSON_LOSS, PINBALL_LOSS = range(3)
+LARGEST_SCALE = 3.0  # as in learn/backprop.c
 LARGEST_LOG_COUNT = 20.0  # as in learn/prediction.c
 
 
@@ -63,6 +64,7 @@ class Backprop(Objective):
     loss: int = OWN_LOSS
     quantiles: tuple[float, ...] = (0.5,)
     scale_gain: float = 0.0
+    scale_cost: float = 0.0
     scale_groups: tuple[float, ...] = (0,)
 
     @property

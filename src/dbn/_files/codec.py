@@ -10,7 +10,7 @@ from dbn._data.encoding import Encoding
 from dbn._data.readings import READINGS
 from dbn._data.table import Level
 from dbn._data.targets import Loss
-from dbn._engine.job import GAP, RAMP
+from dbn._engine.job import CAPPED, GAP, RAMP
 from dbn._engine.layer import PARTS, Layer
 from dbn._engine.units import UNITS, Side, size_of
 from dbn._files.migration import FORMAT_VERSION, upgraded
@@ -215,7 +215,7 @@ def _decode_encoding(description: Description, arrays: Arrays) -> Encoding:
         )
         and 0 <= column.min() <= column.max() < n_columns
         and all(n_units[n] or not READINGS[name].reversible for n, name in enumerate(readings))
-        and 0 <= parts["kind"].min() <= parts["kind"].max() <= GAP
+        and 0 <= parts["kind"].min() <= parts["kind"].max() <= CAPPED
         and np.where(parts["kind"] == RAMP, np.abs(parts["scale"]), parts["scale"]).min() > 0
         and (names is None or len(names) == len(types))
         and all(0 <= number < len(types) for number in (*levels, *times))

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from dbn._data.encoding import Encoding
-from dbn._engine.job import ASINH, GAP, INDICATOR, RAMP, WAVE
+from dbn._engine.job import ASINH, CAP, CAPPED, GAP, INDICATOR, RAMP, WAVE
 from dbn._engine.layer import Layer
 from dbn._engine.settings import LARGEST_LOG_COUNT
 from dbn._engine.stages import MEAN_FIELD_STEPS
@@ -92,8 +92,8 @@ def _up(graph: Graph, layer: Layer, values: str) -> str:
     return _activate(graph, layer, graph.add("Gemm", values, layer.weights, layer.hidden_bias))
 
 
-def _ramp(graph: Graph, z: str) -> str:
-    return graph.add("Min", graph.add("Max", z, 0.0), 1.0)
+def _clip(graph: Graph, z: str, low: float, high: float) -> str:
+    return graph.add("Min", graph.add("Max", z, low), high)
 
 
 def _wave(graph: Graph, z: str) -> str:
@@ -108,7 +108,8 @@ def _asinh(graph: Graph, z: str) -> str:
 KINDS: dict[int, Callable[[Graph, str], str]] = {
     INDICATOR: lambda graph, z: graph.add("Cast", graph.add("Equal", z, 0.0), to=DOUBLE),
     ASINH: _asinh,
-    RAMP: _ramp,
+    RAMP: lambda graph, z: _clip(graph, z, 0.0, 1.0),
+    CAPPED: lambda graph, z: _clip(graph, z, -CAP, CAP),
     WAVE: _wave,
     GAP: lambda graph, z: graph.add("Cast", graph.add("IsNaN", z), to=DOUBLE),
 }

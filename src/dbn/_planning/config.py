@@ -214,8 +214,8 @@ def _fine_tuning_rule(
 
     def rule(batch_size: int | None) -> Defaults:
         usual = defaults.for_fine_tuning(layers, n_rows, state.images, linear_share, batch_size)
-        if count > 1:
-            return tables.for_members(layers, usual, n_rows, batch_size)
+        if count > 1 and not state.images:
+            return tables.for_members(layers, usual, n_rows)
         # Joined members have that many more weights into each unit, which Adam moves alike.
         return usual._replace(adaptive_rate=usual.adaptive_rate / state.n_members**2)
 
@@ -225,6 +225,8 @@ def _fine_tuning_rule(
 def _noise(arguments: Arguments, state: State, dataset: Dataset) -> Backprop:
     n_rows, encoding = dataset.expected(dataset.rows), state.network.encoding
     smoothing = _or(arguments.label_smoothing, defaults.smoothing_for(state.images, n_rows))
+    if members_of(state) > 1 and not state.images:
+        smoothing = _or(arguments.label_smoothing, tables.smoothing_for(dataset))
     if state.network.loss.name == "multilabel":
         if arguments.label_smoothing:
             raise ValueError("label_smoothing does not apply to a multi-label y.")
@@ -237,7 +239,7 @@ def _noise(arguments: Arguments, state: State, dataset: Dataset) -> Backprop:
     )
     if members_of(state) == 1:
         return noise
-    return replace(noise, scale_gain=tables.SCALE_GAIN, scale_groups=tables.scale_groups(encoding))
+    return tables.with_learned_scales(noise, encoding, n_rows)
 
 
 def _pretraining(

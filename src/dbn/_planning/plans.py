@@ -137,6 +137,8 @@ def _predictor(config: Config, state: State, dataset: Dataset) -> list[Step]:
         measures = [*feed(config), Stage(config.noise.noiseless, layers)]
         patience = options.n_iter_no_change if config.early_stopping else None
         stopping = Stopping(measures, np.asarray(held_out), patience, validates=True)
+        if config.folds:
+            stopping = tables.for_ensemble(stopping, config.descent.n_epochs)
     steps.append(
         Phase(
             "fine-tune",

@@ -244,8 +244,8 @@ class Epochs:
         self._measure(record, rule)
         if self._hardness() < 1:  # losses on the way to the true problem say nothing yet
             return False
-        loss = record["validation_loss"]
-        return stopping.judge(rule, loss, self.progress, self.judged) is Verdict.STOP
+        loss, perfect = record["validation_loss"], self.dataset.supervision.loss_range[0]
+        return stopping.judge(rule, loss, perfect, self.progress, self.judged) is Verdict.STOP
 
     def _has_overfitted(self, watch: LikelihoodWatch, record: Record) -> bool:
         progress, epochs_left = self.progress, self.phase.descent.n_epochs - self.progress.epoch

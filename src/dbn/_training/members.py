@@ -6,8 +6,10 @@ Each hidden layer's units are shared out in order, and no weight joins two membe
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from dbn._engine.layer import Layer
+from dbn._engine.settings import LARGEST_SCALE
 from dbn._engine.units import Side
 
 
@@ -55,7 +57,7 @@ def join(name: str, parts: Sequence[Layer], whole: Layer, scale_gain: float = 0)
         below, above = _block(name, part, index)
         factors = np.full(part.n_visible, 1 / len(parts) if is_output else 1, np.float32)
         if name == "hidden0" and scale_gain:
-            factors = np.exp(scale_gain * part.visible_bias)
+            factors = LARGEST_SCALE * expit(scale_gain * part.visible_bias)
         np.multiply(part.weights, factors[:, None], out=whole.weights[below, above])
         whole.hidden_bias[above] = part.hidden_bias
     if is_output:

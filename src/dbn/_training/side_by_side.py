@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logit
 from tqdm import tqdm
 
 from dbn._engine.job import evaluate
 from dbn._engine.layer import Layer
-from dbn._engine.settings import Backprop
+from dbn._engine.settings import LARGEST_SCALE, Backprop
 from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallelism
 from dbn._training import members, stopping
@@ -20,7 +21,7 @@ from dbn._training.team import Epoch, Team
 from dbn._types import Record, T
 
 HELD_OUT = "held_out"  # the slot of Progress.saved for the members' outputs on rows they never saw
-MEMORY = 0.7
+MEMORY = 0.7  # of the running mean of each epoch's weights, which is what is measured and kept
 
 Parts = dict[str, list[Layer]]
 """Each member's part of each layer, by the layer's name."""
@@ -38,7 +39,7 @@ class SideBySide(Epochs):
         objective = phase.stages[-1].objective
         self.scale_gain = objective.scale_gain if isinstance(objective, Backprop) else 0
         for first, scales in zip(self.parts["hidden0"], phase.first_scales, strict=False):
-            first.visible_bias[:] = np.log(scales) / self.scale_gain
+            first.visible_bias[:] = logit(scales / LARGEST_SCALE) / self.scale_gain
         self.layers = [part for name in self.learning for part in self.parts[name]]
         self.means: Parts = {n: [p.copy() for p in self.parts[n]] for n in self.learning}
         self.judged = [part for name in self.learning for part in self.means[name]]

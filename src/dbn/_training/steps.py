@@ -50,6 +50,8 @@ class Stopping:
     patience: int | None  # None only measures
     tolerance: float = 0.0  # the fraction by which it must fall
     validates: bool = False  # the rows are held out: score their predictions, and keep the best
+    earliest: int = 0  # epoch at which it may end
+    tie: float = 0.0  # later weights are kept unless worse by this share of the avoidable loss
 
 
 @dataclass(frozen=True)

@@ -77,15 +77,19 @@ def measure(
     add_validation(record, predicted, losses, rows, dataset)
 
 
-def judge(stopping: Stopping, loss: float, progress: Progress, layers: Sequence[Layer]) -> Verdict:
-    """Count an epoch for or against going on, and keep its weights if they are the best."""
+def judge(
+    stopping: Stopping, loss: float, perfect: float, progress: Progress, layers: Sequence[Layer]
+) -> Verdict:
+    """Count an epoch for or against going on, and keep its weights if they are as good as any."""
     if stopping.patience is None:
         return Verdict.GO_ON
-    best = progress.best_loss
-    if best is not None and loss >= best - stopping.tolerance * abs(best):
+    best = loss if progress.best_loss is None else progress.best_loss
+    limit = best - stopping.tolerance * abs(best) + stopping.tie * (best - perfect)
+    if progress.best_loss is not None and loss >= limit:
         progress.stale_epochs += 1
-        return Verdict.STOP if progress.stale_epochs >= stopping.patience else Verdict.GO_ON
-    progress.best_loss, progress.stale_epochs = loss, 0
+        is_due = progress.stale_epochs >= stopping.patience and progress.epoch >= stopping.earliest
+        return Verdict.STOP if is_due else Verdict.GO_ON
+    progress.best_loss, progress.stale_epochs = min(loss, best), 0
     progress.keep(layers)
     return Verdict.GO_ON
 

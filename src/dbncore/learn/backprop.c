@@ -2,9 +2,11 @@
  * "reconstruct" the input itself. Dropout is inverted, so prediction needs no rescaling. With
  * "gives_outputs" it passes on the last layer's input, such as logits.
  *
- * With a "scale_gain", input i is first multiplied by exp(scale_gain b_i), where b is the first
- * layer's visible bias. That is learned too, and neighbours with equal "scale_groups" move alike.
- */
+ * With a "scale_gain", input i is first multiplied by LARGEST_SCALE sigmoid(scale_gain b_i), where
+ * b is the first layer's visible bias. That is learned too, and neighbours with equal
+ * "scale_groups" share it. With no limit, scales would grow to undo weight decay, and diverge.
+ * A large group can fit noise, so its scale costs "scale_cost" times the mean squared error for
+ * each input after its first. */
 #include "learn/prediction.h"
 
 #define SETTINGS(FIELD) \
@@ -16,15 +18,17 @@
     FIELD(size_t, loss) \
     FIELD(dbn_floats, quantiles) \
     FIELD(float, scale_gain) \
+    FIELD(float, scale_cost) \
     FIELD(dbn_floats, scale_groups)
 typedef DBN_STRUCT(SETTINGS) settings;
 
 /* Batches to each step of the scales, whose gradient costs a product as large as the first layer.
  */
 enum { SCALE_PERIOD = 4 };
+#define LARGEST_SCALE 3.0f
 
 typedef struct {
-    float gain;
+    float gain, cost;
     dbn_floats groups;
     float *factors, *tail;
     dbn_matrix scaled, pull;
@@ -52,6 +56,7 @@ static scaler scaler_new(dbn_arena *arena, const settings *given, const dbn_laye
     size_t size = first->visible.size;
     if (!given->scale_gain) return (scaler){0};
     return (scaler){given->scale_gain,
+                    given->scale_cost,
                     given->scale_groups,
                     DBN_NEW(arena, float, dbn_padded(size)),
                     DBN_NEW(arena, float, dbn_tail_of(first).size),
@@ -63,7 +68,9 @@ static dbn_matrix scale(const scaler *self, dbn_context *context, const dbn_side
                         dbn_matrix input) {
     DBN_BY_COLUMNS(cols, context, side->size)
         for (size_t c = cols.begin; c < cols.end; c += LANES)
-            store(self->factors + c, vec_exp(self->gain * load(side->bias + c)));
+            store(self->factors + c,
+                  LARGEST_SCALE /
+                      (1 + vec_exp(vec_min(splat(80), -self->gain * load(side->bias + c)))));
     DBN_BY_REGION(own, context, side, input.rows)
         DBN_EACH(r, own.rows)
             for (size_t c = own.cols.begin; c < own.cols.end; c += LANES)
@@ -72,19 +79,27 @@ static dbn_matrix scale(const scaler *self, dbn_context *context, const dbn_side
     return dbn_top(self->scaled, input.rows);
 }
 
-static void sum_within_groups(dbn_floats groups, size_t size, float *values) {
-    for (size_t begin = 0, end; groups.count == size && begin < size; begin = end) {
-        float sum = 0;
-        for (end = begin; end < size && groups.values[end] == groups.values[begin]; end++)
-            sum += values[end];
-        for (size_t i = begin; i < end; i++) values[i] = sum;
+/* Turns the gradients of the scales' logs into that of their group's parameter. */
+static void share_within_groups(const scaler *self, size_t size, float cost) {
+    const float *groups = self->groups.count == size ? self->groups.values : NULL;
+    for (size_t begin = 0, end; begin < size; begin = end) {
+        float sum = self->tail[begin], factor = self->factors[begin];
+        for (end = begin + 1; groups && end < size && groups[end] == groups[begin]; end++)
+            sum += self->tail[end] + cost * factor;
+        for (size_t i = begin; i < end; i++)
+            self->tail[i] = self->gain * (1 - factor / LARGEST_SCALE) * sum;
     }
 }
 
 /* Returns the gradient of the first layer's tail. */
 static float *scale_gradient(const scaler *self, dbn_context *context, const dbn_layer *first,
-                             dbn_gradient gradient) {
+                             dbn_gradient gradient, dbn_matrix errors) {
     size_t size = first->visible.size;
+    float cost = 0;
+    for (size_t r = 0; r < errors.rows; r++)
+        for (size_t c = 0; c < errors.cols; c++)
+            cost += dbn_row(errors, r)[c] * dbn_row(errors, r)[c];
+    cost *= self->cost * (float)errors.rows;
     dbn_through_weights(context, first, gradient.deltas, self->pull);
     DBN_BY_COLUMNS(cols, context, size)
         for (size_t c = cols.begin; c < cols.end; c += LANES) {
@@ -92,9 +107,9 @@ static float *scale_gradient(const scaler *self, dbn_context *context, const dbn
             for (size_t r = 0; r < gradient.inputs.rows; r++)
                 sum += load_upto(dbn_row(self->pull, r) + c, size - c) *
                        load_upto(dbn_row(gradient.inputs, r) + c, size - c);
-            store(self->tail + c, self->gain * sum);
+            store(self->tail + c, sum);
         }
-    DBN_BY_ROW(only, context, 1) sum_within_groups(self->groups, size, self->tail);
+    DBN_BY_ROW(only, context, 1) share_within_groups(self, size, cost);
     return self->tail;
 }
 
@@ -161,7 +176,8 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
         dbn_through_units(context, &self->layers[i - 1].hidden, self->levels[i - 1].hidden, deltas);
     }
     if (self->learns && self->scales.gain && batch->count % SCALE_PERIOD == 0)
-        gradients->tail = scale_gradient(&self->scales, context, self->layers, *gradients);
+        gradients->tail = scale_gradient(&self->scales, context, self->layers, *gradients,
+                                         gradients[self->last].deltas);
     if (self->gives_outputs) return dbn_top(self->output.output.input, rows);
     /* A stage above takes the first hidden layer: the rest is this one's temporary head. */
     return dbn_top(self->last ? self->levels[0].hidden.mean : self->output.output.mean, rows);

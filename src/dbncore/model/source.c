@@ -4,6 +4,7 @@
 
 /* Far beyond any useful input, and small enough that products with it stay finite. */
 #define LARGEST_UNIT 1e9
+#define CAP 3.5
 #define TURN 6.283185307179586
 
 static size_t index_at(const dbn_source *source, const void *indices, size_t i) {
@@ -95,6 +96,7 @@ static size_t encode_run(const dbn_encoding *encoding, size_t first, const doubl
     case DBN_ASINH: EACH_UNIT(z == z ? asinh(z) : gap);
     case DBN_RAMP: EACH_UNIT(z == z ? ramp((float)z) : gap);
     case DBN_WAVE: EACH_UNIT(z == z ? sinf((float)(TURN * (z - floor(z)))) : gap);
+    case DBN_CAPPED: EACH_UNIT(z == z ? (z > CAP ? CAP : z < -CAP ? -CAP : z) : gap);
     case DBN_GAP: EACH_UNIT(z != z);
     default: EACH_UNIT(bounded(z == z ? z : gap));
     }

@@ -18,11 +18,21 @@ typedef struct {
     bool wide_indices;
 } dbn_source;
 
-enum { DBN_LINEAR, DBN_INDICATOR, DBN_ASINH, DBN_RAMP, DBN_WAVE, DBN_GAP, DBN_FILLED = 8 };
+enum {
+    DBN_LINEAR,
+    DBN_INDICATOR,
+    DBN_ASINH,
+    DBN_RAMP,
+    DBN_WAVE,
+    DBN_GAP,
+    DBN_CAPPED,
+    DBN_FILLED = 8
+};
 
 /* With z = (x - offset) * scale, a unit holds z, [z = 0], asinh(z), z clipped to [0, 1],
- * sin(2 pi z) or [x is NaN]. Otherwise NaN stays NaN, unless DBN_FILLED is added to the kind: then
- * it is 0, or for an indicator its scale, which is free to say how common its value is. */
+ * sin(2 pi z), [x is NaN], or z clipped to [-3.5, 3.5]. Otherwise NaN stays NaN, unless DBN_FILLED
+ * is added to the kind: then it is 0, or for an indicator its scale, which is free to say how
+ * common its value is. */
 typedef struct {
     size_t size;
     const int64_t *column; /* NULL if unit i is linear in column i */
