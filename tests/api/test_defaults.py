@@ -163,7 +163,9 @@ def test_the_blend_heeds_weights_and_gaps(rng, kind):
     (X, y), test = linear_table(kind, 400), linear_table(kind, 2000, seed=1)
     X[rng.random(X.shape) < 0.02] = np.nan
     X[200:] *= -1  # rows that say the opposite
-    model = kind(missing="marginalize", random_state=0)
-    model.fit(X, y, np.repeat([1.5, 0.001], 200))
+    weights = np.repeat([1.5, 0.001], 200)
+    smoothing = {"label_smoothing": 0.05} if kind is dbn.DBNClassifier else {}
+    model = kind(n_members=1, missing="marginalize", random_state=0, **smoothing).fit(X, y, weights)
     assert model.history_[-1]["linear_share"] > 0.3
     assert model.score(*test) > 0.88
+    assert kind(random_state=0).fit(X, y, weights).score(*test) > 0.88

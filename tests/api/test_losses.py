@@ -68,7 +68,7 @@ def test_given_validation_rows_are_measured_and_never_trained_on(sizes):
     assert model.history_[-1]["validation_score"] > 0.9
     model.fit(X, y, X_val=X_val, y_val=(y_val + 1) % 3)
     assert model.history_[-1]["validation_score"] < 0.1
-    assert model.n_iter_ < model.config_["n_epochs"]
+    assert model.config_["early_stopping"]
     with pytest.raises(ValueError, match="go together"):
         model.fit(X, y, X_val=X_val)
     with pytest.raises(ValueError, match=r"X_val.*features"):

@@ -36,8 +36,7 @@ def _warn_of_short_start(network: Network, dataset: Dataset) -> None:
 def new_state(arguments: Arguments, dataset: Dataset, seed: int) -> State:
     """Return a model with no layers yet, whose columns and targets are fixed."""
     profile, supervision = dataset.profile, dataset.supervision
-    detail = "full" if tables.is_left_to_us(arguments, dataset) else "plain"
-    readings = choose_readings(arguments, profile, "stream" if dataset.streaming else detail)
+    readings = choose_readings(arguments, profile, tables.detail_for(arguments, dataset))
     fills = arguments.predicts and arguments.missing in (None, "indicate")
     encoding = fit_encoding(readings, profile, supervision, fills)
     network = Network(encoding, {}, supervision.classes, supervision.scaling, supervision.loss)

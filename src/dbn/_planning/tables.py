@@ -45,7 +45,7 @@ def sizes_for(arguments: Arguments, dataset: Dataset) -> tuple[int, ...]:
     return (count * (WIDE if is_large else NARROW),) * 2
 
 
-def is_left_to_us(arguments: Arguments, dataset: Dataset) -> bool:
+def _is_left_to_us(arguments: Arguments, dataset: Dataset) -> bool:
     """Tell whether the network is the automatic one. One that is described is built as it is."""
     if not arguments.predicts or dataset.streaming or dataset.profile.is_wide_and_sparse:
         return False
@@ -53,9 +53,16 @@ def is_left_to_us(arguments: Arguments, dataset: Dataset) -> bool:
     return is_rectified and arguments.sizes in (None, sizes_for(arguments, dataset))
 
 
+def detail_for(arguments: Arguments, dataset: Dataset) -> str:
+    """Say how finely to read the columns. Without learned scales, ramps would fit noise."""
+    if dataset.streaming:
+        return "stream"
+    return "full" if members_for(arguments, dataset, images=False) > 1 else "plain"
+
+
 def members_for(arguments: Arguments, dataset: Dataset, images: bool) -> int:
     """Resolve `n_members` for a new model."""
-    if images or not is_left_to_us(arguments, dataset):
+    if images or not _is_left_to_us(arguments, dataset):
         return 1 if dataset.streaming else arguments.n_members or 1
     return _members_for(arguments, dataset)
 

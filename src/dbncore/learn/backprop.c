@@ -5,7 +5,7 @@
  * With a "scale_gain", input i is first multiplied by LARGEST_SCALE sigmoid(scale_gain b_i), where
  * b is the first layer's visible bias. That is learned too, and neighbours with equal
  * "scale_groups" share it. With no limit, scales would grow to undo weight decay, and diverge.
- * A large group can fit noise, so its scale costs "scale_cost" times the mean squared error for
+ * A large group can fit noise, so its scale costs "scale_cost" times the targets' noise for
  * each input after its first. */
 #include "learn/prediction.h"
 
@@ -91,15 +91,20 @@ static void share_within_groups(const scaler *self, size_t size, float cost) {
     }
 }
 
-/* Returns the gradient of the first layer's tail. */
-static float *scale_gradient(const scaler *self, dbn_context *context, const dbn_layer *first,
-                             dbn_gradient gradient, dbn_matrix errors) {
-    size_t size = first->visible.size;
-    float cost = 0;
+/* The variance that turns a log-likelihood into the loss's units; for classes, a coin's. */
+static float noise_in(const dbn_side *output, dbn_matrix errors) {
+    if (!output->segments->type->has_precision) return 0.25f;
+    float sum = 0;
     for (size_t r = 0; r < errors.rows; r++)
         for (size_t c = 0; c < errors.cols; c++)
-            cost += dbn_row(errors, r)[c] * dbn_row(errors, r)[c];
-    cost *= self->cost * (float)errors.rows;
+            sum += dbn_row(errors, r)[c] * dbn_row(errors, r)[c];
+    return sum * (float)errors.rows;
+}
+
+/* Returns the gradient of the first layer's tail. */
+static float *scale_gradient(const scaler *self, dbn_context *context, const dbn_layer *first,
+                             dbn_gradient gradient, float noise) {
+    size_t size = first->visible.size;
     dbn_through_weights(context, first, gradient.deltas, self->pull);
     DBN_BY_COLUMNS(cols, context, size)
         for (size_t c = cols.begin; c < cols.end; c += LANES) {
@@ -109,7 +114,7 @@ static float *scale_gradient(const scaler *self, dbn_context *context, const dbn
                        load_upto(dbn_row(gradient.inputs, r) + c, size - c);
             store(self->tail + c, sum);
         }
-    DBN_BY_ROW(only, context, 1) share_within_groups(self, size, cost);
+    DBN_BY_ROW(only, context, 1) share_within_groups(self, size, self->cost * noise);
     return self->tail;
 }
 
@@ -176,8 +181,9 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
         dbn_through_units(context, &self->layers[i - 1].hidden, self->levels[i - 1].hidden, deltas);
     }
     if (self->learns && self->scales.gain && batch->count % SCALE_PERIOD == 0)
-        gradients->tail = scale_gradient(&self->scales, context, self->layers, *gradients,
-                                         gradients[self->last].deltas);
+        gradients->tail = scale_gradient(
+            &self->scales, context, self->layers, *gradients,
+            noise_in(&self->layers[self->last].hidden, gradients[self->last].deltas));
     if (self->gives_outputs) return dbn_top(self->output.output.input, rows);
     /* A stage above takes the first hidden layer: the rest is this one's temporary head. */
     return dbn_top(self->last ? self->levels[0].hidden.mean : self->output.output.mean, rows);
