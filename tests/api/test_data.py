@@ -65,6 +65,13 @@ def test_wild_scales_and_several_targets(rng):
     assert model.score(X[300:], Y[300:]) > 0.98
 
 
+def test_a_huge_offset_does_not_change_a_columns_scale(rng):
+    X = np.column_stack([rng.normal(size=200), rng.permutation(200)])
+    near, far = (X + np.array([0, offset]) for offset in (0, 4e15))
+    expected, found = (small(dbn.DBNRegressor).fit(rows, X[:, 1]) for rows in (near, far))
+    np.testing.assert_allclose(found.predict(far), expected.predict(near), atol=2)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @given(
     rows=st.integers(1, 9), columns=st.integers(1, 3), units=st.integers(1, 2), flat=st.booleans()

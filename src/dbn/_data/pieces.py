@@ -78,6 +78,7 @@ def ramps(column: int, profile: Profile) -> list[Unit]:
     edges = np.unique(values)
     if len(edges) > n_bins + 1:
         edges = np.unique(values[np.linspace(0, len(values) - 1, n_bins + 1).round().astype(int)])
+    edges = edges[np.append(True, np.diff(edges) > 1e-9 * np.abs(edges[1:]))]  # not by rounding
     if n_bins < LEAST_RAMPS or len(edges) < 3:
         return []
     is_upper = edges[:-1] >= values[len(values) // 2]

@@ -31,7 +31,8 @@ class Summary(NamedTuple):
     def spread(self) -> np.ndarray:
         """The standard deviations, with 1 for a column that is constant up to rounding."""
         deviation = np.sqrt(self.variance)
-        return np.where(deviation > 1e-12 * np.abs(self.mean), deviation, 1)
+        rounding = np.where(deviation > 1, 1e-15, 1e-12)  # long serial numbers do vary
+        return np.where(deviation > rounding * np.abs(self.mean), deviation, 1)
 
 
 def summarise(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> Summary:

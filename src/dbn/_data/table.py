@@ -162,10 +162,12 @@ def _read_frame(
     if 0 in X.shape:
         raise ValueError(f"X has shape {X.shape}; it needs at least one row and one column.")
     text = layout.codes if layout else {}
-    plain = np.array([isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes.tolist()])
+    kinds = [dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in X.dtypes.tolist()]
+    plain = np.array([kind in "biuf" for kind in kinds])
     plain[[n for n in (*text, *(layout.times if layout else ())) if n < len(plain)]] = False
-    if plain.all() and (values := X.to_numpy()).dtype != object:
-        return read_table(values)._replace(names=names)
+    if plain.all():
+        is_mixed = "b" in kinds and len(set(kinds)) > 1  # which pandas would make objects of
+        return read_table(X.to_numpy(float if is_mixed else None))._replace(names=names)
 
     table, times = Table(np.empty(X.shape), names, {}), []
     cells = X.to_numpy(object) if X.size <= FEW_CELLS else None

@@ -1,7 +1,7 @@
 """Runs one phase for all the members of an ensemble, each on its own rows and thread."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -46,7 +46,7 @@ class SideBySide(Epochs):
         for index, part in enumerate(self.layers + self.judged):
             part.buffer[:] = progress.saved.get(f"part{index}", part.buffer)
 
-        self.threads = 1
+        self.threads, self.is_abandoned = 1, False
         if parallelism.parallel == "sync" and self.dataset.ranks.size == 1:
             self.threads, parallelism = min(count, parallelism.n_jobs), Parallelism("sync", 1)
         counts = np.array_split(progress.counts or [0] * count, count)
@@ -73,11 +73,20 @@ class SideBySide(Epochs):
         if self.threads == 1:
             return [work(index) for index in range(len(self.teams))]
         with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(work, range(len(self.teams))))
+            try:
+                return list(pool.map(work, range(len(self.teams))))
+            except BaseException:
+                self.is_abandoned = True  # or Ctrl-C would wait for the epoch's end
+                raise
 
     def _train(self, bar: tqdm) -> tuple[float, Epoch]:
+        def on_slice(n_batches: int) -> None:
+            if self.is_abandoned:
+                raise CancelledError
+            bar.update(n_batches)
+
         epochs = [self._next_epoch(index) for index in range(len(self.teams))]
-        losses = self._each(lambda index: self.teams[index].train(epochs[index], bar.update))
+        losses = self._each(lambda index: self.teams[index].train(epochs[index], on_slice))
         self.progress.counts = [count for team in self.teams for count in team.progress.counts]
         return float(np.mean(losses)), epochs[0]
 
