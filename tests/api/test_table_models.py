@@ -310,3 +310,8 @@ def test_signal_to_noise_is_pearsons():
     ]
     ratio = sum(test.statistic for test in tests) / sum(test.dof for test in tests)
     assert signal_to_noise(states) == pytest.approx(ratio - 1)
+
+
+def test_a_filled_integer_stays_within_its_dtype():
+    X = pd.DataFrame({"small": pd.array([*range(250), None], "UInt8"), "x": [*range(250), 400]})
+    assert fitted(dbn.RBMImputer, X, effort=0.1).transform(X)["small"].iloc[-1] == 255

@@ -127,8 +127,10 @@ class Column:
         if self.step:
             cells = [None if v != v else int(self.known[0]) + round(v) for v in values.tolist()]
             return pd.Series(cells, dtype=object).astype(dtype)
-        is_whole = pd.api.types.is_integer_dtype(dtype)
-        return pd.Series(values.round() if is_whole else values).astype(dtype)
+        if pd.api.types.is_integer_dtype(dtype):
+            limits = np.iinfo(np.dtype(getattr(dtype, "numpy_dtype", str(dtype))))
+            values = values.round().clip(limits.min, limits.max)
+        return pd.Series(values).astype(dtype)
 
 
 def _is_long(spans: "pd.Series") -> bool:

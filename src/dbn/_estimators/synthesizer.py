@@ -152,7 +152,8 @@ class RBMSynthesizer(TableModel[_Fitted]):
                 )
             if not np.allclose(column.read(column.write(cells)), cells, rtol=1e-6, atol=0):
                 raise ValueError(
-                    f"clamp gives column {label!r} a value between its whole steps. Round it."
+                    f"clamp gives column {label!r} a value between its whole steps, or beyond "
+                    "its dtype. Give one that the column could hold."
                 )
             if cells.min() < known.min() or cells.max() > known.max():
                 warnings.warn(
