@@ -29,8 +29,10 @@ class Scale:
         centre = float(np.median(cells))
         cells = cells - centre
         low, first, third, high = np.quantile(cells, [0.01, 0.25, 0.75, 0.99], method="nearest")
-        width = max((third - first) / 1.349, cells.clip(low, high).std() / 3)
-        width = float(width or cells.std() or abs(centre) or 1)
+        width = (third - first) / 1.349
+        if not width and cells.any():  # most are alike, so measure by the others
+            width = np.median(np.abs(cells[cells != 0]))
+        width = float(max(width, cells.clip(low, high).std() / 3) or abs(centre) or 1)
         steps = np.diff(np.unique(cells))
         step = np.median(steps) if len(steps) else width
         return cls(centre, width, float(np.clip(step / width / np.sqrt(12), LEAST_BLUR, 1)))

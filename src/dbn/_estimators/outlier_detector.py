@@ -17,6 +17,8 @@ from dbn._types import ArrayLike, Auto
 # An RBM of all the rows learns a cluster of outliers, and one of the rows nearest the medians finds
 # the ordinary tails odd. So a brief fit to the latter decides which of the others to take back.
 TRIMMED, SCOUTING, REACH = 0.25, 0.2, 3
+STIFF = 100  # the scout's penalty, which keeps it from learning small clusters
+SHARES = (0.2, 0.4, 0.4)  # of the scout, of the RBM of the plausible rows, and of that of all
 WORK = 3e10  # in one Gibbs step for each row of each batch
 FILL = Gibbs(20, clamp=True, mean_field=True)
 FENCE, LEAST_SPREAD = 2, 0.25  # in interquartile ranges; in nats, for a table of equal rows
@@ -33,9 +35,8 @@ class _Fitted:
 
     def energies(self, coded: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Return the members' mean free energy."""
-        return np.asarray(
-            np.mean([_energies(each, coded, n_jobs) for each in self.members], axis=0)
-        )
+        energies = [_energies(member, coded, n_jobs) for member in self.members]
+        return np.asarray(np.average(energies, axis=0, weights=SHARES))
 
     def oddness(self, values: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Return how many nats less likely each row is than the usual one."""
@@ -61,20 +62,20 @@ def _coded(codings: list[Scale | Rarity], values: np.ndarray) -> tuple[np.ndarra
 
 
 def _training(
-    n_rows: int, n_states: np.ndarray, n_components: int | None, effort: float
+    n_rows: int, n_states: np.ndarray, n_components: int | None, effort: float, penalty: float
 ) -> Training:
     n_components = n_components or int(np.clip(n_rows, 16, 128))
     n_visits = effort * min(WORK / work_in_a_step(n_states, n_components), 300 * n_rows, 1.6e5)
     rate = min(0.02, 1.3 / len(n_states))
-    return Training(n_components, n_visits, 64, rate, 1.0, "cd", momentum=0.5)
+    return Training(n_components, n_visits, 64, rate, penalty, "cd", momentum=0.5)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RBMOutlierDetector(OutlierMixin, TableModel[_Fitted]):  # type: ignore[misc]
     """Scores how odd rows are, even if there are outliers among those that it is fitted on.
 
-    It averages two RBMs: one of all the rows, and one without those that a first, brief fit to
-    the central rows finds implausible. A gap is never odd, and a level not seen in training is.
+    It averages three RBMs: a stiff one of the central rows, one of the rows which that finds
+    plausible, and one of them all. A gap is never odd, and a level not seen in training is.
 
     Parameters
     ----------
@@ -102,21 +103,21 @@ class RBMOutlierDetector(OutlierMixin, TableModel[_Fitted]):  # type: ignore[mis
         coded, rng = _coded(codings, values)[0], seeded(seed, "members")
         n_states = np.array([coding.n_states for coding in codings])
 
-        def trained(rows: np.ndarray, effort: float) -> Inner:
+        def trained(rows: np.ndarray, effort: float, penalty: float = 1) -> Inner:
             pairs = zip(codings, rows.T, strict=True)
             rows = np.column_stack([coding.for_training(cells, rng) for coding, cells in pairs])
             rows[:, np.isnan(rows).all(axis=0)] = 0
-            how = _training(len(rows), n_states, n_components, effort)
+            how = _training(len(rows), n_states, n_components, effort, penalty)
             return Inner.trained(rows, n_states, how, int(rng.integers(2**31)), self.n_jobs)
 
         distances = np.nansum(coded[:, n_states == REAL] ** 2, axis=1)
         is_near = distances <= np.quantile(distances, 1 - TRIMMED)
-        scout = trained(coded[is_near], SCOUTING * self.effort)
+        scout = trained(coded[is_near], SCOUTING * self.effort, STIFF)
         energies = _energies(scout, coded, self.n_jobs)
         usual, high = np.quantile(energies[is_near], [0.5, 0.95])
         is_plausible = energies <= usual + REACH * (high - usual)
         members = [trained(rows, self.effort) for rows in (coded[is_plausible], coded)]
-        fitted = _Fitted(schema, seed, codings, members, 0.0, 0.0)
+        fitted = _Fitted(schema, seed, codings, [scout, *members], 0.0, 0.0)
         oddness = fitted.oddness(values, self.n_jobs)
         first, fitted.usual, third = np.quantile(oddness, [0.25, 0.5, 0.75]).tolist()
         limit = (
