@@ -34,7 +34,7 @@ def test_bits_are_summed_out(hidden, tolerance):
     complete = model.score_samples(states)
     gappy = np.where(rng.random((8, 12)) < np.linspace(0, 1, 8)[:, None], np.nan, X[:8])
     expected = [logsumexp(complete[(np.isnan(row) | (states == row)).all(axis=1)]) for row in gappy]
-    np.testing.assert_allclose(model._log_likelihoods(gappy), expected, atol=tolerance)
+    np.testing.assert_allclose(model.score_samples(gappy), expected, atol=tolerance)
 
 
 def test_a_number_is_integrated_and_a_level_summed_out_in_the_users_units(tolerance):
@@ -47,12 +47,12 @@ def test_a_number_is_integrated_and_a_level_summed_out_in_the_users_units(tolera
     joint = model.score_samples(rows).reshape(-1, 3)
     gappy = pd.DataFrame({"a": [np.nan, 700, np.nan], "kind": ["y", None, None], "b": 0.05})
     expected = [logsumexp(joint[:, 1]), logsumexp(joint[700]), logsumexp(joint)]
-    np.testing.assert_allclose(model._log_likelihoods(gappy), expected, atol=tolerance)
+    np.testing.assert_allclose(model.score_samples(gappy), expected, atol=tolerance)
 
 
 def test_part_of_a_one_hot_group():
     X = np.eye(4)[np.random.default_rng(0).choice(4, 300, p=[0.1, 0.2, 0.3, 0.4])]
     model = trained(X, 4, visible="one-hot")
     each = model.score_samples(np.eye(4))
-    found = model._log_likelihoods(np.array([[np.nan, 1, np.nan, 0], [0, np.nan, 0, np.nan]]))
+    found = model.score_samples(np.array([[np.nan, 1, np.nan, 0], [0, np.nan, 0, np.nan]]))
     np.testing.assert_allclose(found, [each[1], logsumexp(each[[1, 3]])], atol=1e-4)
