@@ -78,7 +78,7 @@ def test_each_column_says_how_it_was_read_and_useless_ones_have_no_effect():
         *("piecewise", "piecewise", "bernoulli", "categorical", "categorical", "time"),
         *("ignored", "ignored", "ignored", "bernoulli"),
     ]
-    changed = X.assign(id=X["id"][::-1].to_numpy(), constant=-1e30, empty=3.0)
+    changed = X.assign(id=X["id"][::-1].to_numpy(), constant=-1e30, empty="now text")
     np.testing.assert_array_equal(model.predict(changed), model.predict(X))
 
 

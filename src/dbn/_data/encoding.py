@@ -42,7 +42,8 @@ class Encoding:
     @functools.cached_property
     def layout(self) -> Layout:
         """What reading a table needs to know."""
-        return Layout(self.levels, self.times)
+        ignored = {column for column, name in enumerate(self.readings) if name == "ignored"}
+        return Layout(self.levels, self.times, ignored)
 
     @functools.cached_property
     def strict(self) -> np.ndarray:

@@ -89,8 +89,10 @@ def names_of(X: ArrayLike) -> list[str] | None:
 class Layout:
     """Which of a model's columns hold text or times, and the code of each level."""
 
-    def __init__(self, levels: Levels, times: Collection[int] = ()) -> None:
-        self.levels, self.times = levels, times
+    def __init__(
+        self, levels: Levels, times: Collection[int] = (), ignored: Collection[int] = ()
+    ) -> None:
+        self.levels, self.times, self.ignored = levels, times, ignored
 
     @functools.cached_property
     def codes(self) -> dict[int, dict[Level, int]]:
@@ -181,6 +183,14 @@ def _read_frame(
             continue
         column = X.iloc[:, index].infer_objects()
         kind = _kind_of(column, parse_dates)
+        if (
+            layout
+            and index in layout.ignored
+            and index not in layout.times
+            and kind in ("text", "time")
+        ):
+            table.values[:, index] = np.nan  # it may have been empty, and so of no known kind
+            continue
         if layout and index in layout.times:
             kind = "time"
         if kind == "time":

@@ -206,6 +206,8 @@ def _decode_encoding(description: Description, arrays: Arrays) -> Encoding:
         ),
         "a lookup",
     )
+    every_level = (level for values in levels.values() for level in values)
+    _require(all(isinstance(level, str | int | float) for level in every_level), "a level")
     n_columns = len(types) + sum(table.shape[1] for table in lookups.values())
     column, n_units = parts["column"], Counter(parts["column"][parts["kind"] != GAP].tolist())
     _require(

@@ -53,7 +53,10 @@ def _whole_table_reading(profile: Profile, all_auto: bool, predicts: bool) -> st
     if predicts and profile.is_wide_and_sparse:
         return "sparse"
     if is_numeric and not predicts and least >= 0 and most <= 1:
-        return "probability"
+        # A few columns that keep off 0 and 1 are measurements, which bits could not stand for.
+        at_ends = (summary.zeros + summary.ones).sum() / summary.present.sum()
+        if len(summary.most) >= LEAST_INTENSITY_COLUMNS or at_ends >= LEAST_BACKGROUND:
+            return "probability"
     if is_numeric and all_auto and _are_intensities(summary):
         return "probability" if most == 1 else "intensity"
     return None
