@@ -48,6 +48,7 @@ def _trial(name: str, path: str, threads: int, network: bool) -> float:
     if network:
         X = rng.normal(size=(BATCH * 20 * repeats, WIDTH)).astype(np.float32)
         model = dbn.RBM(WIDTH, hidden="truncated_exponential", optimizer="sgd", learning_rate=1e-3)
+        model.set_params(sampler="cd", precision="float32")
         model.set_params(n_epochs=2, batch_size=BATCH, weight_decay=0, n_jobs=own_threads).fit(X)
         return 5 * 2 * len(X) * WIDTH**2 / model.history_[-1]["seconds"] / 1e9
     left, right, out = (padded(rng.normal(size=(SIZE, SIZE))) for _ in range(3))

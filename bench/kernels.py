@@ -1,86 +1,18 @@
-"""Where the time goes, by `perf`, and how near the kernels come to the machine's limits."""
+"""How near the float32 kernels come to the machine's limits."""
 
 import ctypes
 import functools
-import re
 import subprocess
-import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from blas import padded
 from common import HERE, interleave, median, report, run_parts, seconds
-from scipy import sparse
-from throughput import ours
 
 import dbn
 import dbncore
-
-KERNELS = {
-    "sparse product": r"sparse_\w+",
-    "dense product": r"dense_\w+",
-    "transposing": "dbn_transpose",
-    "listing non-zeros": "list_rows|dbn_operand_of",
-    "units and noise": "activate|backward|log_normaliser|dbn_log_weight",
-    "reading rows": r"read_\w+|scale_\w+|dbn_(encode|prefetch)_row|dbn_summarise",
-}
-
-
-@functools.cache
-def _workloads() -> dict[str, tuple[Any, int]]:
-    """Return each piece of work, and the examples in it."""
-    X, y, _, _ = dbn.datasets.load_mnist()
-    X, y = X[:20_000], y[:20_000]
-    small, csr = X.reshape(-1, 28, 28)[:, 10:18, 10:18].reshape(-1, 64), sparse.csr_matrix(X)
-    rbm = functools.partial(dbn.RBM, n_epochs=1, batch_size=32, weight_decay=0, n_jobs=1)
-    fitted = ours("supervised", 32, n_jobs=1).set_params(visible="auto").fit(X, y)
-    return {
-        "RBM 784x500": (lambda: rbm(500).fit(X), len(X)),
-        "RBM 784x500, CSR": (lambda: rbm(500).fit(csr), len(X)),
-        "RBM 784x500, batch 1": (lambda: rbm(500, batch_size=1).fit(X[:4000]), 4000),
-        "RBM 64x100": (lambda: rbm(100, n_epochs=10).fit(small), 10 * len(X)),
-        "RBM 784x4000": (lambda: rbm(4000).fit(X[:6000]), 6000),
-        "SGD 784-800-10": (lambda: fitted.fit(X, y), len(X)),
-        "predict, one row": (lambda: [fitted.predict(X[i : i + 1]) for i in range(2000)], 2000),
-    }
-
-
-def _shares(name: str) -> dict[str, str]:
-    with tempfile.TemporaryDirectory() as folder:
-        record = ["perf", "record", "-q", "-e", "cpu-clock", "-o", f"{folder}/data", "-p"]
-        with subprocess.Popen(
-            [sys.executable, __file__, "spin", name], stdout=subprocess.PIPE
-        ) as child:
-            child.stdout.readline()  # it has loaded its data
-            subprocess.check_call([*record, str(child.pid), "sleep", "2"])
-            child.kill()
-        listing = subprocess.check_output(
-            ["perf", "report", "-i", f"{folder}/data", "--stdio", "--sort", "symbol"], text=True
-        )
-    shares: Counter[str] = Counter()
-    for share, symbol in re.findall(r"([\d.]+)%\s+\[.\] (\w+)", listing):
-        kernel = next((k for k, pattern in KERNELS.items() if re.fullmatch(pattern, symbol)), "")
-        shares[kernel] += float(share)
-    found = {kernel: shares[kernel] for kernel in KERNELS}
-    return {
-        f"{k}, %": f"{v:.0f}" for k, v in (found | {"the rest": 100 - sum(found.values())}).items()
-    }
-
-
-def profile() -> None:
-    """Time each workload on one thread, and share the time out among the kernels."""
-    workloads = _workloads()
-    times = interleave(
-        {name: functools.partial(seconds, work) for name, (work, _) in workloads.items()}
-    )
-    rows = [
-        {"work": name, "µs an example": median(times[name] / count * 1e6)} | _shares(name)
-        for name, (_, count) in workloads.items()
-    ]
-    report("profile", rows)
 
 
 def limits() -> None:
@@ -132,10 +64,5 @@ def limits() -> None:
     report("limits", rows)
 
 
-if __name__ == "__main__" and sys.argv[1:2] == ["spin"]:
-    work = _workloads()[sys.argv[2]][0]
-    print(flush=True)
-    while True:
-        work()
-elif __name__ == "__main__":
-    run_parts(profile, limits)
+if __name__ == "__main__":
+    run_parts(limits)

@@ -12,7 +12,6 @@ import numpy as np
 from common import Row, interleave, median, picture, report, run_parts, seconds
 
 import dbn
-import dbncore
 
 ROWS, RATE = 12_800, 0.05
 PEERS = ("scikit-learn", "PyTorch", "JAX")
@@ -120,22 +119,5 @@ def peers() -> None:
     _chart(cells)
 
 
-def paths() -> None:
-    """Compare the SIMD paths that this CPU runs."""
-    (data, y), rows, best = inputs(), [], dbncore.PATH
-
-    def trial(task: str, path: str) -> float:
-        dbncore.use_path(path)
-        return _rate("dbn", lambda: ours(task, 32, n_jobs=1).fit(data["MNIST"], y))
-
-    for task in ("RBM", "supervised"):
-        rates = interleave({path: functools.partial(trial, task, path) for path in dbncore.PATHS})
-        rows.append(
-            {"task": task} | {p: median(rates[p] / rates[best], 2) for p in rates if p != best}
-        )
-    dbncore.use_path(best)
-    report("simd-paths", rows)
-
-
 if __name__ == "__main__":
-    run_parts(peers, paths)
+    run_parts(peers)
