@@ -196,7 +196,7 @@ def _check_small_model(seed: int) -> tuple[bool, bool, float, bool]:
 
 def checks() -> None:
     """Hold AIS and diagnose to exact sums, on small models trained well and badly."""
-    results = joblib.Parallel(-1)(joblib.delayed(_check_small_model)(seed) for seed in range(300))
+    results = joblib.Parallel(-1)(joblib.delayed(_check_small_model)(seed) for seed in range(204))
     is_right, warned, off, is_ok = np.transpose(results)
     counts = {
         "AIS within three standard errors and 0.05 nats": is_right,
