@@ -239,7 +239,7 @@ def _noise(arguments: Arguments, state: State, dataset: Dataset) -> Backprop:
     )
     if members_of(state) == 1:
         return noise
-    return tables.with_learned_scales(noise, encoding, n_rows)
+    return tables.with_learned_scales(noise, encoding, n_rows, state.network.n_classes)
 
 
 def _pretraining(

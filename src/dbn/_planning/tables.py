@@ -100,13 +100,14 @@ def smoothing_for(dataset: Dataset) -> float:
     return round(min(0.05, 0.005 * (given.size - 2)) * float(counts.min() / counts.mean()), 4)
 
 
-def with_learned_scales(noise: Backprop, encoding: Encoding, n_rows: int) -> Backprop:
+def with_learned_scales(
+    noise: Backprop, encoding: Encoding, n_rows: int, n_classes: int
+) -> Backprop:
     """Give each piece of each column one scale to learn."""
     changes = (np.diff(encoding.column) != 0) | (np.diff(encoding.kind) != 0)
+    cost = SCALE_COST * max(1, n_classes / 5) / n_rows  # with many, a unit can fit more noise
     groups = (0, *np.cumsum(changes).tolist())
-    return replace(
-        noise, scale_gain=SCALE_GAIN, scale_cost=SCALE_COST / n_rows, scale_groups=groups
-    )
+    return replace(noise, scale_gain=SCALE_GAIN, scale_cost=cost, scale_groups=groups)
 
 
 def first_scales(encoding: Encoding, count: int) -> list[np.ndarray]:
