@@ -60,6 +60,16 @@ def test_examples_draw_their_pictures(name, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
+def test_the_protein_example_runs_on_a_small_family(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    sequences = ("".join(row) for row in rng.choice(list("ACDEFW-"), (60, 12)))
+    (tmp_path / "family.fasta").write_text("".join(f">s\n{each}\n" for each in sequences))
+    monkeypatch.setattr(sys, "argv", ["example", "family.fasta", "--small"])
+    runpy.run_path(str(ROOT / "examples" / "protein_family.py"))
+    assert pyplot.imread("protein_family.png").std() > 0
+    pyplot.close("all")
+
+
 def test_the_search_example_runs_on_worker_processes():
     command = [sys.executable, ROOT / "examples" / "search_on_dask.py"]
     assert "(64, 64)" in subprocess.check_output(command, text=True, timeout=200)

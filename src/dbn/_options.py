@@ -78,6 +78,34 @@ class AdaptiveDecay:
 
 
 @dataclass(frozen=True)
+class Penalty:
+    """What makes an RBM's features sparse, for ``penalty=``.
+
+    Weights to Gaussian and drelu units count as if each unit had variance 1.
+
+    Parameters
+    ----------
+    l1 : float
+        Times the sum of the weights' sizes.
+    l1_squared : float
+        Times the square of that sum for each hidden unit, over twice the number of visible units:
+        the L1b of Tubiana, Cocco and Monasson (2019). It is sparse without killing units.
+    activity : float, optional
+        The mean that each hidden unit is drawn towards.
+    """
+
+    l1: float = 0.0
+    l1_squared: float = 0.0
+    activity: float | None = None
+
+    def __post_init__(self) -> None:
+        real("Penalty's l1", self.l1, 0)
+        real("Penalty's l1_squared", self.l1_squared, 0)
+        if self.activity is not None:
+            real("Penalty's activity", self.activity, -1e3, 1e3)
+
+
+@dataclass(frozen=True)
 class Token:
     """Token-parallel training, for ``parallel=``.
 

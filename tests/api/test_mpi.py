@@ -43,15 +43,39 @@ for overlap in (False, True):
     succeeds(START + code, *ranks(4))
 
 
-def test_ranks_agree_on_the_tails_and_the_linear_path():
+def test_ranks_agree_on_the_linear_share():
     code = """
 rng = np.random.default_rng(0)
 X = rng.standard_t(1.5, (2600, 2))
 y = X[:, 0] + np.arcsinh(X[:, 1]) + rng.normal(size=2600)
 own = slice(100, 600) if comm.rank else slice(100)
-model = dbn.DBNRegressor(n_jobs=1, random_state=0).fit(X[own], y[own], comm=comm)
+model = dbn.DBNRegressor(visible="gaussian+compressed", n_jobs=1, random_state=0)
+model.fit(X[own], y[own], comm=comm)
 assert identical(model) and model.score(X[600:], y[600:]) > 0.95
-assert len(model.coefs_[0]) == 3 and model.history_[-1]["linear_share"] > 0.5
+assert model.history_[-1]["linear_share"] > 0.5
+"""
+    succeeds(START + code, *ranks(2))
+
+
+def test_ranks_share_the_cores_refuse_other_settings_and_drive_their_transfers():
+    code = """
+from dbn._engine.ranks import MpiRanks
+from dbn._engine.layer import Layer
+from dbn._engine.threads import available_threads
+model = small(dbn.RBM, n_jobs=None).fit(blobs()[0], comm=comm)
+assert model.config_["n_jobs"] == max(1, available_threads() // 2)
+for setting in ({"n_epochs": 2 + comm.rank}, {"sampler": ["cd", "pcd"][comm.rank]}):
+    try:
+        small(dbn.RBM, **setting).fit(blobs()[0], comm=comm)
+        raise SystemExit(1)
+    except (ValueError, RuntimeError) as error:
+        assert min(setting) in str(error)
+team, layer = MpiRanks(dbn.Cluster(comm, overlap=True)), Layer(*[(("bernoulli", 900),)] * 2)
+layer.buffer[:] = comm.rank
+team.average([layer], 0.5, last=False)
+while team.is_exchanging():
+    pass
+assert (team.in_flight[0][2] == 0.5).all()
 """
     succeeds(START + code, *ranks(2))
 
@@ -61,7 +85,7 @@ def test_bad_data_on_one_rank_is_an_error_on_all():
 X, y = blobs()
 X[0, 1] = np.nan if comm.rank else 0
 try:
-    small(dbn.DBNClassifier).fit(X, y, comm=comm)
+    small(dbn.DBNClassifier, missing="error").fit(X, y, comm=comm)
 except (ValueError, RuntimeError) as error:
     print(comm.gather(str(error)) or "", end="")
 """

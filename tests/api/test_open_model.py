@@ -189,3 +189,56 @@ def test_the_persistent_chains_can_be_read_and_set(digits):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(Case("bernoulli", "spin").model)
+
+
+def family(rng, n_rows=600):
+    """Sites 0 and 3 agree, and the others are free. No row has a D."""
+    letters = rng.choice(list("ABC"), (n_rows, 6))
+    letters[:, 3] = letters[:, 0]
+    return letters
+
+
+def test_a_penalty_leaves_weights_only_on_the_coupled_sites(rng):
+    penalty = dbn.Penalty(l1_squared=0.3)
+    model = dbn.RBM(4, hidden="drelu", penalty=penalty, n_epochs=300, random_state=0)
+    by_site = (model.fit(family(rng)).weights_ ** 2).sum(axis=(0, 2))
+    assert by_site[[0, 3]].sum() > 0.97 * by_site.sum()
+    assert model.couplings().argmax() == 3
+    assert model.kinks_.min() < -0.3
+    assert model.config_["weight_decay"] == 0
+
+
+def test_activity_is_drawn_to_its_target(digits):
+    model = dbn.RBM(20, penalty=dbn.Penalty(activity=0.05), n_epochs=40, random_state=0)
+    assert model.fit_transform(digits[0] > 7).mean() < 0.12
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        model.set_params(penalty=dbn.Penalty(activity=2)).fit(digits[0])
+
+
+def test_a_mask_by_column_holds_through_a_default_fit_and_a_file(rng, tmp_path):
+    mask = rng.random((5, 6)) < 0.5
+    model = dbn.RBM(5, mask=mask, penalty=dbn.Penalty(l1=1e-4), random_state=0).fit(
+        family(rng, 200)
+    )
+    dbn.save(model, tmp_path / "model")
+    for each in (model, dbn.load(tmp_path / "model").partial_fit(family(rng))):
+        np.testing.assert_array_equal(each.components_ != 0, np.repeat(mask, 3, axis=1))
+    with pytest.raises(ValueError, match="mask has shape"):
+        model.set_params(mask=mask.T).fit(family(rng))
+
+
+@pytest.mark.parametrize("coded", [False, True])
+def test_declared_categories_give_an_unseen_letter_a_score(rng, coded):
+    X, new, alphabet = family(rng), np.array([list("DABCDA")]), "DCBA"
+    if coded:
+        X, new, alphabet = *(np.searchsorted(list("ABCD"), part) for part in (X, new)), 4
+    model = dbn.RBM(3, categories=alphabet, n_epochs=2, random_state=0).fit(X)
+    assert model.categories_ == [[0, 1, 2, 3] if coded else list("DCBA")] * 6
+    assert -40 < model.score(new) < model.score(X) - 5
+    with pytest.raises(ValueError, match="categor"):
+        model.set_params(categories=2 if coded else "AB").fit(X)
+
+
+def test_an_alignment_of_numbers_draws_a_hint(rng):
+    with pytest.warns(UserWarning, match=r"categories=range\(0, 21\)"):
+        dbn.RBM(2, n_epochs=1).fit(rng.integers(21, size=(50, 12)))

@@ -6,7 +6,8 @@ from harness import random_layer, train
 from scipy.special import expit, softmax
 
 from dbn._engine.job import Data
-from dbn._engine.stages import Adversarial, Stage
+from dbn._engine.settings import Adversarial
+from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallel
 
 

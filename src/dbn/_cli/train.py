@@ -135,7 +135,7 @@ def _read(options: Namespace) -> tuple[str, pd.DataFrame, pd.Series | None, Note
     elif kind in ("classifier", "regressor"):
         raise ValueError(f"--model {kind} needs --target COLUMN or --labels FILE.")
     skipped = {target, *map(sheet.find, options.drop)}
-    # An RBM would draw and fill in a date as any Gaussian number, to the microsecond.
+    # An RBM would draw a date as any Gaussian number, to the microsecond.
     X = training_columns(sheet, skipped, text, takes_dates=kind not in ("rbm", "dbn"))
     labels = X.columns.tolist()
     position = {label: index for index, label in enumerate(sheet.labels)}

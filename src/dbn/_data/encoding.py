@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from dbn._data.level_means import Lookups, with_lookups
 from dbn._data.summary import scan
+from dbn._data.support import within
 from dbn._data.table import Layout, Levels, Table, names_of, read_table, unseen_category
 from dbn._engine.job import CAPPED, FILLED, GAP, INDICATOR, LINEAR, WAVE, Data, Recipe
 from dbn._engine.units import UNITS, Side, spans
@@ -38,6 +39,7 @@ class Encoding:
     fills: bool = False  # a gap gives units their usual values, and not NaN
     bounds: np.ndarray | None = None  # (2, n_columns), to which new rows are clipped
     lookups: Lookups = field(default_factory=dict)
+    support: np.ndarray | None = None  # of drawn values, as support.py has it
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -119,6 +121,19 @@ class Encoding:
         first = self._first_units
         largest = np.abs(self.offset[first]) + 1e12 / self.scale[first]
         return np.where(self._is_linear, largest, np.inf)
+
+    @functools.cached_property
+    def ordinary_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values within which `read` takes an array as it is. It is empty for categories."""
+        low, high = (
+            np.fmax(self._limits[0], -self._largest),
+            np.fmin(self._limits[1], self._largest),
+        )
+        low, high = np.clip(
+            [low, high], *((-1e150, 1e150) if self.bounds is None else self.bounds)
+        ).clip(-1e150, 1e150)
+        needs_reading = self.names or self.levels or self.times or self._groups
+        return (np.full_like(low, np.inf) if needs_reading else low), high
 
     def read(self, X: ArrayLike, allow_nan: bool, owner: str, allow_unseen: bool = False) -> Table:
         """Read rows that must have these columns. `owner` names the estimator in messages."""
@@ -230,10 +245,10 @@ class Encoding:
             values[:, column] = self.offset[group][units[:, group].argmax(axis=1)]
         return np.asarray(values)
 
-    def fill_in(self, table: Table, units: np.ndarray) -> np.ndarray:
+    def fill_in(self, table: Table, units: np.ndarray, drawn: bool = True) -> np.ndarray:
         """Decode units into the gaps of a table, whose other cells stay exactly as they are."""
         values = table.dense()
-        return np.where(np.isnan(values), self.decode(units), values)
+        return np.where(np.isnan(values), within(self.support, self.decode(units), drawn), values)
 
     def present(self, values: np.ndarray) -> ArrayLike:
         """Return decoded values as they are, or as a DataFrame if they hold text or times."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dbn._data.table import Level, Levels
+from dbn._data.table import TIMES, Level, Levels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +21,13 @@ def _cells_like(column: "pd.Series", values: np.ndarray, levels: list[Level] | N
         originals = {str(category): category for category in known}
         cells = [originals.get(str(level), level) for level in levels]
         return np.asarray(np.array([*cells, None], object)[values.astype(int)])
+    if column.dtype.kind == "M" or kind in TIMES:
+        moments = pd.Series(pd.to_datetime((1e6 * values).round(), unit="us", utc=True))
+        zone = getattr(column.dtype, "tz", None)
+        moments = moments.dt.tz_convert(zone) if zone else moments.dt.tz_localize(None)
+        return np.asarray(moments.dt.date if kind == "date" else moments.dt.floor("s"), object)
+    if column.dtype.kind == "m":
+        return np.asarray(pd.Series(pd.to_timedelta(values.round(), unit="s")), object)
     if kind == "boolean":
         return values > 0.5
     if kind == "integer":

@@ -113,6 +113,12 @@ def all_levels(column: int, profile: Profile) -> list[Unit]:
     """Return one categorical variable, with a unit for each value."""
     table, counts = profile.table, profile.count_values(column)
     values = range(len(table.levels[column])) if column in table.levels else sorted(counts)
+    if profile.categories and column not in table.levels:
+        if strays := [value for value in values if value not in profile.categories]:
+            raise ValueError(
+                f"X's {table.describe(column)} holds {strays[0]:g}, which is not in categories."
+            )
+        values = list(map(float, profile.categories))
     if len(values) > MOST_LEVELS:
         raise ValueError(
             f"X's {table.describe(column)} has {len(values)} different values, and a categorical "

@@ -10,11 +10,12 @@ from scipy import sparse
 
 from dbn._data.rows import spread_over
 from dbn._data.summary import Summary, merge_summaries, summarise
-from dbn._data.table import Table
+from dbn._data.table import Level, Table
+from dbn._engine.job import LEAST_WIDE_COLUMNS
 from dbn._engine.ranks import Ranks
 
 SAMPLE_ROWS = 2000
-LEAST_WIDE_COLUMNS, LEAST_ZEROS = 1000, 0.95
+LEAST_ZEROS = 0.95
 COMPARED_ROWS, LEAST_COMPARED_CELLS, MOST_OUTSIDE = 200, 12, 0.8
 
 
@@ -35,6 +36,7 @@ class Profile:
     rows: np.ndarray  # those of `table` that count; a row may repeat
     ranks: Ranks
     allow_nan: bool
+    categories: list[Level] | None = None  # of every column, if they were declared
 
     def _parts(self) -> list[tuple[Table, np.ndarray]]:
         parts = [(self.table, self.rows)]

@@ -9,6 +9,7 @@ from scipy.stats import entropy
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from dbn._checks import plain
 from dbn._data.profile import Profile
 from dbn._data.rows import spread_over
 from dbn._data.summary import Summary, merge_summaries, summarise
@@ -18,6 +19,8 @@ from dbn._engine.layer import Layer
 from dbn._engine.settings import PINBALL_LOSS, POISSON_LOSS, Backprop
 from dbn._engine.stages import Stage
 from dbn._types import ArrayLike
+
+MOST_CLASSES = 100_000
 
 
 class Loss(NamedTuple):
@@ -117,13 +120,21 @@ def fix_classes(
         return known
     if streaming:
         raise ValueError("classes must be passed on the first call to partial_fit.")
-    return np.unique(np.concatenate(found))
+    if len(classes := np.unique(np.concatenate(found))) > MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(classes)} classes, and may have {MOST_CLASSES}. Is it a quantity?"
+        )
+    return classes
 
 
 def read_real_targets(y: ArrayLike, n_rows: int, owner: str) -> np.ndarray:
     """Return one real target, or one row of them, for each row."""
+    given = _require(y, n_rows, owner)
     targets = check_array(
-        _require(y, n_rows, owner), dtype=np.float64, ensure_2d=False, input_name="y"
+        given.astype(object) if given.dtype.kind in "US" else given,
+        dtype=np.float64,
+        ensure_2d=False,
+        input_name="y",
     )
     if not np.abs(targets).max() < 1e150:
         raise ValueError("y contains NaN, infinity or a value too large. Remove those rows.")
@@ -150,7 +161,9 @@ def by_class(
         return supervision
     if isinstance(class_weight, dict):
         if unknown := [label for label in class_weight if label not in classes.tolist()]:
-            raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes.")
+            raise ValueError(
+                f"class_weight names {plain(unknown[0])!r}, which is not among the classes."
+            )
         factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()])
     else:
         totals = _class_totals(supervision, profile)

@@ -14,6 +14,7 @@ from dbn._engine.threads import threads_for
 
 LINEAR, INDICATOR, ASINH, RAMP, WAVE, GAP, CAPPED = range(7)
 FILLED, CAP = 8, 3.5
+LEAST_WIDE_COLUMNS = 1000
 EVALUATION_BATCH = 96
 
 
@@ -36,6 +37,12 @@ class Data(NamedTuple):
     labels: np.ndarray | None = None  # (n_rows,) int32
     targets: np.ndarray | None = None  # (n_rows, target_size) float32
     weights: np.ndarray | None = None  # (n_rows,) float32
+
+    @property
+    def can_be_listed(self) -> bool:
+        """Whether the rows are wide and sparse, and stay so as units."""
+        is_wide = sparse.issparse(self.table) and self.table.shape[1] >= LEAST_WIDE_COLUMNS
+        return is_wide and self.recipe.column is None and not self.recipe.offset.any()
 
     @classmethod
     def of_units(cls, values: np.ndarray) -> "Data":

@@ -35,6 +35,24 @@ class BoundStep(Objective):
     name = "bound_step"
 
 
+class Energy(Objective):
+    name = "energy"
+
+
+@dataclass(frozen=True)
+class Substitution(Objective):
+    name = "substitution"
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Adversarial(Objective):
+    name = "adversarial"
+    radius: float
+    input_dropout: float = 0.0
+    label_smoothing: float = 0.0
+
+
 class FreeEnergy(Objective):
     name = "free_energy"
 

@@ -1,7 +1,6 @@
 """The stages that a batch passes through."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,16 +15,6 @@ FILL_STEPS_IN_TRAINING = 4
 MEAN_FIELD_STEPS = 10
 
 L = TypeVar("L", Layer, str)  # a plan names layers that do not exist yet
-
-
-@dataclass(frozen=True)
-class Adversarial(Objective):
-    """See learn/adversarial.c."""
-
-    name = "adversarial"
-    radius: float
-    input_dropout: float = 0.0
-    label_smoothing: float = 0.0
 
 
 class Stage(NamedTuple, Generic[L]):

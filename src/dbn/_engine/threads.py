@@ -21,7 +21,9 @@ MOST_WORKERS = 1024
 # In multiply-adds. Below these, a thread costs more than it saves (docs/parallel.md).
 LEAST_WORK_IN_A_CALL = 4e6
 LEAST_WORK_IN_A_BATCH = 1e6
-ROWS_IN_A_ROUND = 1024  # trained by all token workers together between two turns of one
+ROWS_IN_A_TURN = 256  # trained by a token worker between two of its writes
+# Every worker corrects the same error in a stiff direction, and more than twice that diverges.
+MOST_SUMMED_STEPS = 1.5
 
 
 class Parallel(NamedTuple):
@@ -119,6 +121,6 @@ def choose_parallel(parallelism: Parallelism, n_weights: int, batch_size: int) -
         parallel = Token(wait=parallel == "token")
     if workers == 1:
         return Parallel()
-    period = parallel.period or max(1, ROWS_IN_A_ROUND // (workers * batch_size))
-    scale = parallel.scale or 1 / math.sqrt(workers)
+    period = parallel.period or max(1, ROWS_IN_A_TURN // batch_size)
+    scale = parallel.scale or min(1 / math.sqrt(workers), MOST_SUMMED_STEPS / workers)
     return Parallel("token" if parallel.wait else "token-async", workers, period, scale)

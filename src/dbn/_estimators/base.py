@@ -46,7 +46,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     visible: str | Sequence[str] | dict[str | int, str] = "auto"
     sampler: str | Tempering = "cd"
     gibbs_steps: int | str = 1
-    centered: bool | Auto = False
+    centered: bool | Auto = "auto"
     n_epochs: int | Auto = "auto"
     batch_size: PerLayer[int] | Auto = "auto"
     learning_rate: float | Auto = "auto"
@@ -70,6 +70,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         with ranks.together():
             given = self._arguments()
             arguments = check_arguments(self._kind, given)
+            ranks.agree({"estimator": self._kind, "partial_fit": inputs.streaming, **given})
             callbacks = read_callbacks(self.callbacks)
             state = None
             if "_state" in vars(self) and (arguments.warm_start or inputs.streaming or resumes):
@@ -195,8 +196,12 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
 
     def _through(self, X: ArrayLike, layers: list[Layer]) -> np.ndarray:
         """Pass the user's rows up through layers, filling in missing cells first."""
-        stages = self._fill_stages() + forward(layers)
-        return outputs(self._data(X), stages, layers[-1].n_hidden, self.n_jobs)
+        if type(X) is np.ndarray and (found := self._network.one_row(X, layers)) is not None:
+            return found
+        data, stages = self._data(X), self._fill_stages() + forward(layers)
+        if data.can_be_listed and len(stages) == len(layers):
+            stages[0] = stages[0]._replace(connections=["sparse"])
+        return outputs(data, stages, layers[-1].n_hidden, self.n_jobs)
 
     def _key(self, random_state: RandomState) -> int:
         """Key one sampling call: by its own seed, or by the next in the model's sequence."""

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from dbn._checks import whole
 from dbn._data.targets import class_numbers
 from dbn._estimators.base import COEFS, INTERCEPTS
 from dbn._estimators.generative import Generative
@@ -35,15 +36,19 @@ class DBN(Generative):
 
     coefs_, intercepts_ = COEFS, INTERCEPTS
 
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """Estimate the variational lower bound on each row's log-likelihood, in nats.
+    def score_samples(self, X: ArrayLike, *, n_draws: int = 100) -> np.ndarray:
+        """Estimate a lower bound on each row's log-likelihood, in nats.
 
-        It averages eight upward passes, seeded by the model, and uses `log_partition`. With one
-        hidden layer it is that RBM's log-likelihood.
+        It weighs `n_draws` upward passes, seeded by the model, and tightens with more (Burda,
+        Grosse and Salakhutdinov, 2016). It uses `log_partition`. With one hidden layer it is that
+        RBM's log-likelihood.
         """
         data, seed = self._complete_data(X), self._state.seed
         return np.asarray(
-            belief.unnormalised_bound(self._network, data, seed, self.n_jobs) - self._log_z()
+            belief.unnormalised_bound(
+                self._network, data, whole("n_draws", n_draws), seed, self.n_jobs
+            )
+            - self._log_z()
         )
 
     def sample(

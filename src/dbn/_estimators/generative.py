@@ -9,6 +9,7 @@ from scipy import sparse
 from dbn._checks import choice, fits_in_memory, whole
 from dbn._data.frames import with_gaps_filled
 from dbn._data.rows import spread_over
+from dbn._data.support import within
 from dbn._data.table import Table, column_number, read_table
 from dbn._engine.job import Data, outputs, scores
 from dbn._engine.seeds import key_from, seeded
@@ -43,7 +44,6 @@ class Generative(Unsupervised):
 
     sampler: str | Tempering = "auto"
     gibbs_steps: int | str = "auto"
-    centered: bool | Auto = "auto"
     early_stopping: bool | Auto = "auto"
 
     def score(self, X: ArrayLike, y: ArrayLike = None) -> float:
@@ -204,8 +204,9 @@ class Generative(Unsupervised):
         data = None if clamped is None else Data(clamped.values, encoding.recipe)
         units = belief.draw(network, found, n_samples, labels, data, chain, key, self.n_jobs)
         warn_of(found.doubt if found else None, "The share of the samples in each mode is")
-        values = encoding.decode(units) if clamped is None else encoding.fill_in(clamped, units)
-        return encoding.present(values)
+        if clamped is None:
+            return encoding.present(within(encoding.support, encoding.decode(units), drawn=True))
+        return encoding.present(encoding.fill_in(clamped, units))
 
     def _clamped(self, clamp: ArrayLike, n_samples: int | None) -> tuple[Table | None, int]:
         """Read `clamp` as a row for each sample, with NaN in the free cells, and count them."""
@@ -214,20 +215,21 @@ class Generative(Unsupervised):
         if clamp is None:
             return None, n_samples or 1
         n_columns = len(encoding.types)
+        cell_type = object if encoding.levels or encoding.times else float
         if isinstance(clamp, Mapping):
-            row = np.full(n_columns, np.nan, object if encoding.levels else float)
+            row = np.full(n_columns, np.nan, cell_type)
             for key, value in clamp.items():
                 row[column_number(key, encoding.names, n_columns, "clamp")] = value
             clamp = row
         if hasattr(clamp, "columns"):
             table = encoding.read(clamp, True, type(self).__name__)
         else:
-            rows = np.atleast_2d(np.asarray(clamp, object if encoding.levels else float))
+            rows = np.atleast_2d(np.asarray(clamp, cell_type))
             if rows.shape[1] != n_columns:
                 raise ValueError(
                     f"clamp has {rows.shape[1]} columns, but the model has {n_columns}."
                 )
-            table = read_table(rows, encoding.levels)._replace(names=encoding.names)
+            table = read_table(rows, encoding.layout)._replace(names=encoding.names)
             encoding.check(table, allow_nan=True)
         encoding.check_one_hot(table)
         n_rows = table.n_rows
@@ -275,7 +277,7 @@ class Generative(Unsupervised):
         units = outputs(
             Data(table.values, encoding.recipe), [stage], filler.n_visible, self.n_jobs, key
         )
-        values = encoding.fill_in(table, units)
+        values = encoding.fill_in(table, units, drawn=not averages)
         if not hasattr(X, "iloc"):
             return encoding.present(values.astype(np.result_type(table.values.dtype, "f4")))
         return with_gaps_filled(X, values, encoding.levels)

@@ -12,10 +12,18 @@ PARAMETERS = {
     "class_weight": 'A weight for each class, as a dict, or "balanced".',
     "visible": """Unit type of the columns: one name, a list of them, or a dict by column. "auto"
         reads the data and scales it; `visible_` says what it chose. The types are "bernoulli",
-        "spin", "categorical", "gaussian", "exponential", "truncated_exponential" and "relu". The
-        guide lists the further readings that "auto" chooses among.""",
+        "spin", "categorical", "gaussian", "exponential", "truncated_exponential", "relu" and
+        "drelu". The guide lists the further readings that "auto" chooses among.""",
     "hidden": """Unit type of the hidden layer; a stack takes a list too. "categorical" makes the
         whole layer one variable. "auto" is "bernoulli" for images and "relu" for tables.""",
+    "penalty": "A `Penalty` that makes the features sparse, or None.",
+    "categories": """The values that every column can take, as a list, a string of letters or their
+        number, counted from 0. "auto" and None give each categorical column its own.""",
+    "mask": """Booleans of shape (n_components, n_features), or of `components_`. A weight whose
+        entry is False stays zero.""",
+    "consistency": """Ask for the same answer near each row, labelled or not (virtual adversarial
+        training). The number is the radius, as a share of the usual distance between nearest rows;
+        True is 0.4. "auto" is that for images with `X_unlabeled`, and otherwise 0.""",
     "pretrain": '"rbm", "autoencoder", "supervised", a `Pretraining`, or None.',
     "pretrain_epochs": "Epochs of pretraining: one number, or one for each layer.",
     "pretrain_learning_rate": "Learning rate of pretraining: one, or one for each layer.",
@@ -25,7 +33,8 @@ PARAMETERS = {
         `DBN` the persistent chains also jump between modes, which gives maximum likelihood; "auto"
         is "pcd" there, unless some units are "relu".""",
     "gibbs_steps": 'Steps of the chain for each update: the k of CD-k. "auto" is 1 to 3.',
-    "centered": 'Use centred gradients for RBMs. "auto" does for maximum likelihood.',
+    "centered": """Use centred gradients for RBMs. "auto" does for maximum likelihood, and in a
+        predictor with four token workers or more.""",
     "partial_supervision": """Weight of a supervised gradient added to the first layer's
         pretraining, through a temporary output layer. True means 1.""",
     "dropout": "Share of hidden units dropped while fine-tuning.",
@@ -90,8 +99,9 @@ visible_ : str or list of str
 history_ : list of dict
     A record of each epoch: "stage", "epoch", "loss" and "seconds", and where they apply
     "validation_loss", "validation_score", "training_score", "jump_rate", "swap_rates",
-    "rate_factor", "share_at_limit" and "linear_share". An RBM's "loss" is a squared reconstruction
-    error. Its scores are quick estimates of the log-likelihood, made ten times in a fit.
+    "rate_factor", "share_at_limit" and "linear_share" and "revived". An RBM's "loss" is a squared
+    reconstruction error. Its scores are quick estimates of the log-likelihood, made ten times in
+    a fit.
 n_iter_ : int
     Epochs run in the last stage.
 n_features_in_, feature_names_in_

@@ -30,6 +30,7 @@ class Predictor(Model):
     input_dropout: float | Auto = "auto"
     linear_share: float | Auto = "auto"
     n_members: int | Auto = "auto"
+    consistency: float | bool | Auto = "auto"
     early_stopping: bool | Auto = "auto"
     validation_fraction: float = 0.1
     n_iter_no_change: int = 10
@@ -59,7 +60,7 @@ class Predictor(Model):
         sample_weight : array, optional
             Relative weight of each row.
         X_unlabeled : table, optional
-            More rows with the same columns, for pretraining alone.
+            More rows with the same columns, for pretraining and `consistency`.
         X_val, y_val : table and array, optional
             Rows to stop and calibrate on, in place of rows held out from `X`.
         comm : mpi4py communicator or Cluster, optional

@@ -1,6 +1,6 @@
 """The restricted Boltzmann machine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
@@ -11,7 +11,7 @@ from dbn._checks import choice, fits_in_memory, flag, whole
 from dbn._engine.job import Data, outputs, scores
 from dbn._engine.layer import Layer
 from dbn._engine.seeds import key_from, seeded
-from dbn._engine.settings import FreeEnergy, Gibbs, Objective
+from dbn._engine.settings import Energy, FreeEnergy, Gibbs
 from dbn._engine.stages import Stage, betas_of, forward, gibbs
 from dbn._engine.units import UNITS, gaussian_units, kinks_of, spans
 from dbn._estimators.generative import Generative
@@ -19,17 +19,11 @@ from dbn._estimators.parameters import documented
 from dbn._model import couplings, substitution
 from dbn._model.likelihood import require_energy
 from dbn._model.temperature import tempered
-from dbn._options import Tempering
+from dbn._options import Penalty, Tempering
 from dbn._types import ArrayLike, RandomState
 
 # Two rows of each type's column that leave it unscaled.
 UNSCALED = {"spin": (-1, 1), "gaussian": (-1, 1), "exponential": (0.5, 1.5), "relu": (0.5, 1.5)}
-
-
-class Energy(Objective):
-    """See eval/energy.c."""
-
-    name = "energy"
 
 
 def _parameter(view: Callable[[Layer], np.ndarray], doc: str) -> property:
@@ -65,6 +59,9 @@ class RBM(Generative):
     n_components: int = 256
     _: KW_ONLY
     hidden: str = "bernoulli"
+    penalty: Penalty | None = None
+    categories: int | str | Sequence[str | int | float] | None = "auto"
+    mask: ArrayLike = None
 
     @property
     def _layer(self) -> Layer:
@@ -106,7 +103,7 @@ class RBM(Generative):
         model.intercept_visible_ = np.ravel(intercept_visible)
         model.intercept_hidden_ = intercept_hidden
         layer = model._layer
-        layer.mixture = None  # of those rows
+        layer.mixture = model._network.encoding.support = None  # of those rows
         layer.base[:] = layer.visible_bias
         return model
 

@@ -91,6 +91,8 @@ def _arrays_of(state: State) -> Arrays:
     network = state.network
     arrays = {f"encoding/{name}": getattr(network.encoding, name) for name in ENCODING_ARRAYS}
     arrays |= {f"encoding/lookups/{n}": table for n, table in network.encoding.lookups.items()}
+    if network.encoding.support is not None:
+        arrays["encoding/support"] = network.encoding.support
     if network.encoding.bounds is not None:
         arrays["encoding/bounds"] = network.encoding.bounds
     for name, layer in _with_mixtures(network).items():
@@ -198,6 +200,11 @@ def _decode_encoding(description: Description, arrays: Arrays) -> Encoding:
     lookups = {
         int(n): np.array(arrays[f"encoding/lookups/{n}"], "f8") for n in description["lookups"]
     }
+    support = np.array(arrays["encoding/support"], "f8") if "encoding/support" in arrays else None
+    _require(
+        support is None or (support.shape == (3, len(types)) and (support[0] <= support[1]).all()),
+        "the columns' support",
+    )
     bounds = np.array(arrays["encoding/bounds"], "f8") if "encoding/bounds" in arrays else None
     _require(
         all(
@@ -237,6 +244,7 @@ def _decode_encoding(description: Description, arrays: Arrays) -> Encoding:
         times=times,
         fills=bool(description["fills"]),
         bounds=bounds,
+        support=support,
         lookups=lookups,
     )
 

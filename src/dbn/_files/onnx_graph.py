@@ -84,6 +84,8 @@ def _activate(graph: Graph, layer: Layer, inputs: Value) -> str:
         own = inputs
         if len(layer.hidden) > 1:
             own = graph.add("Slice", inputs, *np.array([[span.start], [span.stop], [1]], np.int64))
+        if unit not in MEANS:
+            raise ValueError(f"ONNX has no operators for the means of {unit} units.")
         parts.append(MEANS[unit](graph, own, precision[span]))
     return graph.add("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
 

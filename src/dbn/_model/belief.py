@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from dbn._data.rows import spread_over
 from dbn._engine.job import Data, outputs, scores
@@ -17,7 +17,6 @@ from dbn._model.likelihood import require_energy
 from dbn._model.modes import from_mixture
 from dbn._model.network import Network
 
-BOUND_DRAWS = 8
 LABEL_STEPS, MOST_REVERSE_ROWS = 20, 5000
 
 
@@ -50,19 +49,23 @@ def codes_over_labels(network: Network, below: np.ndarray, n_jobs: int | None) -
     return codes
 
 
-def unnormalised_bound(network: Network, data: Data, seed: int, n_jobs: int | None) -> np.ndarray:
-    """Estimate each row's variational bound on log p(x), plus the top RBM's log Z."""
+def unnormalised_bound(
+    network: Network, data: Data, n_draws: int, seed: int, n_jobs: int | None
+) -> np.ndarray:
+    """Estimate each row's importance-weighted bound on log p(x), plus the top RBM's log Z."""
     *recognition, top = network.hidden
     require_energy(*network.hidden)
     pairs = zip(recognition, network.generative, strict=True)
     stages = [Stage(BoundStep(), pair) for pair in pairs]
     stages += [*_join_label(network), Stage(FreeEnergy(), [top])]
-    labelled, draws = _with_each_label(network, data), []
-    for draw in range(BOUND_DRAWS):
+    labelled, total = _with_each_label(network, data), np.full(data.table.shape[0], -np.inf)
+    n_draws = n_draws if recognition else 1
+    for draw in range(n_draws):
         # The same key gives every label the same upward pass, and every row its own noise.
         key = key_from(seeded(seed, "bound", draw))
-        draws.append(logsumexp([scores(each, stages, n_jobs, key) for each in labelled], axis=0))
-    return np.asarray(np.mean(draws, axis=0) + network.encoding.log_jacobian)
+        for each in labelled:
+            total = np.logaddexp(total, scores(each, stages, n_jobs, key))
+    return np.asarray(total - np.log(n_draws) + network.encoding.log_jacobian)
 
 
 def as_states(network: Network, data: Data, rows: np.ndarray, key: int) -> np.ndarray:

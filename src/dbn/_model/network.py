@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+import dbncore
 from dbn._data.encoding import Encoding
 from dbn._data.targets import Loss
 from dbn._engine.layer import Layer
@@ -13,6 +14,7 @@ from dbn._engine.stages import Stage
 from dbn._engine.units import Side, inputs_for_means
 from dbn._model.annealing import Survey
 from dbn._model.likelihood import Remembered
+from dbn._model.single_row import SingleRow
 
 
 @dataclass
@@ -26,6 +28,23 @@ class Network:
     loss: Loss = field(default_factory=Loss)
     log_partition: Remembered | None = None
     survey: tuple[int, Survey] | None = None  # of the top RBM, with its digest; never saved
+
+    _idle: list[tuple[object, SingleRow]] = field(default_factory=list, init=False, repr=False)
+
+    def one_row(self, X: np.ndarray, layers: list[Layer]) -> np.ndarray | None:
+        """Pass `X` up through the layers the quick way, if it is one row that needs no checks."""
+        if X.shape[:1] != (1,):
+            return None
+        key = dbncore.core, *layers
+        try:
+            made_for, route = self._idle.pop()  # so that no other thread has it
+        except IndexError:
+            made_for = None
+        if made_for != key:
+            route = SingleRow(self.encoding, layers)
+        found = route.through(X)
+        self._idle.append((key, route))
+        return found
 
     def copy(self) -> "Network":
         """Return a network whose parameters are its own."""

@@ -1,26 +1,16 @@
 """What changing one variable of a row does to its probability under an RBM."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit, logsumexp
 
 from dbn._engine.job import Data, outputs
 from dbn._engine.layer import Layer
-from dbn._engine.settings import Objective
+from dbn._engine.settings import Substitution
 from dbn._engine.stages import Stage
 from dbn._engine.units import UNITS, spans, units_in
 
 STEP = 0.25  # of the trapezoid rule, whose error on a smooth integrand falls as exp(-1 / step)
 REAL_MARGIN, UNBOUNDED_REACH, MOST_NODES = 8, 10, 20_000
-
-
-@dataclass(frozen=True)
-class Substitution(Objective):
-    """See eval/substitution.c."""
-
-    name = "substitution"
-    values: np.ndarray
 
 
 def changes(layer: Layer, data: Data, values: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -6,12 +6,21 @@ from typing import Literal
 
 import numpy as np
 
-from dbn._checks import choice, flag, is_auto, listed, real, whole
+from dbn._checks import choice, flag, is_auto, listed, plain, real, whole
 from dbn._data.readings import READINGS
+from dbn._data.table import MOST_LEVELS, Level
 from dbn._data.targets import Loss
 from dbn._engine.threads import Parallelism, read_parallelism
 from dbn._engine.units import UNITS
-from dbn._options import AdaptiveDecay, Curriculum, NormContinuation, Pretraining, Tempering, Tonga
+from dbn._options import (
+    AdaptiveDecay,
+    Curriculum,
+    NormContinuation,
+    Penalty,
+    Pretraining,
+    Tempering,
+    Tonga,
+)
 from dbn._training.continuation import hardness
 from dbn._training.steps import SCHEDULES, rate_factors
 from dbn._types import Schedule, T
@@ -21,6 +30,7 @@ Given = Mapping[str, object]
 # A Pretraining has these too. A DBN's own apply to its pretraining.
 SHARED = ("batch_size", "learning_rate_schedule", "momentum", "weight_decay", "optimizer")
 PRETRAIN_NAMES = ("pretrain_epochs", "pretrain_learning_rate")
+MOST_LAYERS, USUAL_CONSISTENCY = 1000, 0.4
 SOME_FRACTIONS = np.arange(16) / 16
 
 
@@ -51,6 +61,9 @@ class Options:
     validation_fraction: float
     n_iter_no_change: int
     continuation: Curriculum | NormContinuation | None
+    penalty: Penalty | None
+    mask: np.ndarray | None
+    categories: list[Level] | None
     parallelism: Parallelism
     verbose: bool
     warm_start: bool
@@ -74,6 +87,7 @@ class Arguments(Options):
     missing: str | None
     label_smoothing: float | None
     n_members: int | None
+    consistency: float | None
     sampler: str | Tempering | None
     gibbs_steps: int | None
     centered: bool | None
@@ -176,6 +190,8 @@ def _sizes(given: Given) -> tuple[int, ...] | None:
         return None
     if not (sizes := listed(given["hidden_layer_sizes"])):
         raise ValueError("hidden_layer_sizes is empty; it needs at least one layer.")
+    if len(sizes) > MOST_LAYERS:
+        raise ValueError(f"hidden_layer_sizes has {len(sizes)} layers, and may have {MOST_LAYERS}.")
     return tuple(whole("Each of hidden_layer_sizes", size) for size in sizes)
 
 
@@ -226,6 +242,38 @@ def _loss(given: Given) -> Loss:
     return Loss(name, shares, listed=np.ndim(np.asarray(asked)) > 0)
 
 
+def _penalty(value: object) -> Penalty | None:
+    if value is None or isinstance(value, Penalty):
+        return value
+    raise ValueError(f"penalty must be None or a Penalty, such as Penalty(l1=1e-3); got {value!r}.")
+
+
+def _mask(value: object) -> np.ndarray | None:
+    if value is None:
+        return None
+    if (mask := np.asarray(value)).ndim != 2 or not np.isin(mask, (0, 1)).all():
+        raise ValueError("mask must be a matrix of booleans, with a row for each hidden unit.")
+    return mask.astype(bool)
+
+
+def _categories(value: object) -> list[Level] | None:
+    if value is None or is_auto(value):
+        return None
+    if isinstance(value, int | np.integer):
+        return list(range(whole("categories", value, 2, MOST_LEVELS)))
+    values = list(value) if isinstance(value, str | range) else listed(value)
+    levels = [level for level in map(plain, values) if isinstance(level, str | int | float)]
+    if not 2 <= len(set(levels)) == len(values) <= MOST_LEVELS:
+        raise ValueError(
+            f"categories must list 2 to {MOST_LEVELS} distinct letters or numbers; got {value!r}."
+        )
+    return levels
+
+
+def _consistency(value: object) -> float:
+    return USUAL_CONSISTENCY if value is True else real("consistency", value, 0, 10)
+
+
 ABSENT: Given = {
     "conditional": False,
     "class_weight": None,
@@ -238,6 +286,10 @@ ABSENT: Given = {
     "input_dropout": 0,
     "linear_share": 0,
     "n_members": 1,
+    "consistency": 0,
+    "penalty": None,
+    "mask": None,
+    "categories": None,
     "loss": "squared_error",
     "quantile": None,
     "label_smoothing": 0,
@@ -271,6 +323,10 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
             given["label_smoothing"], lambda value: real("label_smoothing", value, 0, 1)
         ),
         loss=_loss(given),
+        penalty=_penalty(given["penalty"]),
+        mask=_mask(given["mask"]),
+        categories=_categories(given["categories"]),
+        consistency=_unless_auto(given["consistency"], _consistency),
         n_members=_unless_auto(given["n_members"], lambda value: whole("n_members", value, 1, 64)),
         early_stopping=_unless_auto(
             given["early_stopping"], lambda value: flag("early_stopping", value)

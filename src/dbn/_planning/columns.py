@@ -1,5 +1,7 @@
 """What ``visible="auto"`` makes of each column."""
 
+import warnings
+
 import numpy as np
 
 from dbn._data.pieces import is_heavy_tailed
@@ -15,6 +17,7 @@ LEAST_INTENSITY_COLUMNS = 16
 LEAST_BACKGROUND = 0.25
 LEAST_NAMES, LEAST_SHARE_NAMED = 50, 0.9  # a column with so many levels only names the rows
 
+LEAST_SITES = 10
 LEAST_PIXELS = 100
 LEAST_PIXEL_CORRELATION, LEAST_LIT = 0.45, 0.05
 LEAST_PROBED_ROWS, PROBED_ROWS, PROBED_COLUMNS = 30, 250, 15
@@ -86,10 +89,30 @@ def _for_predictor(column: int, profile: Profile, reading: str, detail: str) -> 
     return "piecewise" if detail == "full" else "clipped"
 
 
+def _hint_at_alignment(profile: Profile) -> None:
+    """Point out columns that look like an alignment's amino acids, coded as numbers."""
+    table, least, most = profile.table, profile.summary.least.min(), profile.summary.most.max()
+    is_like = least in (0, 1) and most - least in (19, 20) and table.n_columns >= LEAST_SITES
+    if is_like and not table.levels and not (profile.sample % 1 > 0).any():
+        warnings.warn(
+            f"X holds whole numbers from {least:g} to {most:g}, read as quantities. If they "
+            f"are codes, as of amino acids, pass categories=range({least:g}, {most + 1:g}).",
+            stacklevel=2,
+        )
+
+
 def choose_readings(arguments: Arguments, profile: Profile, detail: str) -> list[str]:
     """Return a name in READINGS for each column."""
     table, summary = profile.table, profile.summary
     readings = _requested(arguments.visible, table)
+    if arguments.categories:
+        if set(readings) - {"auto", "categorical"}:
+            raise ValueError(
+                "categories makes every column categorical, so leave visible as it is."
+            )
+        readings[:] = "categorical"
+    elif arguments.models_density and arguments.visible == "auto":
+        _hint_at_alignment(profile)
     is_auto, is_empty = readings == "auto", summary.present == 0
     all_auto = bool(is_auto.all())
     if arguments.predicts and arguments.missing in (None, "indicate") and detail != "stream":

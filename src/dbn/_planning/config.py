@@ -4,19 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from dbn._checks import fits_in_memory
 from dbn._data.dataset import Dataset, Fold
+from dbn._engine.restraint import Restraint
 from dbn._engine.settings import Backprop
 from dbn._engine.units import Side, check_facing, has_energy, size_of
-from dbn._options import Pretraining, Tempering
+from dbn._options import Pretraining, Tempering, Token
 from dbn._planning import defaults, tables
 from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
 from dbn._planning.connections import choose_precision
+from dbn._planning.consistency import choose_consistency, for_consistency
 from dbn._planning.defaults import Defaults, Shape
 from dbn._planning.inputs import folds_of
+from dbn._planning.restraints import restraint_for
 from dbn._training.members import sides_of
 from dbn._training.state import State
 from dbn._training.steps import Descent
 from dbn._types import T
+
+COPIES_IN_TRAINING = 2  # at least: the weights, and those to go back to
 
 Rule = Callable[[int | None], Defaults]
 """Gives the defaults of a phase, from its batch size if that is set."""
@@ -34,6 +40,8 @@ class Config:
     gibbs_steps: int
     centered: bool
     precision: str
+    restraint: Restraint | None
+    consistency: float
     pretrain: Pretraining | None
     noise: Backprop
     early_stopping: bool
@@ -142,6 +150,8 @@ def _shapes(arguments: Arguments, state: State, sides: list[Side]) -> tuple[Shap
     shapes = tuple(map(Shape, below, sides))
     for shape in shapes:
         check_facing(*shape)
+    n_bytes = 4.0 * COPIES_IN_TRAINING * sum(shape.n_weights for shape in shapes)
+    fits_in_memory("Training this model", n_bytes, "Use fewer units.")
     return shapes
 
 
@@ -207,19 +217,30 @@ def _missing(arguments: Arguments, state: State, dataset: Dataset) -> str:
 
 
 def _fine_tuning_rule(
-    shapes: Sequence[Shape], linear_share: float, state: State, dataset: Dataset
+    shapes: Sequence[Shape], linear_share: float, consistency: float, state: State, dataset: Dataset
 ) -> Rule:
     layers = [*shapes, Shape(shapes[-1].hidden, state.network.target_side)]
     n_rows, count = dataset.expected(dataset.training), members_of(state)
 
     def rule(batch_size: int | None) -> Defaults:
         usual = defaults.for_fine_tuning(layers, n_rows, state.images, linear_share, batch_size)
+        if consistency and not dataset.streaming:
+            return for_consistency(usual, dataset, batch_size)
         if count > 1 and not state.images:
             return tables.for_members(layers, usual, n_rows)
         # Joined members have that many more weights into each unit, which Adam moves alike.
         return usual._replace(adaptive_rate=usual.adaptive_rate / state.n_members**2)
 
     return rule
+
+
+def _without_other_noise(arguments: Arguments) -> Arguments:
+    """Unlabelled rows are their own targets, which dropout and smoothing would wear away."""
+    return replace(
+        arguments,
+        input_dropout=arguments.input_dropout or 0.0,
+        label_smoothing=arguments.label_smoothing or 0.0,
+    )
 
 
 def _noise(arguments: Arguments, state: State, dataset: Dataset) -> Backprop:
@@ -288,8 +309,24 @@ def can_blend(shapes: Sequence[Shape], n_outputs: int) -> bool:
     return all(s.is_rectified and size_of(s.hidden) >= 3 * 2 * n_outputs for s in shapes)
 
 
+def _for_many_workers(arguments: Arguments) -> Arguments:
+    """Token workers' writes are nearly averaged, so they need more steps and centred RBMs."""
+    parallel, n_jobs = arguments.parallelism
+    is_token = isinstance(parallel, Token) or parallel in ("token", "token-async")
+    if not (is_token and arguments.predicts and n_jobs >= defaults.MANY_WORKERS):
+        return arguments
+    (asked,) = arguments.descent
+    batch_size = asked.batch_size or defaults.BATCH_FOR_MANY_WORKERS
+    return replace(
+        arguments,
+        descent=(replace(asked, batch_size=batch_size),),
+        centered=_or(arguments.centered, True),
+    )
+
+
 def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     """Choose whatever the arguments leave open, from the data's size and kind. Changes nothing."""
+    arguments = _for_many_workers(arguments)
     network, n_rows = state.network, dataset.expected(dataset.training)
     shapes = _shapes(arguments, state, _hidden_sides(arguments, state, dataset))
     linear_share = 0.0 if dataset.streaming else arguments.linear_share or 0.0
@@ -300,6 +337,9 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     count, folds, early_stopping = members_of(state), [], dataset.held_out is not None
     parts = _member_shapes(shapes, count)
     share: float | None = linear_share
+    consistency = choose_consistency(arguments, state, dataset)
+    if consistency and any(dataset.ranks.gather(bool(dataset.profile.unlabelled))):
+        arguments = _without_other_noise(arguments)
     if arguments.kind == "dbn":
         pretraining = _pretraining(arguments, shapes, None, state, dataset)
         descent = _up_down(arguments, shapes, pretraining, dataset)
@@ -308,7 +348,7 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         if arguments.kind == "autoencoder":
             rule = partial(defaults.for_unrolled, shapes, n_rows)
         elif arguments.predicts:
-            rule = _fine_tuning_rule(parts, linear_share, state, dataset)
+            rule = _fine_tuning_rule(parts, linear_share, consistency, state, dataset)
         descent = resolve_descent(arguments.descent[0], rule)
         # Pretraining has its own automatic batch size, and follows any other that is asked for.
         batch_size = None if descent.batch_size == rule(None).batch_size else descent.batch_size
@@ -337,6 +377,10 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         centered=_or(arguments.centered, by_likelihood),
         precision=arguments.precision
         or choose_precision(shapes, [*pretraining, descent], state, dataset),
+        restraint=restraint_for(
+            arguments.penalty, arguments.mask, network.encoding, shapes[0].hidden
+        ),
+        consistency=consistency,
         pretrain=pretrain,
         early_stopping=early_stopping,
         missing=_missing(arguments, state, dataset),

@@ -75,5 +75,7 @@ def _connected(phase: Phase, precision: str, is_listed: bool) -> Phase:
 
 def connect(steps: list[Step], precision: str, state: State, dataset: Dataset) -> list[Step]:
     """Return the steps with a connection named for each layer of each phase."""
-    is_listed = dataset.profile.is_wide_and_sparse and _density(state, dataset) < 1
+    is_listed = (
+        dataset.profile.is_wide_and_sparse and dataset.data(state.network.encoding).can_be_listed
+    )
     return [_connected(s, precision, is_listed) if isinstance(s, Phase) else s for s in steps]

@@ -8,6 +8,7 @@ from dbn._engine.units import UNITS, Side, gaussian_units, is_bounded, size_of, 
 from dbn._options import AdaptiveDecay
 from dbn._planning.arguments import Request
 
+MANY_WORKERS, BATCH_FOR_MANY_WORKERS = 4, 32
 LEAST_BATCH_FOR_MOMENTUM = 64  # below it the velocity would cost as much as the gradient
 
 
@@ -83,6 +84,9 @@ def for_likelihood(shape: Shape, n_rows: int, asked: Request, batch_size: int | 
     steps = min(150 * math.sqrt(n_rows), 25_000, max(3000, 6e9 / shape.n_weights))
     # Adam moves every weight alike, so a wide layer's energies move further.
     rate = min(0.02, 2.5 / size_of(shape.visible)) / _swing(shape)
+    if shape.hidden[0][0] == "drelu":  # measured on alignments, where a site sets one unit of many
+        n_variables = sum(1 if UNITS[name].one_hot else count for name, count in shape.visible)
+        rate = min(0.02, 2.5 / n_variables) / _swing(shape)
     if not is_bounded(shape.hidden):
         rate /= 5
     if n_gaussian := int(gaussian_units(shape.visible).sum()):  # which the precisions magnify

@@ -8,6 +8,7 @@ import numpy as np
 from dbn._checks import real
 from dbn._data.dataset import Dataset
 from dbn._data.readings import READINGS, fit_encoding
+from dbn._data.support import find_support
 from dbn._engine.units import has_energy
 from dbn._model.network import Network
 from dbn._planning import defaults, tables
@@ -39,6 +40,8 @@ def new_state(arguments: Arguments, dataset: Dataset, seed: int) -> State:
     readings = choose_readings(arguments, profile, tables.detail_for(arguments, dataset))
     fills = arguments.predicts and arguments.missing in (None, "indicate")
     encoding = fit_encoding(readings, profile, supervision, fills)
+    if arguments.kind in ("rbm", "dbn") and not dataset.streaming:
+        encoding.support = find_support(encoding.types, profile)
     network = Network(encoding, {}, supervision.classes, supervision.scaling, supervision.loss)
     if dataset.streaming:
         _warn_of_short_start(network, dataset)
@@ -110,6 +113,8 @@ def _with_linear_share(
 ) -> Arguments:
     if arguments.linear_share is not None or state.images or state.inherited or dataset.streaming:
         return arguments
+    if config.consistency:
+        return arguments
     if config.n_members > 1 or dataset.profile.is_wide_and_sparse:  # an ensemble needs no trial
         return arguments
     # Early stopping promises the weights of its best epoch, and no epochs the pretrained ones.
@@ -129,6 +134,11 @@ def configure(arguments: Arguments, state: State, dataset: Dataset) -> tuple[Con
 
     The answer of each trial fit becomes one of them.
     """
+    if arguments.penalty and (arguments.penalty.l1 or arguments.penalty.l1_squared):
+        (asked,) = arguments.descent  # the penalty takes the place of an automatic decay
+        arguments = replace(
+            arguments, descent=(replace(asked, weight_decay=asked.weight_decay or 0.0),)
+        )
     if share := _share_held_out(arguments, state, dataset):
         dataset = with_rows_held_out(dataset, share, state.seed)
     config = resolve(arguments, state, dataset)

@@ -71,11 +71,13 @@ def read_dataset(
     else:
         prunes = options.predicts and allow_nan and not inputs.streaming
         table, *more = _read_new_tables(parts, ranks, options.predicts, prunes)
+        if options.categories and table.levels:
+            table = read_table(inputs.X, dict.fromkeys(range(table.n_columns), options.categories))
     y = _read_y(inputs.y, table.n_rows, options, owner)
     weights = read_weights(inputs.sample_weight, table.n_rows)
     n_given = table.n_rows if weights is None else int(np.count_nonzero(weights))
     rows, weights = training_rows(table, y, weights, inputs.streaming)
-    profile = Profile(table, more[0] if more else None, rows, ranks, allow_nan)
+    profile = Profile(table, more[0] if more else None, rows, ranks, allow_nan, options.categories)
 
     if known and options.kind == "dbn" and options.conditional != (known.classes is not None):
         raise ValueError("conditional cannot change while training continues. Fit afresh.")

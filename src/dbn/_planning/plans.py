@@ -11,6 +11,7 @@ from dbn._planning import tables
 from dbn._planning.arguments import Kind
 from dbn._planning.config import Config, can_blend
 from dbn._planning.connections import connect
+from dbn._planning.consistency import made_consistent
 from dbn._planning.pretraining import (
     contrastive,
     feed,
@@ -42,7 +43,12 @@ def rbm_phase(config: Config, descent: Descent, dataset: Dataset) -> Phase:
     stages = [fill("hidden0", draw=True)] if config.marginalize else []
     return Phase(
         "rbm",
-        [*stages, Stage(contrastive(config, descent), ["hidden0"], learns=True)],
+        [
+            *stages,
+            Stage(
+                contrastive(config, descent), ["hidden0"], learns=True, restraint=config.restraint
+            ),
+        ],
         dataset.training,
         descent,
         penalises=config.maximises_likelihood,
@@ -139,20 +145,19 @@ def _predictor(config: Config, state: State, dataset: Dataset) -> list[Step]:
         stopping = Stopping(measures, np.asarray(held_out), patience, validates=True)
         if config.folds:
             stopping = tables.for_ensemble(stopping, config.descent.n_epochs)
-    steps.append(
-        Phase(
-            "fine-tune",
-            [*feed(config), Stage(config.noise, layers, learns=True)],
-            dataset.training,
-            config.descent,
-            stopping=stopping,
-            continuation=options.continuation,
-            pretrained=options.pretrain is not None,
-            is_last=True,
-            members=config.folds,
-            first_scales=tables.first_scales(network.encoding, len(config.folds)),
-        )
+    tuning = Phase(
+        "fine-tune",
+        [*feed(config), Stage(config.noise, layers, learns=True)],
+        dataset.training,
+        config.descent,
+        stopping=stopping,
+        continuation=options.continuation,
+        pretrained=options.pretrain is not None,
+        is_last=True,
+        members=config.folds,
+        first_scales=tables.first_scales(network.encoding, len(config.folds)),
     )
+    steps.append(made_consistent(tuning, config.consistency, state, dataset))
     if config.folds and stopping and config.descent.n_epochs:
         linears = [
             linear_phase(network, feed(config), trial_rows(fold.training, dataset), dataset)

@@ -9,7 +9,7 @@ from dbn._data.dataset import Dataset
 from dbn._data.rows import spread_over
 from dbn._engine.settings import AppendLabel, Autoencoder, Backprop, Contrastive
 from dbn._engine.stages import Stage, betas_of, fill, forward
-from dbn._engine.units import Side, is_bounded, size_of
+from dbn._engine.units import Side, inputs_for_means, is_bounded, resting_inputs, size_of
 from dbn._options import Pretraining
 from dbn._planning import defaults
 from dbn._planning.arguments import Options
@@ -44,7 +44,7 @@ def contrastive(config: Config, descent: Descent) -> Contrastive:
         betas_of(config.sampler),
         persistent,
         config.centered,
-        offsets_afterwards=persistent and descent.optimizer != "sgd",
+        offsets_afterwards=bool(config.restraint) or (persistent and descent.optimizer != "sgd"),
     )
 
 
@@ -76,6 +76,9 @@ def new_hidden_layer(config: Config, index: int, state: State, dataset: Dataset)
     ):
         # Between unbounded units, a chain runs away unless the weights' norm is below 1.
         spread = 0.5 / sum(math.sqrt(size_of(side)) for side in shape)
+    if options.penalty and (activity := options.penalty.activity) is not None:
+        start = inputs_for_means(shape.hidden, np.full(size_of(shape.hidden), activity), 10_000)
+        head_start = float(start[0] - resting_inputs(shape.hidden)[0])
     is_new_top = options.kind == "dbn" and 0 < index == state.inherited
     return NewLayer(
         f"hidden{index}",
@@ -128,6 +131,7 @@ def likelihood_watch(
         n_steps=int(np.clip(steps / 80, 30, 200)),
         validates=config.early_stopping,
         persistent=config.maximises_likelihood,
+        restrained=config.restraint is not None,
     )
 
 
@@ -180,7 +184,9 @@ def _learning_stage(config: Config, how: Pretraining, index: int) -> Stage[str]:
     return Stage(objective, layers, learns=True)
 
 
-def _phase(config: Config, how: Pretraining, indices: range, name: str, dataset: Dataset) -> Phase:
+def _phase(
+    config: Config, how: Pretraining, indices: range, name: str, state: State, dataset: Dataset
+) -> Phase:
     def rows_from(labelled: np.ndarray) -> np.ndarray:
         return labelled if how.method == "supervised" else dataset.with_unlabelled(labelled)
 
@@ -195,6 +201,7 @@ def _phase(config: Config, how: Pretraining, indices: range, name: str, dataset:
         sample = spread_over(rows, ROWS_FOR_RECONSTRUCTION)
         stopping = Stopping(measures, sample, patience=1, tolerance=how.tol)
     descent = config.pretraining[indices[0]]
+    is_tuned = config.options.predicts and config.descent.n_epochs > 0 and not config.folds
     watch = None
     if len(indices) == 1 and stopping is None:
         watch = likelihood_watch(config, indices[0], descent, dataset)
@@ -207,6 +214,11 @@ def _phase(config: Config, how: Pretraining, indices: range, name: str, dataset:
         penalises=config.maximises_likelihood,
         stopping=stopping,
         watch=watch,
+        revivals=[
+            replace(new_hidden_layer(config, index, state, dataset), spread=None)
+            for index in indices
+            if is_tuned
+        ],
         members=[fold._replace(training=rows_from(fold.training)) for fold in config.folds],
     )
 
@@ -237,7 +249,7 @@ def pretraining_steps(
         ]
         if options.models_density:
             steps += [new_mixture(config, index, name, dataset) for index in indices]
-        steps.append(_phase(config, how, indices, name, dataset))
+        steps.append(_phase(config, how, indices, name, state, dataset))
     if not dataset.streaming:
         steps.append(Forget([f"head{index}" for index in range(len(config.shapes))]))
     return steps

@@ -38,6 +38,7 @@ def as_arguments(config: Config, given: Given) -> dict[str, object]:
         "linear_share": config.linear_share or 0.0,
         "label_smoothing": config.noise.label_smoothing,
         "n_members": config.n_members,
+        "consistency": config.consistency,
         "missing": config.missing,
         **vars(config.descent),
     }

@@ -32,7 +32,11 @@ ENCODING_A_UNIT, STEPPING_A_WEIGHT, STARTING_AN_EPOCH = 60, 28, 16e6
 def _members_for(arguments: Arguments, dataset: Dataset) -> int:
     if arguments.n_members:
         return arguments.n_members
-    is_plain = arguments.continuation is not None or dataset.total(dataset.rows) < LEAST_ROWS
+    is_plain = (
+        bool(arguments.consistency)
+        or arguments.continuation is not None
+        or dataset.total(dataset.rows) < LEAST_ROWS
+    )
     return 1 if is_plain else MEMBERS
 
 

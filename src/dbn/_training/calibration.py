@@ -81,5 +81,7 @@ class HeldOut(NamedTuple):
         for unit, share in enumerate(np.resize(self.loss.quantiles, layer.n_hidden)):
             if self.loss.quantiles:
                 errors = self.targets[:, unit] - outputs[:, unit]
-                shift = np.quantile(errors, share, weights=self.weights, method="inverted_cdf")
+                order = np.argsort(errors)
+                totals = np.cumsum(self.weights[order], dtype=float)
+                shift = errors[order[np.searchsorted(totals, share * totals[-1])]]
                 layer.hidden_bias[unit] += shift

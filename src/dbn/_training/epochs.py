@@ -20,6 +20,7 @@ from dbn._engine.units import is_bounded
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation
 from dbn._training import continuation, stopping
 from dbn._training.polish import polish
+from dbn._training.revival import revive
 from dbn._training.state import Progress, State
 from dbn._training.steps import LikelihoodWatch, Phase, Stopping, rate_factors
 from dbn._training.stopping import Verdict
@@ -91,10 +92,12 @@ class Epochs:
                 if self.dataset.streaming:
                     progress.drop_kept()
                     self._tell_of_setbacks()
-                elif self._should_stop(record) or progress.epoch == n_epochs:
+                self.state.history.append(record)
+                if not self.dataset.streaming and (
+                    self._should_stop(record) or progress.epoch == n_epochs
+                ):
                     self.finish()
                 record["seconds"] = self.dataset.ranks.gather(time.perf_counter() - started)[0]
-                self.state.history.append(record)
                 yield record
 
     def finish(self) -> None:
@@ -109,6 +112,9 @@ class Epochs:
         progress.drop_kept()
         self._wind_up()
         self._tell_of_setbacks()
+        for step in phase.revivals:
+            if revive(step, self.state, self.dataset):
+                self.state.history[-1]["revived"] = True
         if phase.watch:
             polish(phase.watch, phase.rows, self.state, self.dataset, self.n_jobs)
 

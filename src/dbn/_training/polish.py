@@ -26,7 +26,7 @@ def polish(
     if not watch.persistent or layer.mixture is None:
         return
     balance_modes(layer, rng, n_jobs)
-    if not watch.validates:
+    if watch.restrained or not watch.validates:
         return
     gather, rows = dataset.ranks.gather, spread_over(rows, MOST_ROWS // dataset.ranks.size)
     units, held_out = (

@@ -65,6 +65,7 @@ class LikelihoodWatch:
     n_steps: int  # of annealing
     validates: bool  # the rows are held out: keep the best weights, and stop a steady decline
     persistent: bool  # the training maximises the likelihood, so it may be polished
+    restrained: bool  # by a penalty or a mask, which a rival would not respect
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Phase:
     watch: LikelihoodWatch | None = None
     continuation: Curriculum | NormContinuation | None = None
     pretrained: bool = False
+    revivals: Sequence["NewLayer"] = ()  # random layers to fall back on, if its own end faint
     is_last: bool = False  # every layer exists, so the model is usable from its start
     members: Sequence[Fold] = ()  # of an ensemble, which train side by side
     first_scales: Sequence[np.ndarray] = ()  # of each one's inputs, if those are learned

@@ -258,6 +258,7 @@ cdef class Job:
         cdef c.dbn_status status
         with nogil:
             status = c.dbn_evaluate(&self.arena, self.job, request)
+            c.dbn_arena_free(&self.arena)
         check(status)
 
 

@@ -1,0 +1,33 @@
+"""Keeps the values drawn for Gaussian columns where such columns lie: positive, shares, whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dbn._data.profile import Profile
+
+
+def find_support(types: Sequence[str], profile: Profile) -> np.ndarray | None:
+    """Return each column's least and largest value, and 1 if it is whole: (3, n_columns)."""
+    is_real = np.array(types) == "gaussian"
+    if not is_real.any():
+        return None
+    least, most = profile.summary.least, profile.summary.most
+    is_whole = is_real & ~(profile.sample % 1 > 0).any(axis=0) & (least % 1 == 0) & (most % 1 == 0)
+    low = np.select([is_whole, is_real & (least >= 0)], [least, 0], -np.inf)
+    is_share = (least >= 0) & (most <= 1)
+    high = np.select([is_whole, is_real & (most <= 0), is_real & is_share], [most, 0, 1], np.inf)
+    return np.array([low, high, is_whole], float)
+
+
+def within(support: np.ndarray | None, values: np.ndarray, drawn: bool) -> np.ndarray:
+    """Clip means to the support. Reflect draws at its ends, which leaves no heap there."""
+    if support is None:
+        return values
+    low, high, is_whole = support
+    if drawn:
+        first, last = low - is_whole / 2, high + is_whole / 2
+        moved = np.where(values < first, 2 * first - values, values)
+        moved = np.where(moved > last, 2 * last - moved, moved)
+        values = np.where(is_whole, moved.round(), moved).astype(values.dtype)
+    return np.asarray(np.clip(values, low, high), values.dtype)

@@ -1,0 +1,62 @@
+"""Unlabelled rows help, pretraining keeps the signal alive, and a DBN's bound tightens."""
+
+import numpy as np
+import pytest
+from oracles import Twin, states
+from scipy.special import logsumexp
+from sklearn.datasets import make_circles, make_moons
+
+import dbn
+
+FIXED = {"random_state": 0, "n_jobs": 1}
+
+
+def test_consistency_carries_a_few_labels_along_their_clusters():
+    X, y = make_moons(1500, noise=0.08, random_state=0)
+
+    def accuracy(consistency):
+        model = dbn.DBNClassifier((64, 64), consistency=consistency, linear_share=0, **FIXED)
+        return model.fit(X[:10], y[:10], X_unlabeled=X[10:1000]).score(X[1000:], y[1000:])
+
+    assert accuracy(8) > max(0.95, accuracy(0))
+
+
+def test_consistency_is_on_for_images_with_unlabelled_rows_and_replays():
+    X, y = dbn.datasets.make_rectangles(90, random_state=0)
+    model = dbn.DBNClassifier((9,), pretrain_epochs=1, n_epochs=2, **FIXED)
+    assert model.fit(X[:30], y[:30]).config_["consistency"] == 0
+    assert model.fit(X[:30], y[:30], X_unlabeled=X[30:]).config_["consistency"] > 0
+    again = dbn.DBNClassifier(**model.config_).fit(X[:30], y[:30], X_unlabeled=X[30:])
+    np.testing.assert_array_equal(again.coefs_[0], model.coefs_[0])
+    with pytest.raises(ValueError, match="dropout"):
+        model.set_params(consistency=True, dropout=0.5).fit(X, y)
+
+
+@pytest.mark.parametrize("hidden", ["bernoulli", "spin", "truncated_exponential"])
+def test_layers_that_pretraining_leaves_faint_are_revived(hidden):
+    X, y = make_circles(800, noise=0.05, factor=0.5, random_state=0)
+    model = dbn.DBNClassifier(hidden=hidden, **FIXED).fit(X[:500], y[:500])
+    assert model.score(X[500:], y[500:]) > 0.9
+    assert any("revived" in record for record in model.history_)
+
+
+@pytest.mark.parametrize("hidden", ["relu", "bernoulli"])
+def test_ten_layers_learn(digits, hidden):
+    X, y = digits
+    model = dbn.DBNClassifier((64,) * 10, hidden=hidden, **FIXED).fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) > {"relu": 0.92, "bernoulli": 0.8}[hidden]
+
+
+def test_the_bound_rises_to_the_exact_likelihood(rng):
+    X = rng.random((300, 7)) < rng.random((300, 1))
+    model = dbn.DBN((5, 4), pretrain_epochs=1, **FIXED).fit(X)
+    for weights in model.coefs_:
+        weights[:] = rng.normal(0, 1, weights.shape)
+    first, top = map(Twin, model._network.hidden)
+    codes = states(first.hidden)
+    prior = top.log_weight(codes) - top.log_z()
+    exact = np.mean([logsumexp(prior + first.log_p_visible(codes, row[None] * 1.0)) for row in X])
+    gaps = [exact - model.score_samples(X, n_draws=count).mean() for count in (1, 10, 1000)]
+    assert gaps[0] > gaps[1] + 0.1
+    assert gaps[1] > gaps[2] > -0.01
+    assert gaps[2] < 0.02
