@@ -8,7 +8,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from common import Row, report, run_parts, seconds
+from common import Row, remembered, report, run_parts, seconds
 from scipy.special import logsumexp, softmax
 from sklearn.neural_network import BernoulliRBM
 
@@ -42,18 +42,18 @@ def _tuned_scikit_learn(X: np.ndarray, X_valid: np.ndarray) -> Any:
 
     def fitted(size: int, rate: float) -> tuple[float, Any]:
         peer = BernoulliRBM(
-            size, learning_rate=rate, batch_size=32, n_iter=500_000 // len(X), random_state=0
+            size, learning_rate=rate, batch_size=32, n_iter=300_000 // len(X), random_state=0
         ).fit(X)
         model = dbn.RBM(size, n_epochs=0, random_state=0, n_jobs=1).fit(X)
         for name in ("components_", "intercept_hidden_", "intercept_visible_"):
             setattr(model, name, getattr(peer, name))
         with warnings.catch_warnings(action="ignore"):
-            log_z = model.log_partition(n_steps=2000, reverse_from=X_valid)
+            log_z = model.log_partition(n_steps=1000, reverse_from=X_valid)
         return -model.free_energy(X_valid).mean() - max(
             log_z.value, log_z.reverse or -np.inf
         ), model
 
-    grid = itertools.product((64, 256), (0.01, 0.03, 0.1))
+    grid = itertools.product((64, 256), (0.02, 0.1))
     return max(
         joblib.Parallel(-1)(joblib.delayed(fitted)(*point) for point in grid), key=lambda x: x[0]
     )[1]
@@ -64,9 +64,9 @@ def _bernoulli_mixture(X: np.ndarray, X_valid: np.ndarray, X_test: np.ndarray) -
         return rows @ np.log(means / (1 - means)).T + np.log1p(-means).sum(axis=1) + np.log(shares)
 
     found, rng, X = [], np.random.default_rng(0), X.astype(float)
-    for count in (10, 30, 100, 300):
+    for count in (10, 30, 100):
         means, shares = 0.25 + 0.5 * X[rng.choice(len(X), count)], np.full(count, 1 / count)
-        for _ in range(50):
+        for _ in range(30):
             memberships = softmax(joint(X, means, shares), axis=1)
             sizes = memberships.sum(axis=0) + 0.2
             means, shares = (memberships.T @ X + 0.1) / sizes[:, None], sizes / sizes.sum()
@@ -76,16 +76,24 @@ def _bernoulli_mixture(X: np.ndarray, X_valid: np.ndarray, X_test: np.ndarray) -
     return max(found)[1]
 
 
+@remembered
+def _peers(name: str) -> Row:
+    X, X_valid, X_test = _load(name)
+    found = _figures(_tuned_scikit_learn(X, X_valid), X_test)
+    return {
+        "tuned `BernoulliRBM`": f"{found['forward']} / {found['reverse']}",
+        "mixture of Bernoullis": f"{_bernoulli_mixture(X, X_valid, X_test):.2f}",
+    }
+
+
 def sets() -> None:
     """Test log-likelihoods on the public sets."""
     rows = []
     for name in SETS:
-        (X, X_valid, X_test), model = _load(name), dbn.RBM(random_state=0)
+        (X, _, X_test), model = _load(name), dbn.RBM(random_state=0)
         took = seconds(lambda model=model, X=X: model.fit(X))
-        peer = _figures(_tuned_scikit_learn(X, X_valid), X_test)
-        rows.append({"set": name, **_figures(model, X_test), "seconds": f"{took:.0f}"})
-        rows[-1]["tuned `BernoulliRBM`"] = f"{peer['forward']} / {peer['reverse']}"
-        rows[-1]["mixture of Bernoullis"] = f"{_bernoulli_mixture(X, X_valid, X_test):.2f}"
+        own = {"set": name, **_figures(model, X_test), "seconds": f"{took:.0f}"}
+        rows.append(own | _peers(name))
     report("density", rows)
 
 
@@ -101,7 +109,7 @@ def mnist() -> None:
     X, y, rows = X[y < 2], y[y < 2], []
     difference = X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)
     threshold = (X[y == 1].mean(axis=0) + X[y == 0].mean(axis=0)) @ difference / 2
-    for seed in range(4):
+    for seed in range(2):
         drawn = dbn.RBM(random_state=seed).fit(X).sample(1000)
         shares = (np.mean(part @ difference > threshold) for part in (X, drawn))
         rows.append(

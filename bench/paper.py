@@ -12,7 +12,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from common import Row, mean, remembered, report, run_parts, words
+from common import Row, mean, median, remembered, report, run_parts, seconds, words
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -37,30 +37,23 @@ def _grid(**choices: list[Any]) -> list[Row]:
     ]
 
 
-def _mnist_error(settings: Row, seed: int, validating: bool, n_labels: int | None) -> float:
+def _mnist_error(settings: Row, seed: int, validating: bool) -> float:
     X, y, X_test, y_test = mnist()
     if validating:
         X, y, X_test, y_test = X[:50000], y[:50000], X[50000:], y[50000:]
-    model = dbn.DBNClassifier(**settings, random_state=seed, n_jobs=1)
-    if n_labels:
-        labelled, rest = np.split(np.random.default_rng(seed).permutation(len(X)), [n_labels])
-        model.fit(X[labelled], y[labelled], X_unlabeled=X[rest] if model.pretrain else None)
-    else:
-        model.fit(X, y)
+    model = dbn.DBNClassifier(**settings, precision="float32", random_state=seed, n_jobs=1).fit(
+        X, y
+    )
     return 100 - 100 * model.score(X_test, y_test)
 
 
-def _mnist_rows(plans: dict[str, tuple[Row, list[Row]]], n_labels: int | None = None) -> list[Row]:
+def _mnist_rows(plans: dict[str, tuple[Row, list[Row]]]) -> list[Row]:
     """Choose among each plan's candidates on validation rows, then retrain on all 60,000."""
-    trials = [
-        (base | each, 0, True, n_labels) for base, options in plans.values() for each in options
-    ]
+    trials = [(base | each, 0, True) for base, options in plans.values() for each in options]
     errors, chosen = iter(_each(_mnist_error, trials)), {}
     for name, (_, options) in plans.items():
         chosen[name] = min(((next(errors), option) for option in options), key=lambda pair: pair[0])
-    trials = [
-        (plans[name][0] | chosen[name][1], s, False, n_labels) for name in plans for s in SEEDS
-    ]
+    trials = [(plans[name][0] | chosen[name][1], s, False) for name in plans for s in SEEDS]
     tests = np.reshape(_each(_mnist_error, trials), (len(plans), -1))
     return [
         {
@@ -105,13 +98,20 @@ def table2() -> None:
 
 
 def few_labels() -> None:
-    """1,000 random MNIST labels, the other rows unlabelled."""
-    base, options = (
-        {"hidden_layer_sizes": (500, 500, 1000), "pretrain_epochs": 8},
-        _grid(input_dropout=[0.2, 0.4]),
-    )
-    plans = {"DBN": (base, options), "no pretraining": (base | {"pretrain": None}, options)}
-    report("few-labels", _mnist_rows(plans, 1000), timed=False)
+    """Some random MNIST labels and the other rows unlabelled, with nothing set."""
+    (X, y, X_test, y_test), rows = mnist(), []
+    for n_labels in (1000, 100):
+        errors, times = [], []
+        for seed in SEEDS:
+            labelled, rest = np.split(np.random.default_rng(seed).permutation(len(X)), [n_labels])
+            model = dbn.DBNClassifier(random_state=seed)
+            fit = functools.partial(model.fit, X[labelled], y[labelled], X_unlabeled=X[rest])
+            times.append(seconds(fit))
+            errors.append(100 - 100 * model.score(X_test, y_test))
+        rows.append(
+            {"labels": n_labels, "test error, %": mean(errors), "seconds": median(times, 0)}
+        )
+    report("few-labels", rows)
 
 
 TABLE1: dict[str, Row] = {

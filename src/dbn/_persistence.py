@@ -61,7 +61,8 @@ def export_onnx(model: Model, path: str | os.PathLike[str], *, transform: bool =
     """Write a model's prediction, input scaling included, as an ONNX graph.
 
     The input ``X`` is float32, with a text column given as the position of its value in the
-    graph's "levels" metadata. A classifier outputs ``probabilities`` and ``label``, a regressor
+    graph's "levels" metadata, or -1 if it is unseen. With a column of times it is float64. A
+    classifier outputs ``probabilities`` and ``label``, a regressor
     ``prediction``, and any other model, or any with `transform`, ``features``.
     """
     _require_model(model)

@@ -97,6 +97,8 @@ def test_config_is_read_only_and_describes_the_fit_not_later_changes(tmp_path):
 
 
 def test_settings_by_layer_reach_their_layers():
-    model = small(dbn.DBN, pretrain_epochs=(1, 3), optimizer=["adam", "sgd"], n_epochs=0)
+    model = small(
+        dbn.DBN, pretrain_epochs=(1, 3), optimizer=["adam", "sgd"], sampler="cd", n_epochs=0
+    )
     assert [record["epoch"] for record in model.fit(blobs()[0]).history_] == [1, 1, 2, 3]
     assert model.config_["momentum"] == (0.9, 0)

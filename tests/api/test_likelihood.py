@@ -9,7 +9,6 @@ from oracles import Twin, assert_distributed
 from scipy import integrate, special, stats
 
 import dbn
-from dbn._model import belief
 
 DISCRETE = ["bernoulli", "spin", "categorical"]
 PAIRS = [(v, h) for v in DISCRETE for h in DISCRETE] + [("bernoulli", "gaussian")]
@@ -152,13 +151,14 @@ def tiny_dbn(**settings):
     return model, X, log_joint.reshape(16, -1), lower.log_p_hidden(x, h[:, :3]).reshape(16, -1)
 
 
-def test_dbn_score_is_the_variational_bound(monkeypatch):
-    monkeypatch.setattr(belief, "BOUND_DRAWS", 8000)
+def test_dbn_score_rises_from_the_variational_bound_to_the_likelihood():
     model, X, log_joint, log_q = tiny_dbn()
-    bound = (np.exp(log_q) * (log_joint - log_q)).sum(axis=1)
-    found = model.score_samples(X)
-    np.testing.assert_allclose(found, bound, atol=0.06)
-    assert found.mean() < special.logsumexp(log_joint, axis=1).mean()
+    bound, exact = (
+        (np.exp(log_q) * (log_joint - log_q)).sum(axis=1),
+        special.logsumexp(log_joint, 1),
+    )
+    np.testing.assert_allclose(model.score_samples(X, n_draws=8000), exact, atol=0.06)
+    assert bound.mean() < model.score(X)
 
 
 def test_dbn_samples_match_the_exact_distribution():
