@@ -30,7 +30,7 @@ jobs = {
     "RBM, half non-zero": lambda: dbn.RBM(500, sampler="cd", **sgd).fit(half),
     "supervised": lambda: dbn.DBNClassifier(800, **plain, **sgd).fit(rows, y[:12800]),
     "one-row predict": lambda: [network.predict(rows[:1]) for _ in range(2000)],
-    "DBNClassifier()": lambda: dbn.DBNClassifier(n_jobs=1).fit(X, y),
+    "DBNClassifier()": lambda: dbn.DBNClassifier().fit(X, y),
 }
 for name in sys.stdin:
     print(timeit.timeit(jobs[name.strip()], number=1), flush=True)
@@ -60,7 +60,7 @@ def release() -> None:
             "DBNClassifier()",
         ):
             trials = {process: functools.partial(_ask, process, job) for process in (now, before)}
-            times = interleave(trials, 1 if job == "DBNClassifier()" else 5)
+            times = interleave(trials, 1 if job == "DBNClassifier()" else 3)
             ratios = times[before] / times[now]
             rows[-1][job] = median(ratios, 2) if len(ratios) > 1 else f"{ratios[0]:.2f}"
         for process in (now, before):

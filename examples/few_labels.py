@@ -1,4 +1,4 @@
-"""See what unlabelled rows are worth when labels are few. --small uses 8x8 digits."""
+"""See what pretraining alone is worth when labels are few. --small uses 8x8 digits."""
 
 import sys
 
@@ -16,7 +16,7 @@ else:
 
 figure, ax = pyplot.subplots(figsize=(4.5, 3), layout="constrained")
 for pretrain in ("rbm", None):
-    model = dbn.DBNClassifier(pretrain=pretrain, random_state=0)
+    model = dbn.DBNClassifier(pretrain=pretrain, consistency=0, random_state=0)
     errors = [1 - model.fit(X[:n], y[:n], X_unlabeled=X[n:]).score(X_test, y_test) for n in counts]
     ax.plot(counts, errors, "o-", label=f"pretrain={pretrain!r}")
 ax.set(xlabel="labels", ylabel="test error", ylim=(0, None))

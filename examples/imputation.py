@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 import dbn
 
 X = load_digits().data if "--small" in sys.argv else dbn.datasets.load_mnist()[0]
-model = dbn.RBM(random_state=0).fit(X[12:])
+model = dbn.RBM(n_epochs=10, random_state=0).fit(X[12:])
 
 truth = X[:12].astype(float)
 gappy = np.where(np.random.default_rng(0).random(truth.shape) < 0.5, np.nan, truth)

@@ -50,7 +50,7 @@ def assert_replays(model, *data, one_by_one=True):
 @pytest.mark.parametrize("table", TABLES)
 def test_the_choices_replay_together_and_one_by_one(kind, table):
     narrow = {dbn.RBM: [8], dbn.DBN: [(8, 6)], dbn.DeepAutoencoder: [(8, 2)]}.get(kind, [])
-    model = kind(*narrow, random_state=np.random.RandomState(0))
+    model = kind(*narrow, n_jobs=1, random_state=np.random.RandomState(0))
     if table == "images" and not narrow:
         model.set_params(hidden_layer_sizes=(9, 9))
     is_slow = kind in (dbn.RBM, dbn.DBN)  # and all but the readings are chosen alike on any table
@@ -60,9 +60,16 @@ def test_the_choices_replay_together_and_one_by_one(kind, table):
 @pytest.mark.parametrize(
     "model",
     [
-        dbn.RBM(4, hidden="exponential", visible={"smokes": "bernoulli"}, optimizer="tonga"),
-        dbn.DBN((6, 4), n_epochs=2, conditional=True, schedule="simultaneous"),
-        dbn.DBN((6, 4), n_epochs=2, pretrain=dbn.Pretraining(batch_size=70, optimizer="sgd")),
+        dbn.RBM(
+            4, n_epochs=9, hidden="exponential", visible={"smokes": "bernoulli"}, optimizer="tonga"
+        ),
+        dbn.DBN((6, 4), n_epochs=2, pretrain_epochs=3, conditional=True, schedule="simultaneous"),
+        dbn.DBN(
+            (6, 4),
+            n_epochs=2,
+            pretrain_epochs=3,
+            pretrain=dbn.Pretraining(batch_size=70, optimizer="sgd"),
+        ),
         dbn.DBN((6, 4), n_epochs=2, pretrain="autoencoder"),
         dbn.DBN((6, 4), n_epochs=2, pretrain=None),
         dbn.DBNClassifier((20, 20), missing="marginalize", batch_size=16, pretrain="supervised"),

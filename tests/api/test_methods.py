@@ -204,7 +204,7 @@ def test_defaults_on_unscaled_letter(optimizer):
 @pytest.mark.usefixtures("real_data")
 def test_defaults_on_nltcs():
     X, _, X_test = dbn.datasets.load_nltcs()
-    assert dbn.RBM(random_state=0).fit(X).score(X_test) > -6.15
+    assert dbn.RBM(32, random_state=0, n_jobs=1).fit(X).score(X_test) > -6.15
 
 
 @pytest.mark.parametrize("kind", [dbn.RBM, dbn.DBN])

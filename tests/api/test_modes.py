@@ -181,9 +181,9 @@ def test_persistent_chains_that_lose_the_model_are_noticed():
 
 def test_persistent_chains_can_pretrain_rectifiers_and_a_runaway_is_named():
     X, y = load_breast_cancer(return_X_y=True)
-    assert dbn.DBNClassifier(sampler="pcd", **FIXED).fit(X, y).score(X, y) > 0.95
+    assert dbn.DBNClassifier(sampler="pcd", pretrain_epochs=5, **FIXED).fit(X, y).score(X, y) > 0.95
     with pytest.raises(ValueError, match="persistent chains can run away"):
-        dbn.DBNClassifier(sampler="pcd", pretrain_learning_rate=100, **FIXED).fit(X, y)
+        dbn.DBNClassifier(64, sampler="pcd", pretrain_learning_rate=100, **FIXED).fit(X, y)
 
 
 def test_a_rate_meant_for_sgd_still_gets_sgd():

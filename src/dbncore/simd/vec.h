@@ -59,6 +59,31 @@ DBN_INLINE ivec first_lanes(size_t count) {
 #include "simd/portable.h"
 #endif
 
+/* Lane i becomes lane i - places, or `fill` if there is none. */
+DBN_INLINE vec vec_shifted(vec x, int places, float fill) {
+    ivec from = lane_numbers() - places;
+#if defined(DBN_AVX512)
+    vec moved = _mm512_permutexvar_ps((__m512i)from, x);
+#elif defined(DBN_AVX2)
+    vec moved = _mm256_permutevar8x32_ps(x, (__m256i)from);
+#else
+    vec moved = x;
+    for (int lane = places; lane < LANES; lane++) moved[lane] = x[lane - places];
+#endif
+    return choose(from >= 0, moved, splat(fill));
+}
+
+DBN_INLINE vec vec_running_sums(vec x) {
+    DBN_UNROLLED_FOR(int places = 1; places < LANES; places *= 2) x += vec_shifted(x, places, 0);
+    return x;
+}
+
+DBN_INLINE float vec_largest(vec x) {
+    DBN_UNROLLED_FOR(int places = 1; places < LANES; places *= 2)
+        x = vec_max(vec_shifted(x, places, -__builtin_inff()), x);
+    return x[LANES - 1];
+}
+
 /* Within a rounding or two, where the divider would be the bottleneck. */
 DBN_INLINE vec vec_quick_sqrt(vec x) {
 #if defined(DBN_AVX512)

@@ -5,14 +5,16 @@
 #include "units/unit.h"
 
 static float largest_input(dbn_span span) {
-    float largest = span.input[span.range.begin];
-    for (size_t i = span.range.begin + 1; i < span.range.end; i++)
-        largest = span.input[i] > largest ? span.input[i] : largest;
-    return largest;
+    vec largest = splat(-INFINITY);
+    for (size_t i = span.range.begin; i < span.range.end; i += LANES) {
+        size_t count = span.range.end - i;
+        largest = choose(first_lanes(count), vec_max(largest, load_upto(span.input + i, count)), largest);
+    }
+    return vec_largest(largest);
 }
 
 /* Sums exp(a - largest), and stores the terms if asked. */
-DBN_INLINE double sum_weights(dbn_span span, float largest, float *weights) {
+DBN_INLINE float sum_weights(dbn_span span, float largest, float *weights) {
     vec sum = {0};
     for (size_t i = span.range.begin; i < span.range.end; i += LANES) {
         size_t count = span.range.end - i;
@@ -20,28 +22,38 @@ DBN_INLINE double sum_weights(dbn_span span, float largest, float *weights) {
         sum += choose(first_lanes(count), weight, splat(0));
         if (weights) store_upto(weights + i, weight, count);
     }
-    return vec_sum(sum);
+    return vec_running_sums(sum)[LANES - 1];
+}
+
+/* The last possible state whose running sum starts at or below `point`: rounding can leave some of
+ * the total over. It has no branch that the draw decides. */
+static int32_t state_at(const float *weights, size_t size, float point) {
+    vec chosen = {0};
+    for (size_t i = 0; i < size; i += LANES) {
+        vec weight = load_upto(weights + i, size - i), sums = vec_running_sums(weight);
+        vec states = __builtin_convertvector(lane_numbers() + (int32_t)i, vec);
+        chosen = choose((sums - weight <= point) & (weight > 0), states, chosen);
+        point -= sums[LANES - 1];
+    }
+    return (int32_t)vec_largest(chosen);
 }
 
 static void activate(dbn_span span, dbn_key key, float *mean, float *sample) {
-    size_t begin = span.range.begin, end = span.range.end;
-    float *chance = mean ? mean : sample;
-    if (!chance) return;
-    float total = (float)sum_weights(span, largest_input(span), chance);
-    for (size_t i = begin; i < end; i += LANES)
-        store_upto(chance + i, load_upto(chance + i, end - i) / total, end - i);
-    if (!sample) return;
-    /* Rounding can leave some of u over: the last possible state takes it. */
-    float u = dbn_uniform(dbn_subkey(key, begin));
-    size_t chosen = begin;
-    for (size_t i = begin; i < end && u >= 0; u -= chance[i++])
-        if (chance[i] > 0) chosen = i;
-    for (size_t i = begin; i < end; i++) sample[i] = i == chosen;
+    size_t begin = span.range.begin, size = span.range.end - begin;
+    float *weights = mean ? mean : sample;
+    if (!weights) return;
+    float total = sum_weights(span, largest_input(span), weights);
+    int32_t chosen = sample ? state_at(weights + begin, size, total * dbn_uniform(dbn_subkey(key, begin))) : 0;
+    for (size_t i = 0; i < size; i += LANES) {
+        if (mean) store_upto(mean + begin + i, load_upto(mean + begin + i, size - i) / total, size - i);
+        if (sample)
+            store_upto(sample + begin + i, choose(lane_numbers() == chosen - (int32_t)i, splat(1), splat(0)), size - i);
+    }
 }
 
 static double log_normaliser(dbn_span span) {
     float largest = largest_input(span);
-    return largest + log(sum_weights(span, largest, NULL));
+    return largest + log((double)sum_weights(span, largest, NULL));
 }
 
 static void backward(dbn_span span, const float *mean, float *delta) {
