@@ -49,7 +49,7 @@ rng = np.random.default_rng(0)
 X = rng.standard_t(1.5, (2600, 2))
 y = X[:, 0] + np.arcsinh(X[:, 1]) + rng.normal(size=2600)
 own = slice(100, 600) if comm.rank else slice(100)
-model = dbn.DBNRegressor(visible="gaussian+compressed", n_jobs=1, random_state=0)
+model = dbn.DBNRegressor(visible="gaussian+compressed", n_members=1, n_jobs=1, random_state=0)
 model.fit(X[own], y[own], comm=comm)
 assert identical(model) and model.score(X[600:], y[600:]) > 0.95
 assert model.history_[-1]["linear_share"] > 0.5
