@@ -39,7 +39,9 @@ def test_large_bounded_layers_take_eight_bits_and_resume_to_the_same_ones(tmp_pa
     X, y = dbn.datasets.make_rectangles(400, random_state=0)
     model = small(dbn.DBNClassifier, hidden_layer_sizes=(100, 70), batch_size=16)
     expected = parameters(model.fit(X, y))
-    assert (model.config_["precision"] == "int8") == (dbncore.PATH not in ("scalar", "neon"))
+    assert (model.config_["precision"] == "int8") == (
+        dbncore.PATH not in ("scalar", "neon", "avx512")
+    )
     assert small(dbn.DBNClassifier).fit(X, y).config_["precision"] == "float32"
 
     def crash(model, record):

@@ -14,6 +14,7 @@ from dbn._training.steps import Descent, Phase, Step
 
 # Below these, rounding costs about as much as it saves.
 LEAST_UNITS, LEAST_WEIGHTS, LEAST_BATCH = 64, 50_000, 16
+SLOW_PATHS = ("scalar", "neon", "avx512")  # whose floats are as fast as their bytes
 LEAST_BYTE_DENSITY = 0.03
 
 
@@ -39,7 +40,7 @@ def choose_precision(
         for descent in descents
         if descent.n_epochs
     )
-    is_fast = dbncore.PATH not in ("scalar", "neon")
+    is_fast = dbncore.PATH not in SLOW_PATHS
     pays = is_fast and suits_descent and _density(state, dataset) >= LEAST_BYTE_DENSITY
     return "int8" if pays else "float32"
 

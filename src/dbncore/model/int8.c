@@ -12,7 +12,7 @@
 
 enum {
     LEAST_ROWS = 4,       /* fewer leave most of each instruction idle */
-    CACHED_QUADS = 8192,  /* of a gradient's deltas, worked through at a time */
+    CACHED_QUADS = 16384, /* of a gradient's deltas, worked through at a time */
     MOST_DEPTH = 1 << 16, /* keeps sums within 32 bits */
 };
 
@@ -20,7 +20,7 @@ enum {
 typedef struct {
     float largest, total; /* of its own weights' sizes */
     dbn_grid grid;
-    bool is_coarse;
+    bool is_coarse, goes_backwards;
     int32_t *left, *right, *corrections;
     dbn_strip *strips, room;
     float *steps, *transpose;
@@ -106,6 +106,13 @@ static dbn_range part_from(size_t begin, size_t length, size_t end) {
     return (dbn_range){begin, dbn_min(begin + length, end)};
 }
 
+/* A panel's rows lie too far apart for the processor to foresee them. */
+static void fetch_panel(const int32_t *panel, size_t stride, dbn_range rows) {
+    DBN_EACH(k, rows)
+        for (size_t c = 0; c < DBN_BYTE_PANEL; c += DBN_PAD)
+            __builtin_prefetch(panel + k * stride + c, 0, 2);
+}
+
 static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, const float *bias,
                dbn_region own, dbn_matrix out) {
     member *me = member_of(context, layer);
@@ -134,6 +141,8 @@ static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
                                     .keep = 1,
                                     .has_bits = grid.levels == 1};
         for (size_t i = 0; i < strips; i++) {
+            fetch_panel(right.data + c + DBN_BYTE_PANEL, right.stride,
+                        dbn_part((dbn_team){i, strips, NULL}, depth, 1));
             product.out = dbn_block(out, part_from(4 * i, 4, out.rows),
                                     part_from(c, DBN_BYTE_PANEL, out.cols));
             dbn_multiply_bytes(&me->strips[i], &product);
@@ -205,23 +214,28 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
               right = {me->right, dbn_stride(deltas.cols)};
     dbn_grid grid = dbn_grid_for(inputs);
     dbn_key key = dbn_subkey(dbn_next_key(context), context->team.rank);
-    size_t depth = dbn_ceil_div(batch.end, 4), strips = dbn_ceil_div(inputs.cols, 4), draws = 0;
-    dbn_quantise(inputs, grid, dbn_subkey(key, draws++), left);
-    dbn_quantise_columns(deltas, dbn_subkey(key, draws++), right, scale * dbn_step_of(grid),
-                         me->steps);
+    size_t depth = dbn_ceil_div(batch.end, 4), strips = dbn_ceil_div(inputs.cols, 4);
+    dbn_quantise(inputs, grid, dbn_subkey(key, 0), left);
+    dbn_quantise_columns(deltas, dbn_subkey(key, 1), right, scale * dbn_step_of(grid), me->steps);
     list_strips(me, strips, 4, left.stride, depth, right.stride);
     const int32_t *corrections =
         dbn_correct_for(grid.zero, right, depth, deltas.cols, me->corrections);
 
     size_t width = dbn_min(DBN_TILE_COLS, dbn_max(256, CACHED_QUADS / depth / 64 * 64));
-    for (size_t c = 0; c < deltas.cols; c += width) {
+    /* Each step starts with the weights that the last one left in cache. */
+    bool backwards = me->goes_backwards = !me->goes_backwards;
+    ptrdiff_t ahead = (backwards ? -4 : 4) * (ptrdiff_t)layer->weights.stride;
+    for (size_t n = 0, panels = dbn_ceil_div(deltas.cols, width); n < panels; n++) {
+        size_t c = (backwards ? panels - 1 - n : n) * width;
         dbn_range cols = part_from(own.cols.begin + c, width, own.cols.end);
         dbn_byte_product product = {.right = right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps + c,
                                     .keep = keep,
+                                    .ahead = rule ? 0 : ahead,
                                     .has_bits = grid.levels == 1};
-        for (size_t i = 0; i < strips; i++) {
+        for (size_t k = 0; k < strips; k++) {
+            size_t i = backwards ? strips - 1 - k : k;
             if (!rule && keep == 1 && !me->strips[i].count) continue;
             dbn_range rows = part_from(own.rows.begin + 4 * i, 4, own.rows.end);
             dbn_matrix weights = product.out = dbn_block(layer->weights, rows, cols);
@@ -232,11 +246,10 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
             dbn_multiply_bytes(&me->strips[i], &product);
             for (size_t r = 0; rule && r < weights.rows; r++) {
                 size_t offset = (rows.begin + r) * weights.stride + cols.begin;
-                rule(argument,
-                     (dbn_run){offset, whole_vectors(weights.cols), dbn_row(product.out, r), true,
-                               offset + 4 * weights.stride});
+                rule(argument, (dbn_run){offset, whole_vectors(weights.cols),
+                                         dbn_row(product.out, r), true, (ptrdiff_t)offset + ahead});
             }
-            dbn_quantise(weights, me->grid, dbn_subkey(key, draws++),
+            dbn_quantise(weights, me->grid, dbn_subkey(key, 2 + c * strips + i),
                          copy_at(layer, rows.begin, cols.begin));
         }
     }

@@ -36,16 +36,22 @@ typedef ivec tile[4][BYTE_VECTORS];
     DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) \
         DBN_UNROLLED_FOR(size_t v = 0; v < (vectors); v++)
 
+/* Indexed addresses decode more slowly, and the compiler would keep one for each vector. */
+DBN_INLINE void *in_one_register(const void *address) {
+    __asm__("" : "+r"(address));
+    return (void *)address;
+}
+
 DBN_INLINE void add_blocks(tile sums, dbn_strip left, dbn_range range, const int32_t *panel,
                            size_t vectors, dbn_dots by) {
     const int32_t *block = left.blocks + 4 * range.begin;
     for (const size_t *offset = left.offsets + range.begin, *end = left.offsets + range.end;
          offset != end; offset++, block += 4) {
+        const int32_t *row = in_one_register(panel + *offset);
         ivec right[BYTE_VECTORS];
-        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
-            right[v] = load_quads(panel + *offset + v * LANES);
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) right[v] = load_quads(row + v * LANES);
         EACH_SUM(r, v, vectors)
-        sums[r][v] = add_dots(sums[r][v], splat_quad(block[r]), right[v], by);
+            sums[r][v] = add_dots(sums[r][v], splat_quad(block[r]), right[v], by);
     }
 }
 
@@ -53,11 +59,14 @@ DBN_INLINE void multiply_panel(dbn_strip left, const dbn_byte_product *p, size_t
                                size_t vectors, dbn_dots by) {
     tile sums;
     EACH_SUM(r, v, vectors)
-    sums[r][v] = p->corrections ? load_quads(p->corrections + col + v * LANES) : (ivec){0};
+        sums[r][v] = p->corrections ? load_quads(p->corrections + col + v * LANES) : (ivec){0};
     /* The weights that the next strip will land in arrive while these sums are made. */
-    if (p->start_stride) EACH_SUM(r, v, vectors)
-    if (v * LANES % DBN_PAD == 0)
-        __builtin_prefetch(p->start + (4 + r) * p->start_stride + col + v * LANES, 0, 2);
+    DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
+        if (!p->ahead) break;
+        const float *row = in_one_register(p->start + p->ahead + r * p->start_stride + col);
+        DBN_UNROLLED_FOR(size_t c = 0; c < vectors * LANES; c += DBN_PAD)
+            __builtin_prefetch(row + c, 0, 2);
+    }
     if (by != DBN_NARROW) add_blocks(sums, left, dbn_upto(left.count), p->right + col, vectors, by);
     for (size_t first = 0; by == DBN_NARROW && first < left.count; first += NARROW_DEPTH) {
         tile narrow;
@@ -68,10 +77,14 @@ DBN_INLINE void multiply_panel(dbn_strip left, const dbn_byte_product *p, size_t
     }
     DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
         if (r == p->out.rows) break;
-        DBN_UNROLLED_FOR(size_t v = 0, c = col; v < vectors; v++, c += LANES) {
-            vec start = p->start ? p->keep * load(p->start + r * p->start_stride + c) : splat(0);
-            store(p->out.data + r * p->out.stride + c,
-                  vec_fma(__builtin_convertvector(sums[r][v], vec), load(p->steps + c), start));
+        const float *start =
+            p->start ? in_one_register(p->start + r * p->start_stride + col) : NULL;
+        const float *steps = in_one_register(p->steps + col);
+        float *out = in_one_register(p->out.data + r * p->out.stride + col);
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) {
+            vec change = __builtin_convertvector(sums[r][v], vec), step = load(steps + v * LANES);
+            store(out + v * LANES,
+                  vec_fma(change, step, p->start ? p->keep * load(start + v * LANES) : splat(0)));
         }
     }
 }

@@ -23,6 +23,7 @@ typedef struct {
     const float *steps;         /* one a column */
     const float *start;         /* NULL for zero */
     size_t start_stride;
+    ptrdiff_t ahead; /* from `start` to where the next strip's will be, to fetch that early; or 0 */
     float keep;
     dbn_matrix out; /* up to four rows */
     bool has_bits;  /* one side holds only 0 and 1 */

@@ -77,7 +77,8 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
             link->optimizer =
                 job->optimizer->create(arena, stage, job->optimizer_settings, threads);
     }
-    for (size_t i = 0; i < job->n_stages; i++) EACH_LAYER(layer, &stages[i]) {
+    for (size_t i = 0; i < job->n_stages; i++)
+        EACH_LAYER(layer, &stages[i]) {
             const dbn_connection *connection = layer->connection;
             if (connection->create) layer->state = connection->create(arena, layer, threads);
             if (connection->reads_lists) self->lists = dbn_lists_new(arena, rows, self->input.cols);
@@ -170,7 +171,8 @@ dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task ta
     for (size_t i = 0; i < self->job->n_stages; i++) {
         const link *link = &self->links[i];
         context.key = dbn_subkey(key, i), context.draws = 0;
-        if (task.renews) EACH_LAYER(layer, link->stage) renew(&context, layer);
+        if (task.renews)
+            EACH_LAYER(layer, link->stage) renew(&context, layer);
         values = link->stage->objective->run(link->objective, &context, &batch, values,
                                              link->gradients[context.team.rank]);
         if (link->stage->learns) learn(self, link, &context, task);

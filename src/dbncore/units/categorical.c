@@ -8,7 +8,8 @@ static float largest_input(dbn_span span) {
     vec largest = splat(-INFINITY);
     for (size_t i = span.range.begin; i < span.range.end; i += LANES) {
         size_t count = span.range.end - i;
-        largest = choose(first_lanes(count), vec_max(largest, load_upto(span.input + i, count)), largest);
+        largest =
+            choose(first_lanes(count), vec_max(largest, load_upto(span.input + i, count)), largest);
     }
     return vec_largest(largest);
 }
@@ -43,11 +44,14 @@ static void activate(dbn_span span, dbn_key key, float *mean, float *sample) {
     float *weights = mean ? mean : sample;
     if (!weights) return;
     float total = sum_weights(span, largest_input(span), weights);
-    int32_t chosen = sample ? state_at(weights + begin, size, total * dbn_uniform(dbn_subkey(key, begin))) : 0;
+    int32_t chosen =
+        sample ? state_at(weights + begin, size, total * dbn_uniform(dbn_subkey(key, begin))) : 0;
     for (size_t i = 0; i < size; i += LANES) {
-        if (mean) store_upto(mean + begin + i, load_upto(mean + begin + i, size - i) / total, size - i);
+        if (mean)
+            store_upto(mean + begin + i, load_upto(mean + begin + i, size - i) / total, size - i);
         if (sample)
-            store_upto(sample + begin + i, choose(lane_numbers() == chosen - (int32_t)i, splat(1), splat(0)), size - i);
+            store_upto(sample + begin + i,
+                       choose(lane_numbers() == chosen - (int32_t)i, splat(1), splat(0)), size - i);
     }
 }
 
