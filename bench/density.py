@@ -102,14 +102,14 @@ def mnist() -> None:
     X, y, X_test, _ = dbn.datasets.load_mnist()
     rng, rows = np.random.default_rng(0), []
     X, X_test = (rng.random(part.shape, np.float32) * 255 < part for part in (X, X_test))
-    for model in (dbn.RBM(500), dbn.RBM(200), dbn.DBN((200, 500))):
+    for model in (dbn.RBM(500), dbn.DBN((200, 500))):
         name, took = repr(model), seconds(lambda m=model: m.set_params(random_state=0).fit(X))
         rows.append({"model": f"`{name}`", **_figures(model, X_test), "seconds": f"{took:.0f}"})
     report("density-mnist", rows)
     X, y, rows = X[y < 2], y[y < 2], []
     difference = X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)
     threshold = (X[y == 1].mean(axis=0) + X[y == 0].mean(axis=0)) @ difference / 2
-    for seed in range(2):
+    for seed in range(1):
         drawn = dbn.RBM(random_state=seed).fit(X).sample(1000)
         shares = (np.mean(part @ difference > threshold) for part in (X, drawn))
         rows.append(

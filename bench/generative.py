@@ -1,11 +1,9 @@
-"""Imputation, the deep auto-encoder, and the speed of the chains."""
+"""The deep auto-encoder, and the speed of the chains."""
 
 import functools
 
 import numpy as np
 from common import CORES, interleave, median, report, run_parts, seconds
-from sklearn.impute import KNNImputer, SimpleImputer
-from sklearn.preprocessing import scale
 
 import dbn
 
@@ -15,35 +13,6 @@ mnist = functools.cache(dbn.datasets.load_mnist)
 def _binarised() -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     return [rng.random(X.shape, np.float32) * 255 < X for X in mnist()[::2]]
-
-
-def imputation() -> None:
-    """Hide a fifth of the cells of held-out rows, and for Abalone also of every row."""
-    rng, rows = np.random.default_rng(0), []
-    abalone = scale(dbn.datasets.load_abalone()[0][:, 3:])
-    cases = {
-        "MNIST, 2,000 test rows": (mnist()[0], mnist()[2][:2000].astype(float)),
-        "Abalone, last 1,044 rows": (abalone[:3133], abalone[3133:]),
-        "Abalone, trained on the rows with gaps": (None, abalone),
-    }
-    for name, (X, truth) in cases.items():
-        hidden = rng.random(truth.shape) < 0.2
-        gappy = np.where(hidden, np.nan, truth)
-        X = gappy if X is None else X
-        model = dbn.RBM(missing="marginalize" if X is gappy else "error", random_state=0)
-        fills = {
-            "dbn": model.fit(X).impute(gappy),
-            "means": SimpleImputer().fit(X).transform(gappy),
-        }
-        if "Abalone" in name:
-            fills["KNNImputer"] = KNNImputer().fit(X).transform(gappy)
-        errors = {who: np.mean((fill - truth)[hidden] ** 2) for who, fill in fills.items()}
-        own = errors.pop("dbn")
-        rows.append(
-            {"data": name}
-            | {f"squared error / that of {who}": f"{own / e:.2f}" for who, e in errors.items()}
-        )
-    report("imputation", rows, timed=False)
 
 
 def autoencoder() -> None:
@@ -83,4 +52,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(imputation, autoencoder, speed)
+    run_parts(autoencoder, speed)

@@ -23,7 +23,10 @@ def _result(started: float, predict: Any) -> tuple[float, float]:
 
 def _ours(seed: int, comm: Any = None, **settings: Any) -> tuple[float, float]:
     own = slice(None) if comm is None else slice(comm.rank, None, comm.size)
-    started, model = time.perf_counter(), dbn.DBNClassifier(random_state=seed, **settings)
+    started, model = (
+        time.perf_counter(),
+        dbn.DBNClassifier(precision="float32", random_state=seed, **settings),
+    )
     return _result(started, model.fit(X[own], y[own], comm=comm).predict)
 
 

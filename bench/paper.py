@@ -98,7 +98,7 @@ def table2() -> None:
 
 
 def few_labels() -> None:
-    """Some random MNIST labels and the other rows unlabelled, with nothing set."""
+    """Train on some random MNIST labels and the other rows unlabelled, with nothing set."""
     (X, y, X_test, y_test), rows = mnist(), []
     for n_labels in (1000, 100):
         errors, times = [], []

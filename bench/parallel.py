@@ -196,7 +196,7 @@ def _job(task: str) -> tuple[Callable[[], Any], tuple[np.ndarray, np.ndarray]]:
         model = _network("sync", 1, {"batch_size": 16, "learning_rate": 0.3})
         return lambda: model.set_params(n_epochs=12), (X, y)
     data, labels = inputs()
-    return lambda: ours(task, 32, n_epochs=3), (data["MNIST"], labels)
+    return lambda: ours(task, 32, n_epochs=3, precision="float32"), (data["MNIST"], labels)
 
 
 def _rate(task: str, mode: str, workers: int, barrier: Any = None) -> float:

@@ -32,7 +32,7 @@ PARAMETERS = {
         "pcd" (persistent chains), or "pt" or a `Tempering` (parallel tempering). In an `RBM` or
         `DBN` the persistent chains also jump between modes, which gives maximum likelihood; "auto"
         is "pcd" there, unless some units are "relu".""",
-    "gibbs_steps": 'Steps of the chain for each update: the k of CD-k. "auto" is 1 to 3.',
+    "gibbs_steps": 'Steps of the chain for each update: the k of CD-k. "auto" is 1 to 5.',
     "centered": """Use centred gradients for RBMs. "auto" does for maximum likelihood, and in a
         predictor with four token workers or more.""",
     "partial_supervision": """Weight of a supervised gradient added to the first layer's

@@ -73,6 +73,11 @@ class Config:
         return (self.descent,) if self.options.kind == "rbm" else self.pretraining
 
     @property
+    def is_watched(self) -> bool:
+        """Whether its likelihood guides training unasked. A penalty trades that for sparseness."""
+        return self.maximises_likelihood and self.options.penalty is None
+
+    @property
     def maximises_likelihood(self) -> bool:
         """Whether it trains RBMs as density models, with persistent chains that can jump."""
         return _maximises_likelihood(self.options, self.sampler, self.shapes)

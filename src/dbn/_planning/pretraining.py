@@ -119,7 +119,7 @@ def likelihood_watch(
 ) -> LikelihoodWatch | None:
     """Watch the held-out rows, or in a long run of persistent chains some training rows."""
     steps = descent.n_epochs * math.ceil(dataset.total(dataset.training) / descent.batch_size)
-    is_long = config.maximises_likelihood and steps >= LEAST_WATCHED_STEPS and not dataset.streaming
+    is_long = config.is_watched and steps >= LEAST_WATCHED_STEPS and not dataset.streaming
     if not (config.options.models_density and (config.early_stopping or is_long)):
         return None
     rows = dataset.training if dataset.validation is None else dataset.validation
