@@ -82,8 +82,6 @@ def for_likelihood(shape: Shape, n_rows: int, asked: Request, batch_size: int | 
     """Train an RBM that is itself the model, with a persistent chain for each row of a batch."""
     batch_size = batch_size or min(n_rows, 128)
     steps = min(150 * math.sqrt(n_rows), 25_000, max(3000, 6e9 / shape.n_weights))
-    if 5_000 < shape.n_weights < 50_000:  # cheap steps, which many rows go on repaying
-        steps *= min(1.6, max(1, n_rows / 6000))
     # Adam moves every weight alike, so a wide layer's energies move further.
     rate = min(0.02, 2.5 / size_of(shape.visible)) / _swing(shape)
     if shape.hidden[0][0] == "drelu":  # measured on alignments, where a site sets one unit of many
