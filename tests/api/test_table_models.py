@@ -133,10 +133,10 @@ def test_given_values_stay_and_steer_the_rest(synthesizer):
     assert members["member"].all()
     assert members["items"].mean() == pytest.approx(4, abs=0.4)
     # Here the given column is the one that another fixes.
-    west = synthesizer.sample(300, clamp={"region": "west", "tax": 4.0}, random_state=0)
+    west = synthesizer.sample(300, clamp={"region": "west", "tax": 3.0}, random_state=0)
     assert set(west["city"]) == {"city 2", "city 5", "city 8", "city 11"}
-    assert (west["price"] - 20).abs().max() < 0.5
-    assert west["member"].mean() < 0.2
+    assert (west["price"] - 15).abs().max() < 0.5
+    assert west["member"].mean() < 0.1  # truly 0.03, against 0.4 at any price
     rows = synthesizer.sample(clamp=pd.DataFrame({"items": [2, np.nan], "city": [None, "city 1"]}))
     assert (rows["items"][0], rows["region"][1], len(rows)) == (2, "south", 2)
 

@@ -152,7 +152,7 @@ def rows(cli):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(delimited, "MOST_BLOCK_CHARACTERS", 30_000)
+    monkeypatch.setattr(delimited, "MOST_BLOCK_BYTES", 30_000)
     monkeypatch.setattr(parquet, "CELLS_AT_A_TIME", 1)
     monkeypatch.setattr(arrays, "CELLS_AT_A_TIME", 1)
 

@@ -74,7 +74,7 @@ def test_ordinary_forms_read_like_the_clean_one(tmp_path, form):
 
 
 def test_gzip_encodings_and_headerless_files(tmp_path):
-    assert read(tmp_path, gzip.compress(CLEAN.encode()), "ROWS.CSV.GZ")[1] == EXPECTED
+    assert read(tmp_path, gzip.compress(CLEAN.encode(), mtime=0), "ROWS.CSV.GZ")[1] == EXPECTED
     assert read(tmp_path, CLEAN.encode("utf-16"), flags="--encoding utf-16")[1] == EXPECTED
     assert read(tmp_path, CLEAN.partition("\n")[2], flags="--no-header") == ([0, 1, 2], EXPECTED)
     assert read(tmp_path, " 1.0  2\n 3 4e0 \n", flags="--no-header")[1] == [[1, 2], [3, 4]]
@@ -108,7 +108,7 @@ def test_gzip_encodings_and_headerless_files(tmp_path):
         ("1 1:0.5 3:2\n0 2:1\n", "--format libsvm"),
         ("% Weka\n@RELATION r\n", "--format arff"),
         (">one\nACDEFGHIKLM\n", "--format alignment"),
-        (gzip.compress(CLEAN.encode()), "compressed"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "compressed"),
         ("1.5,2\n3,4\n", "--no-header"),
         ("a,a\n1,2\n", "two columns named 'a'"),
         (CLEAN.encode("cp1252"), "--encoding"),
@@ -194,7 +194,7 @@ CELL = st.sampled_from(["1", "x y", "", " 2", "3 ", '"a,b"', '"c""d"', '"e\nf"',
 )
 def test_blocks_give_the_cells_and_lines_of_the_csv_module(tmp_path, monkeypatch, rows, end, size):
     monkeypatch.setattr(delimited, "SAMPLED_ROWS", 2)
-    monkeypatch.setattr(delimited, "MOST_BLOCK_CHARACTERS", size)
+    monkeypatch.setattr(delimited, "MOST_BLOCK_BYTES", size)
     text = "".join(",".join(row) + end for row in [list("abc"), list("123"), *rows])
     reader, expected, line = csv.reader(io.StringIO(text, ""), skipinitialspace=True), [], 1
     for row in reader:
@@ -323,3 +323,27 @@ def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers(tmp_path):
 @given(text=st.text("'=-1a.", min_size=1))
 def test_a_guard_is_undone_on_reading(text):
     assert cells.tidy(cells.guarded(text)) == text
+
+
+def test_a_long_file_is_judged_as_a_short_one_is(tmp_path):
+    """Past 40,000 rows, samples settle the plain cases."""
+    numbers = np.random.default_rng(0).permutation(60_000)
+    table = pd.DataFrame(
+        {
+            "name": [f"p{n}" for n in numbers],
+            "twice": [f"p{n // 2}" for n in numbers],
+            "mostly words": np.where(numbers % 5, "x", "7"),
+            "rare day": np.where(numbers == 7, "2020-02-03", ""),
+            "code": [f"{n + 9_999:05}" for n in numbers],
+            "count": numbers,
+        }
+    )
+    with pytest.warns(UserWarning, match="Leaving out column '(name|code)'|read as categories"):
+        X = training_columns(next(iter(opened(tmp_path, table.to_csv(index=False)))), [], [])
+    assert {name: kind.kind for name, kind in X.dtypes.items()} == {
+        "twice": "O",
+        "mostly words": "O",
+        "rare day": "M",
+        "count": "f",
+    }
+    assert X["twice"].tolist() == table["twice"].tolist()

@@ -11,7 +11,13 @@ from dbn._cli.sheet import Sheet, Values
 from dbn._files import cells
 from dbn._files.column import Column, Label
 from dbn._files.dates import holds_dates
-from dbn._files.values import as_text, mostly_differs, numbers_if_meant, numbers_in_bulk
+from dbn._files.values import (
+    as_text,
+    mostly_differs,
+    numbers_if_meant,
+    numbers_in_bulk,
+    spell_ahead,
+)
 
 NAMING_THEIR_TARGET = ("npz", "matlab", "libsvm")
 
@@ -74,6 +80,7 @@ def training_columns(
     """Read each useful column as numbers, dates or categories."""
     chosen: dict[Label, Values] = {}
     plain = numbers_in_bulk([c for c in sheet.part.columns if not c.levels], sheet.decimal)
+    spell_ahead([c for c in sheet.part.columns if c not in plain and c.label not in skipped])
     for column in sheet.part.columns:
         if (label := column.label) in skipped:
             continue

@@ -102,7 +102,7 @@ class Sheet:
             return pd.DataFrame(matrix, columns=list(values), copy=False)  # may be a memory map
         if all(isinstance(v, np.ndarray) and v.dtype == np.float64 for v in values.values()):
             return pd.DataFrame(np.array(list(values.values())).T, columns=list(values), copy=False)
-        return pd.DataFrame(values)
+        return pd.DataFrame(values, copy=False)
 
     def _sparse_labels(self, schema: Schema) -> list[Label]:
         """Match a libsvm file, which leaves out any column that is zero in all its rows."""

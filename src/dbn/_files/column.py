@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.string()
+SAMPLED_CELLS = 20_000
 Label = str | int  # a column's name or, if it has none, its position
 
 
@@ -38,6 +39,8 @@ class Column:
     cells: pa.ChunkedArray | np.ndarray  # an array holds numbers, and may be a view of a file
     places: pd.Index  # each cell's "line" or "row"
     levels: Sequence[str] = ()  # the categories that the file declares
+    # Kept by hand, since before Python 3.12 cached_property lets only one thread work at a time.
+    _spellings: tuple[np.ndarray, pa.Array] | None = field(default=None, init=False)
 
     @property
     def arrow(self) -> pa.ChunkedArray:
@@ -64,9 +67,13 @@ class Column:
         """Whether whole numbers here are meant as integers, though they were read as floats."""
         return self.is_text or bool(pa.types.is_integer(self.arrow.type))
 
-    @functools.cached_property
+    @property
     def spellings(self) -> tuple[np.ndarray, pa.Array]:
         """Each cell's position among the different ones, and those as text with no padding."""
+        self._spellings = self._spellings or self._spell()
+        return self._spellings
+
+    def _spell(self) -> tuple[np.ndarray, pa.Array]:
         arrow = self.arrow
         if pa.types.is_nested(arrow.type):
             raise ValueError(f"Column {self.label!r} holds lists or records, not single values.")
@@ -78,6 +85,22 @@ class Column:
         last = coded.chunks[-1].dictionary  # all the chunks share it
         codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks])
         return codes, pc.utf8_trim_whitespace(last)
+
+    @functools.cached_property
+    def sample(self) -> "Column":
+        """Some cells at random, which settle what is plain about a long column."""
+        if len(self.places) <= 2 * SAMPLED_CELLS:
+            return self
+        rng = np.random.default_rng(0)
+        rows = np.sort(rng.choice(len(self.places), SAMPLED_CELLS, replace=False))
+        chunks = self.arrow.chunks  # one at a time, or Arrow would join them all first
+        starts = np.cumsum([0, *map(len, chunks)])
+        parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        taken = [
+            chunk.take(part - starts[n])
+            for n, (chunk, part) in enumerate(zip(chunks, parts, strict=True))
+        ]
+        return Column(self.label, pa.chunked_array([pa.concat_arrays(taken)]), self.places[rows])
 
     def series(self) -> pd.Series:
         """Return the cells for output, in a type that does not depend on their gaps."""
@@ -102,6 +125,11 @@ class Part(NamedTuple):
     columns: list[Column]
     asides: Sequence[Column] = ()  # such as an index: used only when asked for by name
     matrix: np.ndarray | None = None  # the first columns in one piece, to be used without a copy
+
+
+def holds_byte(text: pa.ChunkedArray, byte: bytes) -> bool:
+    """Tell quickly whether some cell may hold a character. A slice answers for its whole array."""
+    return any(byte in bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
 
 
 def row_numbers(count: int, first: int = 0) -> pd.Index:

@@ -25,15 +25,20 @@ CLEAR, UNCLEAR = f"(?:{_YEAR_FIRST}|{_NAMED}){_TIME}", f"(?:{_YEAR_LAST}){_TIME}
 PROBED_CELLS = 1000
 
 
+def _filled(column: Column) -> pa.ChunkedArray:
+    cells = column.arrow.drop_null()
+    return cells.filter(pc.not_equal(cells, "")) if column.is_text else cells
+
+
 def holds_dates(column: Column) -> bool:
     """Tell whether a column is meant as dates, even if some of its cells are not."""
     if column.is_numeric or column.levels:
         return False
     if _is_typed(column):
         return True
-    filled = column.arrow.drop_null()
-    if column.is_text:
-        filled = filled.filter(pc.not_equal(filled, ""))
+    filled = _filled(column.sample)
+    if len(filled) < PROBED_CELLS:
+        filled = _filled(column)
     if not len(filled):
         return False
     codes, text = replace(column, cells=filled[:PROBED_CELLS]).spellings

@@ -5,15 +5,16 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from dbn._files.ahead import map_ahead
 from dbn._files.cells import is_absent, is_number
-from dbn._files.column import Part, Request
+from dbn._files.column import Part, Request, holds_byte
 from dbn._files.layout import (
     SAMPLED_ROWS,
     Block,
@@ -25,10 +26,11 @@ from dbn._files.layout import (
     rows_of,
     usual_width,
 )
+from dbn._files.lines import as_utf8, check_utf8, count_lines, last_line, read_lines, split_lines
 
 SEPARATORS = "\t;|,"  # a tie goes to the first, since a comma may be a decimal mark
 LEAST_SAMPLED_ROWS, SAMPLED_CHARACTERS = 10, 2**20
-BLOCK_CHARACTERS, BLOCK_CHARACTERS_A_COLUMN, MOST_BLOCK_CHARACTERS = 2**20, 2**13, 2**27
+BLOCK_BYTES, BLOCK_BYTES_A_COLUMN, MOST_BLOCK_BYTES = 2**21, 2**13, 2**27
 END = "\uffff"  # a last line of our own, which only an unclosed quote can swallow
 
 
@@ -114,15 +116,13 @@ def _swallows_rows(lines: list[str], dialect: Dialect, width: int) -> bool:
 
 
 def _uneven_rows(
-    lines: list[str], file: TextIO, line: int, dialect: Dialect, width: int
-) -> tuple[list[Row], int]:
-    """Return the rows that start in these lines, and the next line. The last may run on."""
-    rows, end = [], line + len(lines)
-    for taken, cells in _records(itertools.chain(lines, file, ["\n", END]), dialect):
+    data: bytes, line: int, dialect: Dialect, width: int
+) -> tuple[list[Row], int, bytes]:
+    """Return the whole rows in these lines, the next line, and a last row whose quote is open."""
+    rows = []
+    for taken, cells in _records([*split_lines(data), END], dialect):
         if taken[-1] == END:
-            raise ValueError(
-                f"line {line} has a quote that is never closed. Correct it, or pass --no-quotes"
-            )
+            break
         if len(taken) > 1 and dialect.quotes is None and _swallows_rows(taken, dialect, width):
             raise ValueError(
                 f"a quote in line {line} runs to line {line + len(taken) - 1}, over what look like "
@@ -130,33 +130,40 @@ def _uneven_rows(
             )
         if any(map(str.strip, cells)):
             rows.append((line, cells))
-        if (line := line + len(taken)) >= end:
-            break
-    return rows, line
+        line += len(taken)
+    return rows, line, "".join(taken[:-1]).encode()
 
 
-def _even_block(lines: list[str], line: int, dialect: Dialect, width: int) -> Block | None:
-    """Split lines with Arrow, or return None unless each is one row and all are as long."""
+def _unindented(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_indented = holds_byte(column, b" ") and pc.any(pc.starts_with(column, " ")).as_py()
+    return pc.ascii_ltrim(column, " ") if is_indented else column
+
+
+def _even_rows(data: bytes, dialect: Dialect, width: int) -> Block | None:
+    """Split lines with Arrow, or return None unless each is one row and all are as long.
+
+    The lines count from 0, and the empty ones are left out.
+    """
     separator = dialect.separator
-    text = "\n".join(map(str.strip, lines)) if separator == " " else "".join(lines)
-    has_spaces = " " in text
-    padding = [' "', '" '] * ('"' in text) + ["  "] * (separator == " ")
-    if not separator.isascii() or (has_spaces and any(mark in text for mark in padding)):
+    if separator == " ":
+        data = "\n".join([*map(str.strip, split_lines(data)), ""]).encode()
+    has_spaces, has_quotes = b" " in data, b'"' in data and dialect.quotes is not False
+    padding = [b' "', b'" '] * has_quotes + [b"  "] * (separator == " ")
+    if not separator.isascii() or (has_spaces and any(mark in data for mark in padding)):
         return None
-    n_cells = max(width, len(next(dialect.reader(lines[-1:]))))
+    n_cells = max(width, len(next(dialect.reader([last_line(data)]))))
     names = list(map(str, range(n_cells)))
-    # One more row shows whether the last line ended inside a quote.
-    data = (text + "\n" * (text[-1:] not in "\r\n") + separator * (n_cells - 1) + "\n").encode()
+    if has_quotes:  # one more row shows whether the last line ended inside a quote
+        data += ("\n" * (data[-1:] not in b"\r\n") + separator * (n_cells - 1) + "\n").encode()
     try:
+        check_utf8(data)  # faster than cell by cell
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=len(data) + 1, column_names=names
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                quote_char=dialect.quotes is not False and '"',
-                ignore_empty_lines=False,
+                delimiter=separator, quote_char=has_quotes and '"', ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False, column_types=dict.fromkeys(names, pa.string())
@@ -165,36 +172,56 @@ def _even_block(lines: list[str], line: int, dialect: Dialect, width: int) -> Bl
     except pa.ArrowInvalid:
         return None
     blank = itertools.repeat("")
-    if len(table) != len(lines) + 1 or not rows_of(table.select(names[width:]), blank).all():
+    if has_quotes and len(table) != count_lines(data):
+        return None
+    table = table[:-1] if has_quotes else table
+    if not rows_of(table.select(names[width:]), blank).all():
         return None
     table = table.select(names[:width]) if n_cells > width else table
-    if has_spaces and (f"{separator} " in text or any(line[0] == " " for line in lines)):
-        table = pa.table([pc.ascii_ltrim(column, " ") for column in table.columns], names[:width])
+    if has_spaces:
+        table = pa.table(list(map(_unindented, table.columns)), names[:width])
     filled = np.flatnonzero(~rows_of(table, blank))
-    return Block(table[:-1] if len(filled) == len(lines) else table.take(filled), line + filled)
+    return Block(table if len(filled) == len(table) else table.take(filled), filled)
 
 
-def _blocks(lines: list[str], file: TextIO, dialect: Dialect, layout: Layout) -> Iterator[Block]:
-    line, width = layout.first_line, len(layout.labels)
+def _blocks(
+    first: bytes, file: io.BufferedReader, dialect: Dialect, layout: Layout
+) -> Iterator[Block]:
+    line, width, unclosed = layout.first_line, len(layout.labels), bytearray()
     # Arrow's cost for each column of a block is spread over some hundreds of rows.
-    size = min(max(BLOCK_CHARACTERS, BLOCK_CHARACTERS_A_COLUMN * width), MOST_BLOCK_CHARACTERS)
-    while lines := lines + file.readlines(size):
-        if (block := _even_block(lines, line, dialect, width)) is not None:
-            line += len(lines)
+    size = min(max(BLOCK_BYTES, BLOCK_BYTES_A_COLUMN * width), MOST_BLOCK_BYTES)
+
+    def split(data: bytes) -> tuple[bytes, Block | None, int]:
+        return data, _even_rows(data, dialect, width), count_lines(data)
+
+    pieces = itertools.chain(
+        [first + read_lines(file, size)], iter(lambda: read_lines(file, size), b"")
+    )
+    for data, block, n_lines in map_ahead(split, pieces):
+        if unclosed and b'"' not in data:
+            unclosed += data
+        elif unclosed or block is None:
+            rows, line, rest = _uneven_rows(bytes(unclosed) + data, line, dialect, width)
+            unclosed = bytearray(rest)
+            if rows:
+                yield block_of(rows, layout)
         else:
-            rows, line = _uneven_rows(lines, file, line, dialect, width)
-            block = block_of(rows, layout) if rows else None
-        lines = []
-        if block is not None and len(block.lines):
-            yield block
+            if len(block.lines):
+                yield Block(block.table, line + block.lines)
+            line += n_lines
+    if unclosed:
+        raise ValueError(
+            f"line {line} has a quote that is never closed. Correct it, or pass --no-quotes"
+        )
 
 
-def _first_lines(file: TextIO) -> list[str]:
+def _first_lines(file: io.BufferedReader) -> list[str]:
     lines: list[str] = []
     n_filled = size = 0
-    while line := file.readline():
-        lines.append(line if lines else line.removeprefix("\ufeff") or "\n")
-        n_filled, size = n_filled + bool(line.strip(SEPARATORS + " \r\n")), size + len(line)
+    while data := read_lines(file, 0):
+        for line in split_lines(data):
+            lines.append(line if lines else line.lstrip("\ufeff") or "\n")
+            n_filled, size = n_filled + bool(line.strip(SEPARATORS + " \r\n")), size + len(line)
         if n_filled >= (LEAST_SAMPLED_ROWS if size > SAMPLED_CHARACTERS else SAMPLED_ROWS):
             break
     if any("\0" in line for line in lines):
@@ -205,10 +232,9 @@ def _first_lines(file: TextIO) -> list[str]:
 def read_delimited(source: BinaryIO, request: Request) -> Iterator[Part]:
     """Read every cell as text. Without a header the columns are numbered."""
     csv.field_size_limit(2**31 - 1)
-    with io.TextIOWrapper(source, request.encoding, newline="") as file:
-        lines = _first_lines(file)
-        separator = request.separator or _separator_of(lines, request)
-        dialect = Dialect(separator, request.quotes)
-        layout = find_layout(_sampled_rows(lines, dialect), request, "line")
-        blocks = _blocks(lines[layout.first_line - 1 :], file, dialect, layout)
-        yield from parts_of(blocks, layout, request.streams)
+    file = as_utf8(source, request.encoding)
+    lines = _first_lines(file)
+    dialect = Dialect(request.separator or _separator_of(lines, request), request.quotes)
+    layout = find_layout(_sampled_rows(lines, dialect), request, "line")
+    first = "".join(lines[layout.first_line - 1 :]).encode()
+    yield from parts_of(_blocks(first, file, dialect, layout), layout, request.streams)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbn._files.cells import CODE, is_absent, is_number
-from dbn._files.column import Column, Label, Part, Request
+from dbn._files.column import Column, Label, Part, Request, holds_byte
 
 SAMPLED_ROWS = 200
 TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum):?\s*", re.IGNORECASE)
@@ -127,7 +127,10 @@ def rows_of(table: pa.Table, wanted: Iterable[str]) -> np.ndarray:
     """Mark the rows whose cells, but for padding, are the ones wanted."""
     same = np.ones(len(table), bool)
     for column, cell in zip(table.itercolumns(), wanted, strict=False):
-        same &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), cell.strip()))
+        if cell.strip() and not holds_byte(column, max(cell.strip()).encode()):
+            return np.zeros(len(table), bool)
+        left = column if same.all() else column.filter(same)
+        same[same] = np.asarray(pc.equal(pc.utf8_trim_whitespace(left), cell.strip()))
         if not same.any():
             break
     return same

@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbn._files import cells
-from dbn._files.column import Column
+from dbn._files.ahead import map_ahead
+from dbn._files.column import Column, holds_byte
 
 _USUAL_GAPS = pa.array(["NaN", *cells.NO_NUMBER, *map(str.upper, cells.NO_NUMBER)])
 _NULL = pa.scalar(None, pa.string())
 PROBED_CELLS, PROBED_FOR_COMMAS = 16, 1000
+PLAIN_EVIDENCE = 100  # cells of a sample, beyond which chance cannot mislead it
 JOINED_COLUMNS, MOST_JOINED_ROWS = 64, 10_000
 
 
@@ -32,7 +34,7 @@ def decimal_mark(columns: Sequence[Column]) -> str:
     """Return "," if some number has a comma that cannot be grouping thousands."""
     for head in (column.arrow[:PROBED_FOR_COMMAS] for column in columns if column.is_text):
         # Looking at the bytes first spares most columns the patterns.
-        if not any(b"," in _bytes_of(chunk) for chunk in head.chunks):
+        if not holds_byte(head, b","):
             continue
         text = pc.utf8_trim_whitespace(head)
         commas = matches(text, r"[-+]?[0-9]+,[0-9]+(?:e[-+]?[0-9]+)?")
@@ -40,10 +42,6 @@ def decimal_mark(columns: Sequence[Column]) -> str:
         if (commas & ~grouped).any() and commas.sum() > matches(text, r".*\..*").sum():
             return ","
     return "."
-
-
-def _bytes_of(text: pa.StringArray) -> bytes:
-    return bytes(text.buffers()[2] or b"")
 
 
 def _cast(text: pa.ChunkedArray) -> np.ndarray | None:
@@ -105,35 +103,51 @@ def as_numbers(column: Column, decimal: str) -> np.ndarray:
     return _checked_numbers(column, decimal, *column.spellings)
 
 
-def _may_hold_codes(column: Column, values: np.ndarray) -> bool:
-    """Tell whether some whole number is spelled with a 0 in front, and with more after it."""
-    whole = values == np.rint(values)
-    if column.is_numeric or not whole.any():
-        return False
-    is_longer = np.asarray(pc.binary_length(column.cells)) > 1
-    suspects = whole & is_longer & np.asarray(pc.starts_with(column.cells, "0"), bool)
-    return bool(suspects.any() and matches(pc.filter(column.cells, suspects), cells.CODE).any())
+def _starts_as_code(text: pa.StringArray) -> bool:
+    """Tell, from the bytes, whether some cell may be a 0 and then another digit."""
+    offsets = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
+    starts = offsets[:-1][np.diff(offsets) > 1]
+    data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+    return bool((data.take(starts[data.take(starts) == ord("0")] + 1) >= ord("0")).any())
+
+
+def _may_hold_codes(column: Column) -> bool:
+    return not column.is_numeric and any(map(_starts_as_code, column.arrow.chunks))
+
+
+def _numbers_of_group(group: Sequence[Column], decimal: str) -> dict[Column, np.ndarray]:
+    chunks = [chunk for column in group for chunk in column.arrow.chunks]
+    chunks = [pa.concat_arrays(chunks)] if len(group) > 1 else chunks
+    joined = Column("", pa.chunked_array(chunks), group[0].places)
+    values = _clean_numbers(joined, decimal)
+    if values is None or _may_hold_codes(joined):
+        return {}
+    rows = values.reshape(len(group), -1)
+    pairs = zip(group, rows, strict=True)
+    return {column: row for column, row in pairs if row[0] == row[0] or not np.isnan(row).all()}
 
 
 def numbers_in_bulk(columns: Sequence[Column], decimal: str) -> dict[Column, np.ndarray]:
-    """Read short columns of plain numbers many at a time, since each call to Arrow has its cost.
+    """Read columns of plain numbers on threads, and short ones joined, as each call has its cost.
 
     Any that are left out need reading one by one.
     """
-    if not columns or len(columns[0].places) > MOST_JOINED_ROWS:
-        return {}
     firsts = {column: column.cells[0].as_py() or "" for column in columns if column.is_text}
     likely = [c for c, first in firsts.items() if cells.is_number(first) or cells.is_absent(first)]
-    found: dict[Column, np.ndarray] = {}
-    for group in (likely[n : n + JOINED_COLUMNS] for n in range(0, len(likely), JOINED_COLUMNS)):
-        chunks = [chunk for column in group for chunk in column.arrow.chunks]
-        joined = Column("", pa.chunked_array([pa.concat_arrays(chunks)]), group[0].places)
-        values = _clean_numbers(joined, decimal)
-        if values is not None and not _may_hold_codes(joined, values):
-            rows = values.reshape(len(group), -1)
-            is_empty = np.isnan(rows).all(axis=1)
-            found |= {column: rows[n] for n, column in enumerate(group) if not is_empty[n]}
-    return found
+    count = JOINED_COLUMNS if likely and len(likely[0].places) <= MOST_JOINED_ROWS else 1
+    groups = [likely[n : n + count] for n in range(0, len(likely), count)]
+    found = map_ahead(lambda group: _numbers_of_group(group, decimal), groups)
+    return {column: values for each in found for column, values in each.items()}
+
+
+def _count_numbers(column: Column, decimal: str) -> tuple[int, int]:
+    """Count the cells that look like numbers, and those that are not absent."""
+    codes, text = column.spellings
+    counts = np.bincount(codes, minlength=len(text))
+    numeric = matches(text, f"{_number_pattern(decimal)}|{cells.NUMBER_LIKE}")
+    if numeric.any():
+        numeric = numeric & ~matches(text, r"[0-9]+\. ?[0-9][0-9]?\. ?[0-9]+")  # a date or version
+    return counts[numeric].sum(), counts[~are_absent(text)].sum()
 
 
 def numbers_if_meant(column: Column, decimal: str) -> np.ndarray | None:
@@ -144,18 +158,18 @@ def numbers_if_meant(column: Column, decimal: str) -> np.ndarray | None:
         return None
     values = _clean_numbers(column, decimal)
     has_some = values is not None and (column.is_numeric or not np.isnan(values).all())
-    if values is not None and has_some and not _may_hold_codes(column, values):
+    if values is not None and has_some and not _may_hold_codes(column):
         return values
+    n_numbers, n_present = _count_numbers(column.sample, decimal)
+    if n_present > PLAIN_EVIDENCE and n_numbers < n_present / 4:
+        return None
     codes, text = column.spellings
-    counts = np.bincount(codes, minlength=len(text))
-    numeric = matches(text, f"{_number_pattern(decimal)}|{cells.NUMBER_LIKE}")
-    if numeric.any():
-        numeric = numeric & ~matches(text, r"[0-9]+\. ?[0-9][0-9]?\. ?[0-9]+")  # a date or version
-    if counts[numeric].sum() <= counts[~are_absent(text)].sum() / 2:
+    n_numbers, n_present = _count_numbers(column, decimal)
+    if n_numbers <= n_present / 2:
         is_empty = not pc.max(pc.binary_length(text)).as_py()
         return np.full(len(codes), np.nan) if is_empty else None
     if (is_code := matches(text, cells.CODE)).any():
-        if counts[is_code].sum() < len(codes) / 2:
+        if is_code[codes].sum() < len(codes) / 2:
             message = f"{column.where(is_code[codes])}, so that column is read as categories."
             warnings.warn(message, stacklevel=2)
         return None
@@ -167,11 +181,26 @@ def are_whole(values: pd.Series) -> bool:
     return bool(((values % 1 == 0) & (values.abs() < 2**53) | values.isna()).all())
 
 
+def _sample_all_differs(column: Column) -> bool:
+    n_sampled = len(column.sample.places)
+    expected_repeats = n_sampled**2 / (2 * len(column.places))  # were every value there twice
+    is_telling = expected_repeats > PLAIN_EVIDENCE
+    return is_telling and len(column.sample.spellings[1].unique()) == n_sampled
+
+
+def spell_ahead(columns: Sequence[Column]) -> None:
+    """Find on threads the spellings of long columns of text, except those that will need none."""
+    long = [c for c in columns if c.is_text and len(c.places) > MOST_JOINED_ROWS]
+    list(map_ahead(lambda column: _sample_all_differs(column) or column.spellings, long))
+
+
 def mostly_differs(column: Column) -> bool:
     """Tell whether a column is like names or identifiers, which are no use as categories."""
+    if _sample_all_differs(column):
+        return True
     codes, text = column.spellings
     filled = np.asarray(pc.binary_length(text)) > 0
-    enough = max(10, filled[codes].sum() / 2)
+    enough = max(10, (len(codes) if filled.all() else filled[codes].sum()) / 2)
     return bool(filled.sum() > enough and len(pc.filter(text, filled).unique()) > enough)
 
 
@@ -199,5 +228,6 @@ def as_text(column: Column, known: Sequence[object] = (), strict: bool = True) -
         else:
             position[spelling] = len(levels)
             levels.append(spelling)
-    recoded = np.array([position[spelling] for spelling in found], np.int32)[codes]
+    narrowest = np.min_scalar_type(-1 - len(levels))
+    recoded = np.array([position[spelling] for spelling in found], narrowest).take(codes)
     return pd.Categorical.from_codes(recoded, pd.Index(levels, dtype=object), validate=False)
