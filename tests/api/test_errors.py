@@ -17,6 +17,7 @@ BAD_SETTINGS = {
     "sampler": ["gibbs"],
     "gibbs_steps": [0],
     "centered": ["yes"],
+    "n_draws": [0, 2.5, "many"],
     "conditional": ["yes"],
     "partial_supervision": [-1],
     "dropout": [1, -0.1],

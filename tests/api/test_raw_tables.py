@@ -34,7 +34,7 @@ def messy_table(n_rows, seed=0):
             "complete": rng.random(n_rows) < 0.5,
         }
     )
-    y = np.log(X["size"].to_numpy(float)) + shop % 3 + (when.dayofweek > 4)
+    y = np.log(X["size"].to_numpy(float)) + shop % 3 + (when.day_of_week > 4)
     gaps = (rng.random(X.shape) < 0.05) & (np.arange(X.shape[1]) < 6)
     return X.mask(gaps), np.asarray(y)
 
@@ -140,7 +140,7 @@ def test_thousands_of_levels_are_learned_and_do_not_leak(rng):
 )
 def test_dates_of_any_type_give_the_weekday_of_days_to_come(convert):
     days = pd.Series(pd.date_range("2024-01-01", periods=330))
-    X, y = convert(days).mask(days.dt.dayofyear == 9).to_frame("day"), days.dt.dayofweek == 2
+    X, y = convert(days).mask(days.dt.day_of_year == 9).to_frame("day"), days.dt.day_of_week == 2
     model = dbn.DBNClassifier(n_epochs=12, **FIXED).fit(X[:300], y[:300])
     assert model.score(X[300:], y[300:]) == 1
     np.testing.assert_array_equal(model.predict(days.to_frame("day")[300:]), y[300:])

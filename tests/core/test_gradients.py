@@ -305,6 +305,25 @@ def test_up_down(rng):
     assert_gradient(top, found[2], lambda: top.log_z() - awake @ top.log_weight(h), tolerance=0.01)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_reweighted_wake_sleep_follows_the_likelihood_itself(rng, threads):
+    layers = [random_layer(bits(a), bits(b), rng) for a, b in [(3, 2), (2, 3), (2, 2)]]
+    X, order = values_of(bits(3), 4, rng), np.arange(40_000) % 4
+    twins, found, _ = gradients(Data.of_units(X), UpDown(12, draws=150), layers, threads, order)
+    (up, down, top), codes = twins, oracles.states(bits(2))
+    x, h = np.repeat(X, 4, axis=0), np.tile(codes, (4, 1))
+
+    def joint():
+        return np.exp(top.log_weight(h) - top.log_z() + down.log_p_hidden(h, x)).reshape(4, 4)
+
+    posterior = (joint() / joint().sum(axis=1, keepdims=True)).ravel() / 4
+    assert_gradient(up, found[0], lambda: -posterior @ up.log_p_hidden(x, h), tolerance=0.015)
+    for twin, gradient in zip((down, top), found[1:], strict=True):
+        assert_gradient(
+            twin, gradient, lambda: -np.log(joint().sum(axis=1)).mean(), tolerance=0.015
+        )
+
+
 @pytest.mark.parametrize("setting", ["input_dropout", "dropout"])
 def test_dropout_keeps_the_mean_and_drops_its_share(rng, setting):
     real = (("gaussian", 1),)

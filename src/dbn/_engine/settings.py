@@ -125,8 +125,10 @@ class Contrastive(Chain):
     supervision: float = 0.0
 
 
+@dataclass(frozen=True)
 class UpDown(Contrastive):
     name = "up_down"
+    draws: int = 1
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class DBN(Generative):
     pretrain_learning_rate: PerLayer[float] | Auto = "auto"
     schedule: str = "greedy"
     conditional: bool = False
+    n_draws: int = 1
 
     coefs_, intercepts_ = COEFS, INTERCEPTS
 

@@ -74,6 +74,7 @@ class Inner:
             learning_rate=how.learning_rate,
             momentum=how.momentum,
             weight_decay=how.penalty / len(rows),
+            penalty=None,
             precision="float32",
             missing="marginalize" if np.isnan(rows[:, inner._order]).any() else "error",
             n_jobs=n_jobs,

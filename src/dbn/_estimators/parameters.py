@@ -9,6 +9,8 @@ PARAMETERS = {
     "hidden_layer_sizes": "Units in each hidden layer, from the bottom up.",
     "conditional": """Give the top RBM the class label `y` as well, so that `sample` can draw from
         one class.""",
+    "n_draws": """Upward passes for each row in fine-tuning. More than one is reweighted wake-sleep,
+        which raises the likelihood itself and not its simplest bound.""",
     "class_weight": 'A weight for each class, as a dict, or "balanced".',
     "visible": """Unit type of the columns: one name, a list of them, or a dict by column. "auto"
         reads the data and scales it; `visible_` says what it chose. The types are "bernoulli",
@@ -16,7 +18,9 @@ PARAMETERS = {
         "drelu". The guide lists the further readings that "auto" chooses among.""",
     "hidden": """Unit type of the hidden layer; a stack takes a list too. "categorical" makes the
         whole layer one variable. "auto" is "bernoulli" for images and "relu" for tables.""",
-    "penalty": "A `Penalty` that makes the features sparse, or None.",
+    "penalty": """A `Penalty` that makes the features sparse, or None. "auto" is a slight L1 for
+        Bernoulli hidden units trained by maximum likelihood. A stronger one turns the automatic
+        `weight_decay` and `early_stopping` off.""",
     "categories": """The values that every column can take, as a list, a string of letters or their
         number, counted from 0. "auto" and None give each categorical column its own.""",
     "mask": """Booleans of shape (n_components, n_features), or of `components_`. A weight whose

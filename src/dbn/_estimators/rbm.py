@@ -20,7 +20,7 @@ from dbn._model import couplings, substitution
 from dbn._model.likelihood import require_energy
 from dbn._model.temperature import tempered
 from dbn._options import Penalty, Tempering
-from dbn._types import ArrayLike, RandomState
+from dbn._types import ArrayLike, Auto, RandomState
 
 # Two rows of each type's column that leave it unscaled.
 UNSCALED = {"spin": (-1, 1), "gaussian": (-1, 1), "exponential": (0.5, 1.5), "relu": (0.5, 1.5)}
@@ -59,7 +59,7 @@ class RBM(Generative):
     n_components: int = 256
     _: KW_ONLY
     hidden: str = "bernoulli"
-    penalty: Penalty | None = None
+    penalty: Penalty | Auto | None = "auto"
     categories: int | str | Sequence[str | int | float] | None = "auto"
     mask: ArrayLike = None
 

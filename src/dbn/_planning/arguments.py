@@ -53,6 +53,7 @@ class Options:
 
     kind: Kind
     conditional: bool
+    n_draws: int
     class_weight: dict[object, float] | str | None
     pretrain: Pretraining | None
     simultaneous: bool
@@ -61,7 +62,6 @@ class Options:
     validation_fraction: float
     n_iter_no_change: int
     continuation: Curriculum | NormContinuation | None
-    penalty: Penalty | None
     mask: np.ndarray | None
     categories: list[Level] | None
     parallelism: Parallelism
@@ -84,6 +84,7 @@ class Options:
 class Arguments(Options):
     """All the arguments. A tuple has one entry for each hidden layer, or one for them all."""
 
+    penalty: Penalty | None
     missing: str | None
     label_smoothing: float | None
     n_members: int | None
@@ -242,10 +243,12 @@ def _loss(given: Given) -> Loss:
     return Loss(name, shares, listed=np.ndim(np.asarray(asked)) > 0)
 
 
-def _penalty(value: object) -> Penalty | None:
+def _penalty(value: object) -> Penalty:
     if value is None or isinstance(value, Penalty):
-        return value
-    raise ValueError(f"penalty must be None or a Penalty, such as Penalty(l1=1e-3); got {value!r}.")
+        return value or Penalty()
+    raise ValueError(
+        f"penalty must be 'auto', None or a Penalty, such as Penalty(l1=1e-3); got {value!r}."
+    )
 
 
 def _mask(value: object) -> np.ndarray | None:
@@ -276,6 +279,7 @@ def _consistency(value: object) -> float:
 
 ABSENT: Given = {
     "conditional": False,
+    "n_draws": 1,
     "class_weight": None,
     "pretrain": "rbm",
     "pretrain_epochs": "auto",
@@ -307,6 +311,7 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
     arguments = Arguments(
         kind=kind,
         conditional=flag("conditional", given["conditional"]),
+        n_draws=whole("n_draws", given["n_draws"], most=10_000),
         class_weight=_class_weight(given["class_weight"]),
         pretrain=read_pretrain(given["pretrain"]),
         simultaneous=choice("schedule", given["schedule"], ("greedy", "simultaneous")) != "greedy",
@@ -323,7 +328,7 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
             given["label_smoothing"], lambda value: real("label_smoothing", value, 0, 1)
         ),
         loss=_loss(given),
-        penalty=_penalty(given["penalty"]),
+        penalty=_unless_auto(given["penalty"], _penalty),
         mask=_mask(given["mask"]),
         categories=_categories(given["categories"]),
         consistency=_unless_auto(given["consistency"], _consistency),

@@ -9,14 +9,14 @@ from dbn._data.dataset import Dataset, Fold
 from dbn._engine.restraint import Restraint
 from dbn._engine.settings import Backprop
 from dbn._engine.units import Side, check_facing, has_energy, size_of
-from dbn._options import Pretraining, Tempering, Token
+from dbn._options import Penalty, Pretraining, Tempering, Token
 from dbn._planning import defaults, tables
 from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
 from dbn._planning.connections import choose_precision
 from dbn._planning.consistency import choose_consistency, for_consistency
 from dbn._planning.defaults import Defaults, Shape
 from dbn._planning.inputs import folds_of
-from dbn._planning.restraints import restraint_for
+from dbn._planning.restraints import choose_penalty, restraint_for, shapes_features
 from dbn._training.members import sides_of
 from dbn._training.state import State
 from dbn._training.steps import Descent
@@ -40,6 +40,8 @@ class Config:
     gibbs_steps: int
     centered: bool
     precision: str
+    penalty: Penalty
+    shapes_features: bool  # whether the penalty is more than a guard against overfitting
     restraint: Restraint | None
     consistency: float
     pretrain: Pretraining | None
@@ -75,7 +77,7 @@ class Config:
     @property
     def is_watched(self) -> bool:
         """Whether its likelihood guides training unasked. A penalty trades that for sparseness."""
-        return self.maximises_likelihood and self.options.penalty is None
+        return self.maximises_likelihood and not self.shapes_features
 
     @property
     def maximises_likelihood(self) -> bool:
@@ -372,6 +374,7 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     filler = defaults.filler_for(network.encoding.side)
     all_rows = dataset.expected(dataset.with_unlabelled(dataset.training))
     by_likelihood = _maximises_likelihood(arguments, arguments.sampler, shapes)
+    penalty = arguments.penalty or choose_penalty(by_likelihood, shapes[0].hidden, descent, dataset)
     pretrain = arguments.pretrain
     if pretrain and pretrain.propagation == "auto":
         pretrain = replace(pretrain, propagation="sample" if by_likelihood else "mean")
@@ -382,9 +385,9 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         centered=_or(arguments.centered, by_likelihood),
         precision=arguments.precision
         or choose_precision(shapes, [*pretraining, descent], state, dataset),
-        restraint=restraint_for(
-            arguments.penalty, arguments.mask, network.encoding, shapes[0].hidden
-        ),
+        penalty=penalty,
+        shapes_features=shapes_features(penalty, dataset),
+        restraint=restraint_for(penalty, arguments.mask, network.encoding, shapes[0].hidden),
         consistency=consistency,
         pretrain=pretrain,
         early_stopping=early_stopping,

@@ -16,7 +16,7 @@ from dbn._training.stopping import likelihood
 
 FACTOR, MOST_FACTORS = 3.0, 4
 TRIAL_LENGTH = 0.2  # of the real fit's
-LEAST_GAIN = 0.15  # nats, and more with each step down: chains mix worse without decay
+LEAST_GAIN = 0.15  # nats, beyond a trial's noise; more for each step down, as chains mix worse
 MORE_OVERFIT = 0.3  # a whole fit loses this much more, for each nat by which a trial overfits
 MOST_ROWS = 30_000  # with more, the default decay costs less than a trial can measure
 
@@ -53,7 +53,7 @@ def choose_weight_decay(config: Config, state: State, dataset: Dataset) -> float
         return found.score - MORE_OVERFIT * found.overfit
 
     best = 0
-    while best < MOST_FACTORS and score(best + 1) > score(best):
+    while best < MOST_FACTORS and score(best + 1) > score(best) + LEAST_GAIN:
         best += 1
     while -MOST_FACTORS < best <= 0 and score(best - 1) > score(best) + LEAST_GAIN * (1 - 3 * best):
         best -= 1

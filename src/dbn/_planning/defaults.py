@@ -93,7 +93,7 @@ def for_likelihood(shape: Shape, n_rows: int, asked: Request, batch_size: int | 
         rate = min(rate, 0.6 / n_gaussian)
     if asked.learning_rate_schedule == "constant":  # nothing will quieten its end
         rate /= 5
-    decay = min(8, n_rows / 100) / n_rows
+    decay = min(4, n_rows / 200) / n_rows
     # A rate far beyond Adam's was meant for SGD.
     is_for_sgd = is_bounded(*shape) and (asked.learning_rate or 0) > 0.025
     return Defaults(

@@ -18,6 +18,7 @@ from dbn._planning.columns import are_images, choose_readings
 from dbn._planning.config import Config, can_blend, members_of, resolve
 from dbn._planning.decay import choose_weight_decay
 from dbn._planning.inputs import with_rows_held_out
+from dbn._planning.restraints import shapes_features
 from dbn._planning.trials import Trials
 from dbn._training.state import State
 
@@ -134,7 +135,8 @@ def configure(arguments: Arguments, state: State, dataset: Dataset) -> tuple[Con
 
     The answer of each trial fit becomes one of them.
     """
-    if arguments.penalty and (arguments.penalty.l1 or arguments.penalty.l1_squared):
+    penalty = arguments.penalty
+    if penalty and shapes_features(replace(penalty, activity=None), dataset):
         (asked,) = arguments.descent  # the penalty takes the place of an automatic decay
         arguments = replace(
             arguments, descent=(replace(asked, weight_decay=asked.weight_decay or 0.0),)

@@ -7,6 +7,7 @@ import numpy as np
 from dbn._data.dataset import Dataset
 from dbn._engine.settings import Backprop, UpDown
 from dbn._engine.stages import Stage, fill
+from dbn._engine.units import has_energy
 from dbn._planning import tables
 from dbn._planning.arguments import Kind
 from dbn._planning.config import Config, can_blend
@@ -92,7 +93,9 @@ def _up_down(config: Config, dataset: Dataset) -> list[Step]:
         steps.append(NewCopy("filler", "hidden0"))  # which is about to stop being an RBM
     generative = [f"generative{index}" for index in range(len(recognition))]
     steps += [NewCopy(*pair, mirrored=True) for pair in zip(generative, recognition, strict=True)]
-    objective = UpDown(**vars(contrastive(config, config.descent)))
+    if (draws := config.options.n_draws) > 1 and not all(has_energy(*s) for s in config.shapes):
+        raise ValueError("relu units have no exact energy to weigh draws by. Use n_draws=1.")
+    objective = UpDown(**vars(contrastive(config, config.descent)), draws=draws)
     stages = [*feed(config), Stage(objective, [*recognition, *generative, top], learns=True)]
     return [
         *steps,

@@ -76,7 +76,7 @@ def new_hidden_layer(config: Config, index: int, state: State, dataset: Dataset)
     ):
         # Between unbounded units, a chain runs away unless the weights' norm is below 1.
         spread = 0.5 / sum(math.sqrt(size_of(side)) for side in shape)
-    if options.penalty and (activity := options.penalty.activity) is not None:
+    if (activity := config.penalty.activity) is not None:
         start = inputs_for_means(shape.hidden, np.full(size_of(shape.hidden), activity), 10_000)
         head_start = float(start[0] - resting_inputs(shape.hidden)[0])
     is_new_top = options.kind == "dbn" and 0 < index == state.inherited
@@ -131,7 +131,7 @@ def likelihood_watch(
         n_steps=int(np.clip(steps / 80, 30, 200)),
         validates=config.early_stopping,
         persistent=config.maximises_likelihood,
-        restrained=config.restraint is not None,
+        restrained=config.shapes_features or config.options.mask is not None,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dbn._checks import is_auto
+from dbn._options import Penalty
 from dbn._planning.arguments import SHARED, Given
 from dbn._planning.config import Config
 from dbn._training.steps import Descent
@@ -39,6 +40,7 @@ def as_arguments(config: Config, given: Given) -> dict[str, object]:
         "label_smoothing": config.noise.label_smoothing,
         "n_members": config.n_members,
         "consistency": config.consistency,
+        "penalty": None if config.penalty == Penalty() else config.penalty,
         "missing": config.missing,
         **vars(config.descent),
     }

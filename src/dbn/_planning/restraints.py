@@ -1,11 +1,16 @@
 """Turns an RBM's `penalty` and `mask` into the core's restraint."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
+from dbn._data.dataset import Dataset
 from dbn._data.encoding import Encoding
 from dbn._engine.restraint import Restraint, laid_out
 from dbn._engine.units import UNITS, Side, size_of
 from dbn._options import Penalty
+from dbn._training.steps import Descent
 
 ACTIVITY_PULL = 5.0
 
@@ -21,11 +26,30 @@ def _by_unit(mask: np.ndarray, encoding: Encoding, n_hidden: int) -> np.ndarray:
     return mask.T
 
 
+def _slight_l1(dataset: Dataset) -> float:
+    """Return an L1 that holds at zero only weights whose gradient is about the rows' own noise."""
+    n_rows = dataset.expected(dataset.rows)
+    return min(0.025 / math.sqrt(n_rows), 3 / n_rows)
+
+
+def choose_penalty(
+    by_likelihood: bool, hidden: Side, descent: Descent, dataset: Dataset
+) -> Penalty:
+    """Resolve `penalty`. Where few columns bear on each other, a slight L1 gains up to a nat."""
+    is_regularised = descent.optimizer == "adam" and descent.weight_decay and not dataset.streaming
+    suits = by_likelihood and is_regularised and hidden[0][0] == "bernoulli"
+    return Penalty(l1=_slight_l1(dataset)) if suits else Penalty()
+
+
+def shapes_features(penalty: Penalty, dataset: Dataset) -> bool:
+    """Tell whether a penalty is meant to give up some likelihood."""
+    return replace(penalty, l1=0) != Penalty() or penalty.l1 > 2 * _slight_l1(dataset)
+
+
 def restraint_for(
-    penalty: Penalty | None, mask: np.ndarray | None, encoding: Encoding, hidden: Side
+    given: Penalty, mask: np.ndarray | None, encoding: Encoding, hidden: Side
 ) -> Restraint | None:
     """Return None if there is nothing to restrain."""
-    given = penalty or Penalty()
     if given == Penalty() and mask is None:
         return None
     name, activity = hidden[0][0], given.activity

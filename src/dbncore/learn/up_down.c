@@ -2,17 +2,26 @@
  *
  * The stage's layers are the recognition layers from the bottom up, the generative layers in the
  * same order (each facing down), and the top RBM. The loss is the wake phase's -log p(x | h)
- * summed over the directed layers, plus the top RBM's own. */
+ * summed over the directed layers, plus the top RBM's own.
+ *
+ * With several "draws" it is reweighted wake-sleep (Bornschein and Bengio 2015). One of a row's
+ * upward passes is chosen by its importance weight, which gives their gradient on average, and both
+ * directions learn from it. */
+#include <math.h>
+
 #include "learn/append_label.h"
 #include "learn/contrastive.h"
 #include "learn/prediction.h"
 
-typedef dbn_contrastive_settings settings; /* of the top RBM */
+/* Those of the top RBM come first, so that it can read the same struct. */
+#define SETTINGS(FIELD) DBN_CONTRASTIVE_SETTINGS(FIELD) FIELD(size_t, draws)
+typedef DBN_STRUCT(SETTINGS) settings;
 
 typedef struct {
     dbn_predictor recognition, generation;
     dbn_matrix awake;  /* the layer above, sampled from the data */
     dbn_matrix asleep; /* the layer below, sampled from the model */
+    dbn_matrix rival;  /* to `awake` */
 } level;
 
 typedef struct {
@@ -20,61 +29,124 @@ typedef struct {
     level *levels;
     void *top;
     dbn_matrix top_visible, dream;
+    size_t draws;
+    const dbn_layer *top_layer;
+    dbn_matrix top_input;
+    double *log_weights, *best;
 } up_down;
 
 static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     size_t depth = stage->n_layers / 2;
     dbn_stage top = {&dbn_contrastive, &stage->layers[2 * depth], 1, stage->settings, true, NULL};
     up_down *self = DBN_NEW(arena, up_down, 1);
-    *self =
-        (up_down){depth, DBN_NEW(arena, level, depth), dbn_contrastive.create(arena, &top, rows),
-                  dbn_matrix_new(arena, rows, top.layers->visible.size),
-                  dbn_matrix_new(arena, rows, stage->layers[depth - 1].hidden.size)};
+    *self = (up_down){.depth = depth,
+                      .levels = DBN_NEW(arena, level, depth),
+                      .top = dbn_contrastive.create(arena, &top, rows),
+                      .top_visible = dbn_matrix_new(arena, rows, top.layers->visible.size),
+                      .dream = dbn_matrix_new(arena, rows, stage->layers[depth - 1].hidden.size),
+                      .draws = ((const settings *)stage->settings)->draws,
+                      .top_layer = top.layers,
+                      .top_input = dbn_matrix_new(arena, rows, top.layers->hidden.size),
+                      .log_weights = DBN_NEW(arena, double, rows),
+                      .best = DBN_NEW(arena, double, rows)};
     for (size_t i = 0; i < depth; i++) {
         const dbn_layer *upward = &stage->layers[i];
         self->levels[i] = (level){dbn_predictor_new(arena, upward, rows),
                                   dbn_predictor_new(arena, &stage->layers[depth + i], rows),
                                   dbn_matrix_new(arena, rows, upward->hidden.size),
-                                  dbn_matrix_new(arena, rows, upward->visible.size)};
+                                  dbn_matrix_new(arena, rows, upward->visible.size),
+                                  dbn_matrix_new(arena, rows, upward->hidden.size)};
     }
     return self;
 }
 
-/* Samples through one direction, and teaches the other direction to undo it. */
-static dbn_gradient sample_and_teach(dbn_context *context, const dbn_predictor *sampler,
-                                     const dbn_predictor *pupil, dbn_matrix sample, dbn_goal goal) {
-    dbn_up(context, sampler->layer, goal.targets,
-           (dbn_response){.input = sample, .sample = sample});
-    return dbn_predict(context, pupil, dbn_top(sample, goal.targets.rows), goal);
+static void draw_through(dbn_context *context, const dbn_predictor *way, dbn_matrix from,
+                         dbn_matrix sample) {
+    dbn_up(context, way->layer, from, (dbn_response){.input = way->output.input, .sample = sample});
+}
+
+/* Of a row of what a layer was last asked to predict. */
+static double log_chance(const dbn_predictor *way, dbn_matrix values, size_t r) {
+    const dbn_side *side = &way->layer->hidden;
+    return dbn_log_probability(side, dbn_upto(side->size), dbn_row(way->output.input, r),
+                               dbn_row(values, r));
+}
+
+/* Draws every level's `rival`, and finds log P(x, h) - log Q(h | x), but for the top's log Z. */
+static void draw_and_weigh(up_down *self, dbn_context *context, const dbn_batch *batch,
+                           dbn_matrix below) {
+    for (level *level = self->levels; level < self->levels + self->depth; level++) {
+        dbn_matrix above = dbn_top(level->rival, below.rows);
+        draw_through(context, &level->recognition, below, above);
+        dbn_up(context, level->generation.layer, above,
+               dbn_input_only(level->generation.output.input));
+        DBN_BY_ROW(r, context, below.rows)
+            self->log_weights[r] = (level == self->levels ? 0 : self->log_weights[r]) +
+                                   log_chance(&level->generation, below, r) -
+                                   log_chance(&level->recognition, above, r);
+        below = above;
+    }
+    dbn_matrix joined = dbn_join_label(context, batch, below, below.cols, self->top_visible);
+    dbn_up(context, self->top_layer, joined, dbn_input_only(self->top_input));
+    DBN_BY_ROW(r, context, below.rows)
+        self->log_weights[r] +=
+            dbn_log_marginal(self->top_layer, dbn_row(joined, r), dbn_row(self->top_input, r));
+}
+
+/* The largest log-weight plus Gumbel noise is a draw in proportion to the weights. */
+static void wake_by_weight(up_down *self, dbn_context *context, const dbn_batch *batch,
+                           dbn_matrix input) {
+    for (size_t draw = 0; draw < self->draws; draw++) {
+        draw_and_weigh(self, context, batch, input);
+        dbn_key key = dbn_next_key(context);
+        DBN_BY_ROW(r, context, input.rows) {
+            double noise = -log(-log(dbn_uniform(dbn_row_key(context, key, r))));
+            if (draw && self->log_weights[r] + noise <= self->best[r]) continue;
+            self->best[r] = self->log_weights[r] + noise;
+            for (level *level = self->levels; level < self->levels + self->depth; level++)
+                dbn_copy(dbn_row(level->awake, r), dbn_row(level->rival, r),
+                         dbn_upto(level->awake.cols));
+        }
+    }
+}
+
+/* Teaches the recognition layers to undo a pass down from the chain's last visible sample. */
+static void learn_asleep(up_down *self, dbn_context *context, const dbn_batch *batch,
+                         dbn_matrix sample, dbn_gradient *gradients) {
+    dbn_goal goal = {.targets =
+                         dbn_join_label(context, batch, sample, self->dream.cols, self->dream),
+                     .row_weights = batch->row_weights};
+    for (size_t i = self->depth; i-- > 0;) {
+        level *level = &self->levels[i];
+        dbn_matrix below = dbn_top(level->asleep, sample.rows);
+        draw_through(context, &level->generation, goal.targets, below);
+        gradients[i] = dbn_predict(context, &level->recognition, below, goal);
+        goal.targets = below;
+    }
 }
 
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
                       dbn_gradient *gradients) {
     up_down *self = state;
     size_t depth = self->depth, rows = input.rows;
-    dbn_goal goal = {.targets = input, .row_weights = batch->row_weights, .scored = true};
+    bool reweighs = self->draws > 1;
+    if (reweighs) wake_by_weight(self, context, batch, input);
+    dbn_matrix below = input;
     for (size_t i = 0; i < depth; i++) {
         level *level = &self->levels[i];
-        gradients[depth + i] =
-            sample_and_teach(context, &level->recognition, &level->generation, level->awake, goal);
-        goal.targets = dbn_top(level->awake, rows);
+        dbn_matrix above = dbn_top(level->awake, rows);
+        dbn_goal goal = {.targets = above, .row_weights = batch->row_weights};
+        if (reweighs) gradients[i] = dbn_predict(context, &level->recognition, below, goal);
+        else draw_through(context, &level->recognition, below, above);
+        goal.targets = below, goal.scored = true;
+        gradients[depth + i] = dbn_predict(context, &level->generation, above, goal);
+        below = above;
     }
 
     dbn_gradient *top = &gradients[2 * depth];
-    dbn_matrix joined =
-        dbn_join_label(context, batch, goal.targets, self->dream.cols, self->top_visible);
+    dbn_matrix joined = dbn_join_label(context, batch, below, below.cols, self->top_visible);
     dbn_matrix code = dbn_contrastive.run(self->top, context, batch, joined, top);
-
-    /* The chain's last visible sample, without its label. */
-    goal.targets = dbn_join_label(context, batch, dbn_rows(top->inputs, rows, rows),
-                                  self->dream.cols, self->dream);
-    goal.scored = false;
-    for (size_t i = depth; i-- > 0;) {
-        level *level = &self->levels[i];
-        gradients[i] =
-            sample_and_teach(context, &level->generation, &level->recognition, level->asleep, goal);
-        goal.targets = dbn_top(level->asleep, rows);
-    }
+    if (!reweighs) learn_asleep(self, context, batch, dbn_rows(top->inputs, rows, rows), gradients);
     return code;
 }
 
@@ -82,5 +154,4 @@ static void after_step(void *state, dbn_context *context) {
     dbn_contrastive.after_step(((up_down *)state)->top, context);
 }
 
-const dbn_objective dbn_up_down = {"up_down", DBN_SCHEMA(DBN_CONTRASTIVE_SETTINGS), create, run,
-                                   after_step};
+const dbn_objective dbn_up_down = {"up_down", DBN_SCHEMA(SETTINGS), create, run, after_step};
