@@ -3,7 +3,7 @@
 import functools
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -49,6 +49,11 @@ class Profile:
         """Each column's extremes, moments and counts."""
         own = [summarise(table, self.allow_nan, rows) for table, rows in self._parts()]
         return merge_summaries(self.ranks.gather(merge_summaries(own)))
+
+    @functools.cached_property
+    def labelled(self) -> "Profile":
+        """That of the labelled rows alone, which limit how much detail can be learned."""
+        return replace(self, unlabelled=None)
 
     @functools.cached_property
     def spread(self) -> np.ndarray:

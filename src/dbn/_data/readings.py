@@ -122,9 +122,11 @@ def _group_starts(readings: np.ndarray, profile: Profile) -> set[int]:
 
 
 def _bounds(readings: Sequence[str], profile: Profile) -> np.ndarray | None:
-    clips, summary = np.array([READINGS[name].clips for name in readings]), profile.summary
+    clips = np.array([READINGS[name].clips for name in readings])
     if not clips.any():
         return None
+    summary = profile.labelled.summary  # no label says what happens beyond these rows
+    clips &= summary.present > 0
     margin = MARGIN * np.where(clips, summary.most - summary.least, 0)
     return np.where(clips, [summary.least - margin, summary.most + margin], [[-np.inf], [np.inf]])
 
