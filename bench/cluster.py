@@ -1,9 +1,8 @@
 """Bytes that MPI training exchanges, and a projection to many nodes. mnist.py times real ranks."""
 
-from common import interleave, report, run_parts
+from common import DBN_RECIPE, interleave, report, run_parts
 
 import dbn
-from dbn._cli.demo import MNIST_RECIPE
 from dbn._training.team import LEAST_SHARDED_BATCH
 
 NETWORKS = {"10 Gbit/s": (1.25e9, 30e-6), "100 Gbit/s": (12.5e9, 2e-6)}  # bytes a second, latency
@@ -11,8 +10,8 @@ NETWORKS = {"10 Gbit/s": (1.25e9, 30e-6), "100 Gbit/s": (12.5e9, 2e-6)}  # bytes
 
 def projection() -> None:
     """Project the throughput of the MNIST recipe's fine-tuning, with one thread on each node."""
-    (X, y, _, _), whole = dbn.datasets.load_mnist(), MNIST_RECIPE["batch_size"]
-    model = dbn.DBNClassifier(**MNIST_RECIPE | {"pretrain": None, "n_epochs": 1}, n_jobs=1)
+    (X, y, _, _), whole = dbn.datasets.load_mnist(), DBN_RECIPE["batch_size"]
+    model = dbn.DBNClassifier(**DBN_RECIPE | {"pretrain": None, "n_epochs": 1}, n_jobs=1)
 
     def row_seconds(batch: int) -> float:
         return (

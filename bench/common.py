@@ -5,13 +5,14 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
 
+import dbn
 import dbncore
 from dbn._engine.threads import available_threads
 
@@ -22,6 +23,25 @@ PUBLISHING = "--publish" in sys.argv
 
 Row = dict[str, Any]
 remembered = joblib.Memory(HERE / "cache", verbose=0).cache  # delete that folder to start afresh
+
+# The paper's network with modern fine-tuning, chosen on the last 10,000 training images of MNIST.
+DBN_RECIPE: Row = {
+    "hidden_layer_sizes": (500, 500, 1000),
+    "pretrain": dbn.Pretraining(batch_size=100),
+    "pretrain_epochs": 4,
+    "n_epochs": 12,
+    "batch_size": 200,
+    "learning_rate": 0.003,
+    "input_dropout": 0.2,
+    "label_smoothing": 0.1,
+}
+
+
+def each_remembered(function: Callable[..., Any], arguments: Iterable[Sequence[Any]]) -> list[Any]:
+    """Make the calls that are not in the cache yet, one on each core."""
+    return joblib.Parallel(-1, prefer="threads")(
+        joblib.delayed(remembered(function))(*each) for each in arguments
+    )
 
 
 def machine() -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import CORES, mean, median, report, run_parts
+from common import CORES, DBN_RECIPE, mean, median, report, run_parts
 
 import dbn
 from dbn._cli.demo import MNIST_RECIPE
@@ -23,10 +23,8 @@ def _result(started: float, predict: Any) -> tuple[float, float]:
 
 def _ours(seed: int, comm: Any = None, **settings: Any) -> tuple[float, float]:
     own = slice(None) if comm is None else slice(comm.rank, None, comm.size)
-    started, model = (
-        time.perf_counter(),
-        dbn.DBNClassifier(precision="float32", random_state=seed, **settings),
-    )
+    model = dbn.DBNClassifier(**{"precision": "float32"} | settings, random_state=seed)
+    started = time.perf_counter()
     return _result(started, model.fit(X[own], y[own], comm=comm).predict)
 
 
@@ -40,7 +38,7 @@ def _on_two_ranks(seed: int) -> tuple[float, float]:
 def _one_rank(seed: int) -> None:
     from mpi4py import MPI
 
-    result = _ours(seed, MPI.COMM_WORLD, n_jobs=1, **MNIST_RECIPE)
+    result = _ours(seed, MPI.COMM_WORLD, n_jobs=1, **DBN_RECIPE)
     if MPI.COMM_WORLD.rank == 0:
         print(json.dumps(result))
 
@@ -49,14 +47,14 @@ def _pytorch(seed: int) -> tuple[float, float]:
     import torch_peer
 
     started = time.perf_counter()
-    return _result(started, torch_peer.train_dbn(X, y, MNIST_RECIPE, seed))
+    return _result(started, torch_peer.train_dbn(X, y, DBN_RECIPE, seed))
 
 
 def job() -> None:
     """Run every contender on each seed in turn."""
     contenders = {
-        "recipe, one thread": lambda seed: _ours(seed, n_jobs=1, **MNIST_RECIPE),
-        f"recipe, {CORES} threads": lambda seed: _ours(seed, **MNIST_RECIPE),
+        "recipe, one thread": lambda seed: _ours(seed, n_jobs=1, **DBN_RECIPE),
+        f"recipe, {CORES} threads": lambda seed: _ours(seed, **DBN_RECIPE),
         "recipe, two MPI ranks of one thread": _on_two_ranks,
         f"recipe in PyTorch, {CORES} threads": _pytorch,
         f"`DBNClassifier()`, {CORES} threads": _ours,
@@ -77,7 +75,13 @@ def job() -> None:
     report("mnist", rows, results)
 
 
+def demo() -> None:
+    """Run the recipe of `dbn demo mnist`."""
+    times, errors = np.transpose([_ours(seed, **MNIST_RECIPE) for seed in SEEDS])
+    report("mnist-demo", [{"test error, %": mean(errors), "seconds": median(times, 0)}], errors)
+
+
 if __name__ == "__main__" and sys.argv[1:2] == ["rank"]:
     _one_rank(int(sys.argv[2]))
 elif __name__ == "__main__":
-    run_parts(job)
+    run_parts(job, demo)

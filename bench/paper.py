@@ -1,4 +1,4 @@
-"""The experiments of Bengio, Lamblin, Popovici and Larochelle (2007).
+"""The experiments of Bengio, Lamblin, Popovici and Larochelle (2007), with modern training.
 
 Every finished fit is kept in bench/cache, so an interrupted run goes on where it stopped.
 """
@@ -9,26 +9,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-from common import Row, mean, median, remembered, report, run_parts, seconds, words
+from common import DBN_RECIPE, Row, each_remembered, mean, report, run_parts, words
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import dbn
-from dbn._cli.demo import MNIST_RECIPE
 
 SEEDS = range(3)
 mnist = functools.cache(dbn.datasets.load_mnist)
-
-
-def _each(function: Any, arguments: Any) -> list[Any]:
-    return joblib.Parallel(-1, prefer="threads")(
-        joblib.delayed(remembered(function))(*each) for each in arguments
-    )
 
 
 def _grid(**choices: list[Any]) -> list[Row]:
@@ -50,11 +42,11 @@ def _mnist_error(settings: Row, seed: int, validating: bool) -> float:
 def _mnist_rows(plans: dict[str, tuple[Row, list[Row]]]) -> list[Row]:
     """Choose among each plan's candidates on validation rows, then retrain on all 60,000."""
     trials = [(base | each, 0, True) for base, options in plans.values() for each in options]
-    errors, chosen = iter(_each(_mnist_error, trials)), {}
+    errors, chosen = iter(each_remembered(_mnist_error, trials)), {}
     for name, (_, options) in plans.items():
         chosen[name] = min(((next(errors), option) for option in options), key=lambda pair: pair[0])
     trials = [(plans[name][0] | chosen[name][1], s, False) for name in plans for s in SEEDS]
-    tests = np.reshape(_each(_mnist_error, trials), (len(plans), -1))
+    tests = np.reshape(each_remembered(_mnist_error, trials), (len(plans), -1))
     return [
         {
             "network": name,
@@ -90,28 +82,11 @@ def table2() -> None:
             top = 20 if table == "top20" else 1000 if name in ("DBN", "shallow") else 500
             sizes = (top,) if name == "shallow" else (500, 500, top)
             options = [*steps, patient] if name == "shallow" else steps
-            plans[name] = MNIST_RECIPE | method | {"hidden_layer_sizes": sizes}, options
+            plans[name] = DBN_RECIPE | method | {"hidden_layer_sizes": sizes}, options
         rows = _mnist_rows(plans)
         for row, figure in zip(rows, figures, strict=True):
             row |= {"chosen": titles[row["chosen"]], "paper, %": figure}
         report(table, rows, timed=False)
-
-
-def few_labels() -> None:
-    """Train on some random MNIST labels and the other rows unlabelled, with nothing set."""
-    (X, y, X_test, y_test), rows = mnist(), []
-    for n_labels in (1000, 100):
-        errors, times = [], []
-        for seed in SEEDS:
-            labelled, rest = np.split(np.random.default_rng(seed).permutation(len(X)), [n_labels])
-            model = dbn.DBNClassifier(random_state=seed)
-            fit = functools.partial(model.fit, X[labelled], y[labelled], X_unlabeled=X[rest])
-            times.append(seconds(fit))
-            errors.append(100 - 100 * model.score(X_test, y_test))
-        rows.append(
-            {"labels": n_labels, "test error, %": mean(errors), "seconds": median(times, 0)}
-        )
-    report("few-labels", rows)
 
 
 TABLE1: dict[str, Row] = {
@@ -184,7 +159,7 @@ def _small_table(
     rows, plans = [], {name: [base | each for each in SMALL_GRID] for name, base in methods.items()}
     for name, candidates in (plans | {peer: [None]}).items():
         trials = [(problem, split, settings) for split in splits for settings in candidates]
-        losses = np.reshape(_each(_small_losses, trials), (len(splits), -1, 3))
+        losses = np.reshape(each_remembered(_small_losses, trials), (len(splits), -1, 3))
         best = losses[np.arange(len(splits)), losses[:, :, 1].argmin(axis=1)].T
         rows.append(
             {"model": name}
@@ -221,4 +196,4 @@ def table1() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(table1, table2, few_labels)
+    run_parts(table1, table2)

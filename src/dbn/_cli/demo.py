@@ -11,19 +11,21 @@ from dbn._cli.output import progress, report
 
 # Chosen on the last 10,000 training images. bench/mnist.py measures it.
 MNIST_RECIPE = {
-    "hidden_layer_sizes": (500, 500, 1000),
+    "hidden_layer_sizes": (1000, 500),
+    "hidden": "relu",
     "pretrain": dbn.Pretraining(batch_size=100),
-    "pretrain_epochs": 4,
-    "n_epochs": 12,
+    "consistency": 0.22,
+    "n_epochs": 40,
     "batch_size": 200,
-    "learning_rate": 0.003,
-    "input_dropout": 0.2,
-    "label_smoothing": 0.1,
+    "learning_rate": 0.002,
+    "input_dropout": 0,
+    "label_smoothing": 0,
+    "precision": "int8",
 }
 
 
 def demo(options: Namespace) -> None:
-    """Pretrain and fine-tune a deep belief network on digits, and print its test error."""
+    """Train a classifier on digits, and print its test error."""
     if options.data_set == "mnist":
         X, y, X_test, y_test = dbn.datasets.load_mnist()
     else:
