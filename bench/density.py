@@ -23,11 +23,11 @@ def _load(name: str) -> list[np.ndarray]:
     return [np.loadtxt(path, np.uint8, delimiter=",") for path in paths]
 
 
-def _figures(model: Any, X_test: np.ndarray) -> Row:
+def _figures(model: Any, X_test: np.ndarray, **scoring: int) -> Row:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", dbn.UnreliableEstimateWarning)
         log_z = model.log_partition(reverse_from=X_test)
-        forward = model.score(X_test)
+        forward = model.score_samples(X_test, **scoring).mean()
     forward += model._network.log_partition.result.value - log_z.value
     reverse = forward + log_z.value - (log_z.reverse or log_z.value)
     return {
@@ -97,31 +97,39 @@ def sets() -> None:
     report("density", rows)
 
 
-def mnist() -> None:
-    """MNIST with each pixel drawn once from its grey level."""
+def _binarised_mnist() -> list[np.ndarray]:
+    """Return the training images, their labels and the test images. Each pixel is drawn once."""
     X, y, X_test, _ = dbn.datasets.load_mnist()
-    rng, rows = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
     X, X_test = (rng.random(part.shape, np.float32) * 255 < part for part in (X, X_test))
-    for model in (dbn.RBM(500), dbn.DBN((200, 500))):
-        name, took = repr(model), seconds(lambda m=model: m.set_params(random_state=0).fit(X))
-        rows.append({"model": f"`{name}`", **_figures(model, X_test), "seconds": f"{took:.0f}"})
+    return [X, y, X_test]
+
+
+def mnist() -> None:
+    """RBMs and DBNs with nothing set, and a DBN whose settings were chosen on validation rows."""
+    (X, _, X_test), rows = _binarised_mnist(), []
+    tuned = dbn.DBN((500, 500), pretrain_epochs=(30, 10), n_epochs=40, learning_rate=0.003)
+    for name, model, scoring in [
+        ("`RBM(500)`", dbn.RBM(500), {}),
+        ("`RBM(200)`", dbn.RBM(200), {}),
+        ("`DBN((200, 500))`", dbn.DBN((200, 500)), {}),
+        ("tuned DBN, scored with 500 draws", tuned, {"n_draws": 500}),
+    ]:
+        took = seconds(lambda m=model: m.set_params(random_state=0).fit(X))
+        rows.append({"model": name, **_figures(model, X_test, **scoring), "seconds": f"{took:.0f}"})
     report("density-mnist", rows)
-    X, y, rows = X[y < 2], y[y < 2], []
-    difference = X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)
-    threshold = (X[y == 1].mean(axis=0) + X[y == 0].mean(axis=0)) @ difference / 2
-    for seed in range(1):
-        drawn = dbn.RBM(random_state=seed).fit(X).sample(1000)
-        shares = (np.mean(part @ difference > threshold) for part in (X, drawn))
-        rows.append(
-            dict(
-                zip(
-                    ["ones in the data", "in the samples"],
-                    map("{:.2f}".format, shares),
-                    strict=True,
-                )
-            )
-        )
-    report("zeros-and-ones", rows, timed=False)
+
+
+def zeros_and_ones() -> None:
+    """Compare the share of ones in the data and in samples, for a model of these two digits."""
+    X, y, _ = _binarised_mnist()
+    zero, one = (X[y == digit].mean(axis=0) for digit in (0, 1))
+    drawn = dbn.RBM(random_state=0).fit(X[y < 2]).sample(1000)
+    row = {
+        name: f"{np.mean((part - (zero + one) / 2) @ (one - zero) > 0):.2f}"
+        for name, part in {"ones in the data": X[y < 2], "in the samples": drawn}.items()
+    }
+    report("zeros-and-ones", [row], timed=False)
 
 
 def _mixture(kind: str, n_modes: int, n_columns: int, rng: np.random.Generator) -> tuple[Any, ...]:
@@ -221,4 +229,4 @@ def checks() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(sets, mnist, mixtures, checks)
+    run_parts(sets, mnist, zeros_and_ones, mixtures, checks)

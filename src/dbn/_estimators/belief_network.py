@@ -19,7 +19,8 @@ from dbn._types import ArrayLike, Auto, PerLayer, RandomState
 class DBN(Generative):
     """A deep belief network: directed layers under an RBM (Hinton, Osindero and Teh, 2006).
 
-    `n_epochs` counts epochs of up-down fine-tuning, of which there are none by default.
+    `n_epochs` counts epochs of up-down fine-tuning. "auto" is a tenth as many as pretrain the top
+    layer by maximum likelihood, up to 15, and none with `sampler="cd"` or when layers are added.
     `batch_size`, `optimizer`, `momentum`, `weight_decay` and `learning_rate_schedule` apply to
     pretraining too, and may be lists with a value for each layer.
     """
@@ -33,7 +34,7 @@ class DBN(Generative):
     pretrain_learning_rate: PerLayer[float] | Auto = "auto"
     schedule: str = "greedy"
     conditional: bool = False
-    n_draws: int = 1
+    n_draws: int | Auto = "auto"
 
     coefs_, intercepts_ = COEFS, INTERCEPTS
 

@@ -10,7 +10,8 @@ PARAMETERS = {
     "conditional": """Give the top RBM the class label `y` as well, so that `sample` can draw from
         one class.""",
     "n_draws": """Upward passes for each row in fine-tuning. More than one is reweighted wake-sleep,
-        which raises the likelihood itself and not its simplest bound.""",
+        which raises the likelihood itself and not its simplest bound. "auto" is 5, or 1 with
+        `sampler="cd"` or relu units.""",
     "class_weight": 'A weight for each class, as a dict, or "balanced".',
     "visible": """Unit type of the columns: one name, a list of them, or a dict by column. "auto"
         reads the data and scales it; `visible_` says what it chose. The types are "bernoulli",

@@ -53,7 +53,6 @@ class Options:
 
     kind: Kind
     conditional: bool
-    n_draws: int
     class_weight: dict[object, float] | str | None
     pretrain: Pretraining | None
     simultaneous: bool
@@ -84,6 +83,7 @@ class Options:
 class Arguments(Options):
     """All the arguments. A tuple has one entry for each hidden layer, or one for them all."""
 
+    n_draws: int | None
     penalty: Penalty | None
     missing: str | None
     label_smoothing: float | None
@@ -311,7 +311,7 @@ def check_arguments(kind: Kind, own: Given) -> Arguments:
     arguments = Arguments(
         kind=kind,
         conditional=flag("conditional", given["conditional"]),
-        n_draws=whole("n_draws", given["n_draws"], most=10_000),
+        n_draws=_unless_auto(given["n_draws"], lambda value: whole("n_draws", value, most=10_000)),
         class_weight=_class_weight(given["class_weight"]),
         pretrain=read_pretrain(given["pretrain"]),
         simultaneous=choice("schedule", given["schedule"], ("greedy", "simultaneous")) != "greedy",

@@ -38,6 +38,7 @@ class Config:
     shapes: tuple[Shape, ...]  # of the hidden layers
     sampler: str | Tempering
     gibbs_steps: int
+    n_draws: int
     centered: bool
     precision: str
     penalty: Penalty
@@ -196,11 +197,6 @@ def members_of(state: State) -> int:
     return 1 if state.inherited else state.n_members
 
 
-def _is_wasted(state: State, dataset: Dataset) -> bool:
-    """Tell whether pretraining has no rows to see that an ensemble will not learn from anyway."""
-    return members_of(state) > 1 and not any(dataset.ranks.gather(bool(dataset.profile.unlabelled)))
-
-
 def _member_shapes(shapes: Sequence[Shape], count: int) -> tuple[Shape, ...]:
     if count == 1:
         return tuple(shapes)
@@ -284,9 +280,8 @@ def _pretraining(
         rule: Rule = partial(defaults.for_pretraining, shapes[index], method, n_rows)
         if arguments.models_density:
             rule = _density_rule(arguments, shapes, index, asked, dataset)
-        elif arguments.predicts and (
-            dataset.profile.is_wide_and_sparse or _is_wasted(state, dataset)
-        ):
+        elif arguments.predicts and (dataset.profile.is_wide_and_sparse or members_of(state) > 1):
+            # Neither gains by it, even with unlabelled rows.
             asked = replace(asked, n_epochs=asked.n_epochs or 0)
         asked = replace(asked, batch_size=asked.batch_size or batch_size)
         descents.append(resolve_descent(asked, rule))
@@ -296,10 +291,18 @@ def _pretraining(
     return (descents[first + defaults.least_stable(shapes[first:])],) * len(shapes)
 
 
+def _tunes_unasked(arguments: Arguments, shapes: Sequence[Shape], state: State) -> bool:
+    """Tell whether a DBN is fine-tuned: a new one, or one that can go on in no other way."""
+    is_untied = state.inherited == len(shapes) and "generative0" in state.network.layers
+    by_likelihood = _maximises_likelihood(arguments, arguments.sampler, shapes)
+    return by_likelihood and len(shapes) > 1 and (is_untied or not state.inherited)
+
+
 def _up_down(
     arguments: Arguments,
     shapes: tuple[Shape, ...],
     pretraining: Sequence[Descent],
+    state: State,
     dataset: Dataset,
 ) -> Descent:
     """Go on as the least stable layer was pretrained, in all that was not asked for."""
@@ -308,7 +311,8 @@ def _up_down(
     shared = {name: _or(getattr(asked, name), getattr(pretraining[index], name)) for name in SHARED}
     asked = replace(asked, **shared)
     for_rbm = _density_rule(arguments, shapes, index, asked, dataset)
-    return resolve_descent(asked, lambda batch_size: defaults.for_up_down(for_rbm(batch_size)))
+    n_epochs = pretraining[-1].n_epochs if _tunes_unasked(arguments, shapes, state) else 0
+    return resolve_descent(asked, lambda size: defaults.for_up_down(for_rbm(size), n_epochs))
 
 
 def can_blend(shapes: Sequence[Shape], n_outputs: int) -> bool:
@@ -349,7 +353,7 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         arguments = _without_other_noise(arguments)
     if arguments.kind == "dbn":
         pretraining = _pretraining(arguments, shapes, None, state, dataset)
-        descent = _up_down(arguments, shapes, pretraining, dataset)
+        descent = _up_down(arguments, shapes, pretraining, state, dataset)
     else:
         rule = _density_rule(arguments, shapes, 0, arguments.descent[0], dataset)
         if arguments.kind == "autoencoder":
@@ -381,7 +385,10 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     return Config(
         sampler=arguments.sampler or ("pcd" if by_likelihood else "cd"),
         gibbs_steps=arguments.gibbs_steps
-        or (defaults.gibbs_steps_for(shapes) if by_likelihood else 1),
+        or (
+            defaults.gibbs_steps_for(shapes, dataset.expected(dataset.rows)) if by_likelihood else 1
+        ),
+        n_draws=arguments.n_draws or (defaults.DRAWS if by_likelihood else 1),
         centered=_or(arguments.centered, by_likelihood),
         precision=arguments.precision
         or choose_precision(shapes, [*pretraining, descent], state, dataset),

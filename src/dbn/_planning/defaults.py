@@ -8,6 +8,8 @@ from dbn._engine.units import UNITS, Side, gaussian_units, is_bounded, size_of, 
 from dbn._options import AdaptiveDecay
 from dbn._planning.arguments import Request
 
+ROWS_FOR_MORE_UPDATES = 10_000
+DRAWS = 5  # for each row, in reweighted wake-sleep
 MANY_WORKERS, BATCH_FOR_MANY_WORKERS = 4, 32
 LEAST_BATCH_FOR_MOMENTUM = 64  # below it the velocity would cost as much as the gradient
 
@@ -82,11 +84,13 @@ def for_likelihood(shape: Shape, n_rows: int, asked: Request, batch_size: int | 
     """Train an RBM that is itself the model, with a persistent chain for each row of a batch."""
     batch_size = batch_size or min(n_rows, 128)
     steps = min(150 * math.sqrt(n_rows), 25_000, max(3000, 6e9 / shape.n_weights))
+    if n_rows >= ROWS_FOR_MORE_UPDATES:  # a Gibbs step costs half an update
+        steps *= (1 + _affordable_gibbs_steps([shape])) / 2
     # Adam moves every weight alike, so a wide layer's energies move further.
     rate = min(0.02, 2.5 / size_of(shape.visible)) / _swing(shape)
     if shape.hidden[0][0] == "drelu":  # measured on alignments, where a site sets one unit of many
         n_variables = sum(1 if UNITS[name].one_hot else count for name, count in shape.visible)
-        rate, steps = min(0.02, 2.5 / n_variables) / _swing(shape), min(steps, 3500)
+        rate, steps = min(0.05, 2.5 / n_variables) / _swing(shape), min(steps, 2200)
     if not is_bounded(shape.hidden):
         rate /= 5
     if n_gaussian := int(gaussian_units(shape.visible).sum()):  # which the precisions magnify
@@ -109,11 +113,15 @@ def for_likelihood(shape: Shape, n_rows: int, asked: Request, batch_size: int | 
     )
 
 
-def gibbs_steps_for(shapes: Sequence[Shape]) -> int:
-    """Let small RBMs' chains go further between updates: where they mix slowly it gains a nat."""
+def _affordable_gibbs_steps(shapes: Sequence[Shape]) -> int:
+    return _within(1e5 / max(shape.n_weights for shape in shapes), 1, 3)
+
+
+def gibbs_steps_for(shapes: Sequence[Shape], n_rows: int) -> int:
+    """Let small RBMs' chains go further between updates, unless the rows bear more updates."""
     if any(shape.hidden[0][0] == "drelu" for shape in shapes):  # whose two modes mix slowly
         return 5
-    return _within(1e5 / max(shape.n_weights for shape in shapes), 1, 3)
+    return 1 if n_rows >= ROWS_FOR_MORE_UPDATES else _affordable_gibbs_steps(shapes)
 
 
 def for_density(shape: Shape, n_rows: int, batch_size: int | None) -> Defaults:
@@ -177,10 +185,12 @@ def for_unrolled(shapes: Sequence[Shape], n_rows: int, batch_size: int | None) -
     return Defaults("adam", batch_size, n_epochs, sgd_rate, _rectifier_rate(shapes))
 
 
-def for_up_down(for_rbm: Defaults) -> Defaults:
+def for_up_down(for_rbm: Defaults, pretrain_epochs: int) -> Defaults:
     """Fine-tune a DBN as a generative model: gently, since every layer is already trained."""
     return for_rbm._replace(
-        n_epochs=0, sgd_rate=for_rbm.sgd_rate / 5, adaptive_rate=for_rbm.adaptive_rate / 5
+        n_epochs=min(15, pretrain_epochs // 10),  # more would overfit few rows
+        sgd_rate=for_rbm.sgd_rate / 5,
+        adaptive_rate=for_rbm.adaptive_rate / 5,
     )
 
 

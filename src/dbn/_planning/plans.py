@@ -93,7 +93,7 @@ def _up_down(config: Config, dataset: Dataset) -> list[Step]:
         steps.append(NewCopy("filler", "hidden0"))  # which is about to stop being an RBM
     generative = [f"generative{index}" for index in range(len(recognition))]
     steps += [NewCopy(*pair, mirrored=True) for pair in zip(generative, recognition, strict=True)]
-    if (draws := config.options.n_draws) > 1 and not all(has_energy(*s) for s in config.shapes):
+    if (draws := config.n_draws) > 1 and not all(has_energy(*s) for s in config.shapes):
         raise ValueError("relu units have no exact energy to weigh draws by. Use n_draws=1.")
     objective = UpDown(**vars(contrastive(config, config.descent)), draws=draws)
     stages = [*feed(config), Stage(objective, [*recognition, *generative, top], learns=True)]

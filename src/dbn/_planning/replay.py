@@ -31,6 +31,7 @@ def as_arguments(config: Config, given: Given) -> dict[str, object]:
         "pretrain_learning_rate": _one_or_each(descent.learning_rate for descent in pretraining),
         "sampler": config.sampler,
         "gibbs_steps": config.gibbs_steps,
+        "n_draws": config.n_draws,
         "centered": config.centered,
         "precision": config.precision,
         "early_stopping": config.early_stopping,
