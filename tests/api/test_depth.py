@@ -1,5 +1,7 @@
 """Unlabelled rows help, pretraining keeps the signal alive, and a DBN's bound tightens."""
 
+import functools
+
 import numpy as np
 import pytest
 from oracles import Twin, states
@@ -60,3 +62,32 @@ def test_the_bound_rises_to_the_exact_likelihood(rng):
     assert gaps[0] > gaps[1] + 0.1
     assert gaps[1] > gaps[2] > -0.01
     assert gaps[2] < 0.02
+
+
+def test_a_wide_enough_layer_starts_from_the_distribution_below(rng):
+    X = rng.random((300, 6)) < rng.random((300, 1))
+    alone = dbn.DBN((3,), pretrain_epochs=40, **FIXED).fit(X)
+    stacked = dbn.DBN((3, 6), pretrain_epochs=(40, 0), **FIXED).fit(X)
+    assert stacked.score(X) == pytest.approx(alone.score(X), abs=1e-4)
+
+
+def test_a_new_dbn_is_fine_tuned_unasked_and_a_grown_one_keeps_its_layers(digits):
+    X, settings = digits[0] > 7, {"pretrain_epochs": 100, "warm_start": True, **FIXED}
+    model = dbn.DBN((12, 12), **settings).fit(X)
+    assert (model.config_["n_epochs"], model.config_["n_draws"]) == (10, 5)
+    assert model.score(X) > dbn.DBN((12, 12), n_epochs=0, **settings).fit(X).score(X)
+    first = model.coefs_[0].copy()
+    model.set_params(hidden_layer_sizes=(12, 12, 5), pretrain_epochs=10).fit(X)
+    np.testing.assert_array_equal(model.coefs_[0], first)
+    assert not np.array_equal(model.fit(X).coefs_[0], first)
+    assert dbn.DBN((4, 4), sampler="cd", **settings).fit(X[:50]).config_["n_epochs"] == 0
+
+
+def test_unlabelled_rows_neither_add_detail_to_a_table_nor_widen_its_range(rng):
+    X = rng.normal(size=(3000, 2))
+    X[200:210, 0] = 12
+    fit = functools.partial(dbn.DBNRegressor(n_epochs=5, **FIXED).fit, X[:200], X[:200, 0])
+    n_units = len(fit().coefs_[0])
+    model = fit(X_unlabeled=X[200:])
+    assert len(model.coefs_[0]) <= n_units
+    assert model.predict([[9, 0]]) == model.predict([[12, 0]])

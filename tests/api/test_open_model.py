@@ -242,3 +242,15 @@ def test_declared_categories_give_an_unseen_letter_a_score(rng, coded):
 def test_an_alignment_of_numbers_draws_a_hint(rng):
     with pytest.warns(UserWarning, match=r"categories=range\(0, 21\)"):
         dbn.RBM(2, n_epochs=1).fit(rng.integers(21, size=(50, 12)))
+
+
+def test_the_automatic_penalty_keeps_unrelated_columns_apart(rng):
+    X, X_test = rng.random((2, 400, 40)) < 0.5
+
+    def fitted(**settings):
+        return dbn.RBM(10, n_epochs=100, random_state=0, **settings).fit(X)
+
+    automatic, without = fitted(), fitted(penalty=None)
+    assert automatic.config_["penalty"].l1 > 0
+    assert automatic.score(X_test) > without.score(X_test)
+    assert fitted(sampler="cd").config_["penalty"] is None

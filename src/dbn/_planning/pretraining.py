@@ -79,7 +79,10 @@ def new_hidden_layer(config: Config, index: int, state: State, dataset: Dataset)
     if (activity := config.penalty.activity) is not None:
         start = inputs_for_means(shape.hidden, np.full(size_of(shape.hidden), activity), 10_000)
         head_start = float(start[0] - resting_inputs(shape.hidden)[0])
-    is_new_top = options.kind == "dbn" and 0 < index == state.inherited
+    rests_on_an_rbm = index == state.inherited or (
+        config.maximises_likelihood and not (options.simultaneous or dataset.streaming)
+    )
+    is_tied = options.kind == "dbn" and index > 0 and rests_on_an_rbm
     return NewLayer(
         f"hidden{index}",
         *shape,
@@ -87,7 +90,7 @@ def new_hidden_layer(config: Config, index: int, state: State, dataset: Dataset)
         feed=feed(config, index) if index else [],
         n_rows=dataset.total(dataset.with_unlabelled(dataset.rows)),
         head_start=head_start,
-        tied_to=f"hidden{index - 1}" if is_new_top else None,
+        tied_to=f"hidden{index - 1}" if is_tied else None,
         n_members=config.n_members,
     )
 

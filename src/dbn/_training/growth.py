@@ -61,7 +61,8 @@ def _tie(layer: Layer, below: Layer) -> None:
     The model's distribution is then unchanged and its bound tight; training releases the tie.
     """
     count = below.n_visible
-    if below.visible != ((layer.hidden[0][0], count),) or layer.n_hidden < count:
+    has_the_units = below.visible == ((layer.hidden[0][0], count),) and layer.n_hidden >= count
+    if not has_the_units or layer.visible != below.hidden:  # the latter, if it takes a label too
         return
     layer.weights[:, :count] = below.weights.T
     layer.weights[:, count:] *= 0.1
