@@ -19,8 +19,8 @@ PLAIN_SGD: Row = {
     "batch_size": 50,
     "learning_rate_schedule": "constant",
 }
-CANDIDATES = [(0.2, 1e-5), (0.6, 1e-5), (0.6, 1e-4)]  # fine-tuning's rate and weight decay
-PRETRAIN_RATES = {"rbm": 0.1, "autoencoder": 0.05, "supervised": 0.5}
+CANDIDATES = [(0.3, 1e-5), (1.0, 1e-5), (0.3, 1e-4)]  # fine-tuning's rate and weight decay
+PRETRAIN_RATES = {"rbm": 0.1, "autoencoder": 0.2, "supervised": 0.5}
 
 # The method, its schedule, and the paper's training, validation and test error in each experiment.
 NETWORKS = {

@@ -30,7 +30,7 @@ def _correlations(sequences: pd.DataFrame, weights: np.ndarray | None = None) ->
 def kunitz() -> None:
     """Fit once, with only the unit type and the penalty set."""
     weights = dbn.datasets.sequence_weights(X)
-    model = dbn.RBM(hidden="drelu", penalty=dbn.Penalty(l1_squared=0.27), random_state=0)
+    model = dbn.RBM(hidden="drelu", penalty=dbn.Penalty(l1_squared=0.23), random_state=0)
     took = seconds(lambda: model.fit(X, sample_weight=weights))
     drawn = model.sample(10_000, n_steps=200)
     pearson = np.corrcoef(_correlations(X, weights), _correlations(drawn))[0, 1]

@@ -13,7 +13,7 @@ import dbn
 
 alignment, *contacts = (word for word in sys.argv[1:] if word != "--small")
 X = dbn.datasets.read_alignment(alignment)
-model = dbn.RBM(hidden="drelu", penalty=dbn.Penalty(l1_squared=0.27), random_state=0)
+model = dbn.RBM(hidden="drelu", penalty=dbn.Penalty(l1_squared=0.23), random_state=0)
 if "--small" in sys.argv:
     model.set_params(n_components=16, n_epochs=1)
 model.fit(X, sample_weight=dbn.datasets.sequence_weights(X))

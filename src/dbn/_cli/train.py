@@ -209,7 +209,7 @@ def _announcement(
         reason = "there is no target"
     else:
         reason = f"the target, column {y.name!r}, has {y.nunique()} different values"
-    extra = f" {n_unlabelled} rows with no target join the pretraining." * bool(n_unlabelled)
+    extra = f" {n_unlabelled} rows with no target are used without one." * bool(n_unlabelled)
     return (
         f"Training {ESTIMATORS[kind].__name__} on {n_rows} rows of {n_columns} columns: "
         f"{reason} (--model chooses another).{extra}"

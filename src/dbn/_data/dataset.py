@@ -78,6 +78,11 @@ class Dataset:
             return self.given_validation, self.given_validation.rows
         return None if self.validation is None else (self, self.validation)
 
+    @property
+    def has_unlabelled(self) -> bool:
+        """Whether any rank was given unlabelled rows."""
+        return any(self.ranks.gather(self.profile.unlabelled is not None))
+
     def with_unlabelled(self, rows: np.ndarray) -> np.ndarray:
         """Append the numbers of the unlabelled rows."""
         table, unlabelled = self.profile.table, self.profile.unlabelled

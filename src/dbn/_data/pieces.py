@@ -72,8 +72,7 @@ def ramps(column: int, profile: Profile) -> list[Unit]:
 
     They rise away from the median on both sides, so most are 0 and the core skips them.
     """
-    n_rows = profile.labelled.summary.n_rows
-    n_bins = int(min(MOST_RAMPS, n_rows / ROWS_FOR_A_RAMP / profile.n_numbers))
+    n_bins = int(min(MOST_RAMPS, profile.summary.n_rows / ROWS_FOR_A_RAMP / profile.n_numbers))
     n_bins = min(n_bins, RAMPS_IN_A_TABLE // profile.n_numbers)
     values = _sorted_cells(column, profile)
     edges = np.unique(values)
@@ -139,7 +138,7 @@ def common_levels(column: int, profile: Profile) -> list[Unit]:
             f"X's {profile.table.describe(column)} holds numbers, so it has no levels. "
             "Convert it with astype('category')."
         )
-    counts = profile.labelled.count_values(column)
+    counts = profile.count_values(column)
     total, commonest = sum(counts.values()), sorted(counts, key=lambda v: (-counts[v], v))
     return [
         Unit("bernoulli", False, column, INDICATOR, value, 1, counts[value] / total)

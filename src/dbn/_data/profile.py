@@ -52,7 +52,7 @@ class Profile:
 
     @functools.cached_property
     def labelled(self) -> "Profile":
-        """That of the labelled rows alone, which limit how much detail can be learned."""
+        """That of the labelled rows alone."""
         return replace(self, unlabelled=None)
 
     @functools.cached_property

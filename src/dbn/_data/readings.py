@@ -161,8 +161,8 @@ def _lookups(
     n_units = Counter(unit.column for unit in units)
     return {
         column: level_means(column, profile, supervision)[0]
-        for column, levels in profile.table.levels.items()
-        if readings[column] == "levels" and n_units[column] < len(levels)
+        for column in profile.table.levels
+        if readings[column] == "levels" and n_units[column] < len(profile.count_values(column))
     }
 
 

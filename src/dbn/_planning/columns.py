@@ -74,9 +74,9 @@ def _for_predictor(column: int, profile: Profile, reading: str, detail: str) -> 
     if column in table.times:
         return "time"
     if column in table.levels:
-        n_levels = len(table.levels[column])
-        if detail == "stream" or (detail == "plain" and n_levels <= MOST_LEVELS):
+        if detail == "stream" or (detail == "plain" and len(table.levels[column]) <= MOST_LEVELS):
             return reading
+        n_levels = len(profile.count_values(column))
         names_rows = n_levels >= max(LEAST_NAMES, LEAST_SHARE_NAMED * summary.present[column])
         return "ignored" if names_rows else "levels"
     is_constant = summary.least[column] == summary.most[column]

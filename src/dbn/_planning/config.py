@@ -349,7 +349,7 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     parts = _member_shapes(shapes, count)
     share: float | None = linear_share
     consistency = choose_consistency(arguments, state, dataset)
-    if consistency and any(dataset.ranks.gather(bool(dataset.profile.unlabelled))):
+    if consistency and dataset.has_unlabelled:
         arguments = _without_other_noise(arguments)
     if arguments.kind == "dbn":
         pretraining = _pretraining(arguments, shapes, None, state, dataset)

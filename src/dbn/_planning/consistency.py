@@ -31,10 +31,9 @@ def choose_consistency(arguments: Arguments, state: State, dataset: Dataset) -> 
         )
     if arguments.consistency is not None:
         return arguments.consistency
-    has_unlabelled = any(dataset.ranks.gather(dataset.profile.unlabelled is not None))
     is_classifier = arguments.kind == "classifier"
     suits = can_apply and is_classifier and state.images and not dataset.streaming
-    return USUAL_CONSISTENCY if suits and has_unlabelled else 0.0
+    return USUAL_CONSISTENCY if suits and dataset.has_unlabelled else 0.0
 
 
 def epoch_rows(dataset: Dataset) -> np.ndarray:

@@ -47,7 +47,11 @@ def new_state(arguments: Arguments, dataset: Dataset, seed: int) -> State:
     if dataset.streaming:
         _warn_of_short_start(network, dataset)
     images = arguments.predicts and are_images(encoding.side, profile)
-    return State(seed, network, images, tables.members_for(arguments, dataset, images))
+    n_members = tables.members_for(arguments, dataset, images)
+    if n_members > 1 and fills and not images and dataset.has_unlabelled:
+        # An ensemble learns from labels alone, and can use no more detail than those rows show.
+        return new_state(arguments, replace(dataset, profile=profile.labelled), seed)
+    return State(seed, network, images, n_members)
 
 
 def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:

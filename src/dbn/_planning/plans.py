@@ -166,7 +166,11 @@ def _predictor(config: Config, state: State, dataset: Dataset) -> list[Step]:
             linear_phase(network, feed(config), trial_rows(fold.training, dataset), dataset)
             for fold in (config.folds if config.linear_share != 0 else ())
         ]
-        steps.append(Calibrate("fine-tune", config.folds, linears, config.linear_share))
+        smooths = dataset.has_unlabelled and not network.loss.name
+        smoothing_feed = feed(config) if smooths else None
+        steps.append(
+            Calibrate("fine-tune", config.folds, linears, config.linear_share, smoothing_feed)
+        )
     elif config.linear_share:
         linear = linear_phase(network, feed(config), trial_rows(dataset.training, dataset), dataset)
         steps.append(Blend(linear, config.linear_share))

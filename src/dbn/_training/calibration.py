@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_expit, log_softmax, softmax
+from scipy.special import log_expit, log_softmax, softmax, xlogy
 
 from dbn._data.dataset import Dataset
 from dbn._data.targets import Loss
@@ -60,6 +60,18 @@ class HeldOut(NamedTuple):
             losses = errors**2
         total = (self.weights * losses.sum(axis=1)).sum()
         return float(-power * self.weights.sum() * np.log(total + 1e-30))
+
+    def unexplained(self, outputs: np.ndarray) -> float:
+        """Return the log loss or squared error as a share of a constant answer's, up to 1."""
+        if self.labels is None:  # whose targets are centred
+            loss, trivial = (
+                (self.weights[:, None] * errors**2).sum()
+                for errors in (outputs - self.targets, self.targets)
+            )
+        else:
+            totals = np.bincount(self.labels, self.weights)
+            loss, trivial = -self._log_chance(outputs), -xlogy(totals, totals / totals.sum()).sum()
+        return float(loss / trivial) if loss < trivial else 1.0
 
     def linear_share(self, curved: np.ndarray, straight: np.ndarray) -> float:
         """Return the posterior mean under a flat prior, which a few rows cannot push to an end."""

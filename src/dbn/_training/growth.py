@@ -21,7 +21,8 @@ def _input_means(step: NewLayer, network: Network, dataset: Dataset) -> np.ndarr
     if not step.feed:
         return network.encoding.means
     feed = network.bind(step.feed)
-    rows = spread_over(dataset.with_unlabelled(dataset.rows), ROWS_FOR_MEANS)
+    rows = dataset.rows if step.n_members > 1 else dataset.with_unlabelled(dataset.rows)
+    rows = spread_over(rows, ROWS_FOR_MEANS)
     codes = outputs(dataset.data(network.encoding), feed, feed[-1].layers[0].n_hidden, rows=rows)
     means = np.mean(dataset.ranks.gather(codes.mean(axis=0, dtype=np.float64)), axis=0)
     n_labels = size_of(step.visible) - len(means)

@@ -14,6 +14,7 @@ from dbn._model.network import Network
 from dbn._training import growth
 from dbn._training.calibration import HeldOut
 from dbn._training.epochs import Epochs
+from dbn._training.neighbours import neighbours_share, smooth
 from dbn._training.side_by_side import HELD_OUT, SideBySide
 from dbn._training.state import State
 from dbn._training.steps import (
@@ -147,3 +148,8 @@ def _calibrate(step: Calibrate, state: State, dataset: Dataset, parallelism: Par
             _blend(models[0], share, state)
             found += share * (straight - found)
     held_out.calibrate(found, network.layers["output"])
+    if step.smoothing_feed is not None and (
+        share := neighbours_share(held_out.unexplained(found), dataset)
+    ):
+        smooth(network, network.bind(step.smoothing_feed), share, dataset)
+        state.history[-1] = state.history[-1] | {"neighbours_share": share}

@@ -153,6 +153,7 @@ class Calibrate:
     folds: Sequence[Fold]
     linear: Sequence[Phase]  # one for each fold, or none if there is no blend
     share: float | None  # None is found here
+    smoothing_feed: Sequence[Stage[str]] | None  # to the first layer, if neighbours are to count
 
 
 Step = Phase | NewLayer | NewCopy | NewMixture | Forget | ReserveCarriers | Blend | Calibrate
