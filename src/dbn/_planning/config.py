@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dbn._checks import fits_in_memory
 from dbn._data.dataset import Dataset, Fold
 from dbn._engine.restraint import Restraint
 from dbn._engine.settings import Backprop
-from dbn._engine.units import Side, check_facing, has_energy, size_of
+from dbn._engine.units import has_energy
 from dbn._options import Penalty, Pretraining, Tempering, Token
 from dbn._planning import defaults, tables
 from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
@@ -17,12 +16,10 @@ from dbn._planning.consistency import choose_consistency, for_consistency
 from dbn._planning.defaults import Defaults, Shape
 from dbn._planning.inputs import folds_of
 from dbn._planning.restraints import choose_penalty, restraint_for, shapes_features
-from dbn._training.members import sides_of
+from dbn._planning.shapes import can_blend, choose_shapes, members_of, shapes_of_a_member
 from dbn._training.state import State
 from dbn._training.steps import Descent
 from dbn._types import T
-
-COPIES_IN_TRAINING = 2  # at least: the weights, and those to go back to
 
 Rule = Callable[[int | None], Defaults]
 """Gives the defaults of a phase, from its batch size if that is set."""
@@ -63,7 +60,7 @@ class Config:
     @property
     def member_shapes(self) -> tuple[Shape, ...]:
         """The shapes of one member's hidden layers."""
-        return _member_shapes(self.shapes, self.n_members)
+        return shapes_of_a_member(self.shapes, self.n_members)
 
     @property
     def marginalize(self) -> bool:
@@ -115,54 +112,6 @@ def resolve_descent(asked: Request, rule: Rule) -> Descent:
     )
 
 
-def _hidden_sides(arguments: Arguments, state: State, dataset: Dataset) -> list[Side]:
-    """Read `hidden` and the sizes, which must agree with any layers there are."""
-    existing = [layer.hidden for layer in state.network.hidden]
-    n_rows = dataset.expected(dataset.rows)
-    unit, sizes = defaults.layers_for(arguments.predicts, state.images, n_rows)
-    if state.n_members > 1 and not state.images:
-        sizes = tables.sizes_for(replace(arguments, n_members=state.n_members), dataset)
-    if state.inherited:
-        unit, sizes = existing[0][0][0], tuple(side[0][1] for side in existing)
-    sizes, units = arguments.sizes or sizes, list(arguments.hidden or [unit])
-    if not arguments.hidden_is_listed:
-        units *= len(sizes)
-        if arguments.kind == "autoencoder":  # its code is linear, as were those that it outgrew
-            codes = [index for index, side in enumerate(existing) if side[0][0] == "gaussian"]
-            last = len(sizes) - 1
-            units = ["gaussian" if i in (*codes, last) else name for i, name in enumerate(units)]
-    if len(units) != len(sizes):
-        raise ValueError(f"hidden names {len(units)} unit types for {len(sizes)} hidden layers.")
-    sides: list[Side] = [(run,) for run in zip(units, sizes, strict=True)]
-    may_grow = not (existing and dataset.streaming)
-    if (sides[: len(existing)] if may_grow else sides) == existing:
-        return sides
-    if arguments.kind == "rbm":
-        raise ValueError(
-            "n_components and hidden cannot change while training continues. Fit afresh."
-        )
-    raise ValueError(
-        "While training continues, hidden_layer_sizes and hidden cannot change; "
-        "fit with warm_start=True can only add layers on top."
-    )
-
-
-def _shapes(arguments: Arguments, state: State, sides: list[Side]) -> tuple[Shape, ...]:
-    below = [state.network.encoding.side, *sides[:-1]]
-    if arguments.conditional:
-        if len(sides) < 2 or 0 < state.inherited < len(sides):
-            raise ValueError(
-                "conditional=True needs at least two hidden layers, and cannot add more later."
-            )
-        below[-1] += state.network.target_side
-    shapes = tuple(map(Shape, below, sides))
-    for shape in shapes:
-        check_facing(*shape)
-    n_bytes = 4.0 * COPIES_IN_TRAINING * sum(shape.n_weights for shape in shapes)
-    fits_in_memory("Training this model", n_bytes, "Use fewer units.")
-    return shapes
-
-
 def _by_layer(requests: tuple[Request, ...], depth: int) -> tuple[Request, ...]:
     if len(requests) not in (1, depth):
         raise ValueError(
@@ -190,21 +139,6 @@ def _density_rule(
         dataset.expected(dataset.rows),
         asked,
     )
-
-
-def members_of(state: State) -> int:
-    """Count the members that train apart. Once joined, they go on as one network."""
-    return 1 if state.inherited else state.n_members
-
-
-def _member_shapes(shapes: Sequence[Shape], count: int) -> tuple[Shape, ...]:
-    if count == 1:
-        return tuple(shapes)
-    if any(size_of(shape.hidden) % count or not shape.is_rectified for shape in shapes):
-        raise ValueError(
-            f"n_members={count} needs relu hidden layers, whose sizes are multiples of {count}."
-        )
-    return tuple(Shape(*sides_of(f"hidden{i}", *shape, count)) for i, shape in enumerate(shapes))
 
 
 def _missing(arguments: Arguments, state: State, dataset: Dataset) -> str:
@@ -315,11 +249,6 @@ def _up_down(
     return resolve_descent(asked, lambda size: defaults.for_up_down(for_rbm(size), n_epochs))
 
 
-def can_blend(shapes: Sequence[Shape], n_outputs: int) -> bool:
-    """Tell whether the layers are rectifiers that can spare two for each output."""
-    return all(s.is_rectified and size_of(s.hidden) >= 3 * 2 * n_outputs for s in shapes)
-
-
 def _for_many_workers(arguments: Arguments) -> Arguments:
     """Token workers' writes are nearly averaged, so they need more steps and centred RBMs."""
     parallel, n_jobs = arguments.parallelism
@@ -339,14 +268,14 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     """Choose whatever the arguments leave open, from the data's size and kind. Changes nothing."""
     arguments = _for_many_workers(arguments)
     network, n_rows = state.network, dataset.expected(dataset.training)
-    shapes = _shapes(arguments, state, _hidden_sides(arguments, state, dataset))
+    shapes = choose_shapes(arguments, state, dataset)
     linear_share = 0.0 if dataset.streaming else arguments.linear_share or 0.0
     if linear_share and not can_blend(shapes, dataset.supervision.size):
         raise ValueError(
             "linear_share needs relu hidden layers, each of at least six units for each output."
         )
     count, folds, early_stopping = members_of(state), [], dataset.held_out is not None
-    parts = _member_shapes(shapes, count)
+    parts = shapes_of_a_member(shapes, count)
     share: float | None = linear_share
     consistency = choose_consistency(arguments, state, dataset)
     if consistency and dataset.has_unlabelled:

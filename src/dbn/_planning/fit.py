@@ -15,10 +15,11 @@ from dbn._planning import defaults, tables
 from dbn._planning.arguments import Arguments
 from dbn._planning.blend import choose_linear_share
 from dbn._planning.columns import are_images, choose_readings
-from dbn._planning.config import Config, can_blend, members_of, resolve
+from dbn._planning.config import Config, resolve
 from dbn._planning.decay import choose_weight_decay
 from dbn._planning.inputs import with_rows_held_out
 from dbn._planning.restraints import shapes_features
+from dbn._planning.shapes import can_blend, members_of
 from dbn._planning.trials import Trials
 from dbn._training.state import State
 

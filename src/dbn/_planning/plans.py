@@ -10,7 +10,7 @@ from dbn._engine.stages import Stage, fill
 from dbn._engine.units import has_energy
 from dbn._planning import tables
 from dbn._planning.arguments import Kind
-from dbn._planning.config import Config, can_blend
+from dbn._planning.config import Config
 from dbn._planning.connections import connect
 from dbn._planning.consistency import made_consistent
 from dbn._planning.pretraining import (
@@ -24,6 +24,7 @@ from dbn._planning.pretraining import (
     new_output,
     pretraining_steps,
 )
+from dbn._planning.shapes import can_blend
 from dbn._planning.trials import linear_phase, trial_rows
 from dbn._training.state import State
 from dbn._training.steps import (
