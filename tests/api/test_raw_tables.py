@@ -8,6 +8,9 @@ import pandas as pd
 import pytest
 from harness import KINDS, exported, mixed_table, parameters, small
 from scipy import sparse
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import dbn
 from dbn._engine.job import outputs
@@ -200,6 +203,21 @@ def test_wide_sparse_rows_stay_sparse_and_get_one_plain_network(rng):
     np.testing.assert_allclose(encoding.scale, np.mean(X.data**2) ** -0.5)
     names = ("n_members", "linear_share", "input_dropout", "pretrain_epochs")
     assert [config[name] for name in names] == [1, 0, 0, 0]
+
+
+def test_word_counts_are_not_learned_by_heart(rng):
+    words = rng.choice(2000, (2500, 30), p=softmax(-np.log(np.arange(10, 2010))))
+    X = sparse.csr_matrix((np.ones(words.size), words.ravel(), 30 * np.arange(2501)), (2500, 2000))
+    y = X @ rng.normal(size=2000) + rng.normal(size=2500) > 0
+    model, linear = dbn.DBNClassifier(**FIXED), LogisticRegression()
+    own, reference = (
+        log_loss(y[1500:], each.fit(X[:1500], y[:1500]).predict_proba(X[1500:]))
+        for each in (model, linear)
+    )
+    assert own < 1.2 * reference
+    for name in ("n_epochs", "early_stopping", "learning_rate"):
+        again = dbn.DBNClassifier(**FIXED, **{name: model.config_[name]}).fit(X[:1500], y[:1500])
+        np.testing.assert_array_equal(again.coefs_[0], model.coefs_[0], err_msg=name)
 
 
 def test_a_stream_that_starts_with_one_row_is_warned_about_its_scaling():

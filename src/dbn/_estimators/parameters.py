@@ -57,10 +57,10 @@ PARAMETERS = {
     "label_smoothing": """Share of each target's probability spread over all classes. "auto" is 0.05
         for images, and one row's worth for a table.""",
     "early_stopping": """Hold rows out, stop when their loss stops falling, and keep the best
-        epoch's weights. "auto" does so for an ensemble unless the epochs are given, and with
-        `X_val`. In an `RBM` or `DBN` the loss is minus the likelihood, the rows also choose
-        `weight_decay`, and "auto" does all this for maximum likelihood unless the epochs are
-        given.""",
+        epoch's weights. "auto" does so with `X_val`, and for an ensemble or wide sparse input
+        unless the epochs are given. In an `RBM` or `DBN` the loss is minus the likelihood, the
+        rows also choose `weight_decay`, and "auto" does all this for maximum likelihood unless the
+        epochs are given.""",
     "validation_fraction": "Share of rows held out for `early_stopping`, or by each member.",
     "n_iter_no_change": "Epochs without improvement after which `early_stopping` stops.",
     "continuation": '"norm" or a `NormContinuation`, "curriculum" or a `Curriculum`, or None.',

@@ -165,6 +165,9 @@ def _fine_tuning_rule(
             return for_consistency(usual, dataset, batch_size)
         if count > 1 and not state.images:
             return tables.for_members(layers, usual, n_rows)
+        if dataset.profile.is_wide_and_sparse and dataset.held_out:
+            # At the usual rate, the best weights would come and go within the first epoch.
+            return usual._replace(adaptive_rate=usual.adaptive_rate / 10)
         # Joined members have that many more weights into each unit, which Adam moves alike.
         return usual._replace(adaptive_rate=usual.adaptive_rate / state.n_members**2)
 
@@ -311,12 +314,11 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     pretrain = arguments.pretrain
     if pretrain and pretrain.propagation == "auto":
         pretrain = replace(pretrain, propagation="sample" if by_likelihood else "mean")
+    revisited = 0 if dataset.streaming else dataset.total(dataset.rows)
     return Config(
         sampler=arguments.sampler or ("pcd" if by_likelihood else "cd"),
         gibbs_steps=arguments.gibbs_steps
-        or (
-            defaults.gibbs_steps_for(shapes, dataset.expected(dataset.rows)) if by_likelihood else 1
-        ),
+        or (defaults.gibbs_steps_for(shapes, revisited) if by_likelihood else 1),
         n_draws=arguments.n_draws or (defaults.DRAWS if by_likelihood else 1),
         centered=_or(arguments.centered, by_likelihood),
         precision=arguments.precision

@@ -65,11 +65,27 @@ def begin(state: State, dataset: Dataset, checkpointed: bool) -> None:
         state.progress = {name: progress.restarted() for name, progress in state.progress.items()}
 
 
+def _would_overfit(arguments: Arguments, state: State, dataset: Dataset) -> bool:
+    """Tell whether a predictor's own length would learn wide sparse rows by heart."""
+    if not arguments.predicts or dataset.streaming or not dataset.profile.is_wide_and_sparse:
+        return False
+    # With more rows than outputs on every rank, each has one to spare.
+    n_rows = min(dataset.ranks.gather(len(np.unique(dataset.rows))))
+    if n_rows <= max(tables.LEAST_ROWS, dataset.supervision.size):
+        return False
+    dataset = with_rows_held_out(dataset, arguments.validation_fraction, state.seed)
+    free = replace(arguments, descent=(replace(arguments.descent[0], n_epochs=None),))
+    return resolve(arguments, state, dataset).descent == resolve(free, state, dataset).descent
+
+
 def _share_held_out(arguments: Arguments, state: State, dataset: Dataset) -> float:
     """Resolve `early_stopping`. An RBM's own length gives way to it, and any other is kept."""
     if arguments.kind not in ("rbm", "dbn"):
         has_others = dataset.given_validation or members_of(state) > 1
-        return arguments.validation_fraction if arguments.early_stopping and not has_others else 0
+        if has_others or arguments.early_stopping is False:
+            return 0
+        stops = arguments.early_stopping or _would_overfit(arguments, state, dataset)
+        return arguments.validation_fraction if stops else 0
     if arguments.early_stopping is False or dataset.streaming:
         return 0
     config, n_rows = resolve(arguments, state, dataset), dataset.total(dataset.rows)
