@@ -208,6 +208,15 @@ def test_a_penalty_leaves_weights_only_on_the_coupled_sites(rng):
     assert model.config_["weight_decay"] == 0
 
 
+@pytest.mark.parametrize(("n_rows", "n_hidden"), [(6, 1), (6, 2), (20, 2), (100, 1), (6, 16)])
+def test_the_automatic_penalty_lets_a_small_model_start(n_rows, n_hidden):
+    group = np.arange(n_rows) % 2
+    X = np.repeat(np.column_stack([group, 1 - group]), 3, axis=1)
+    for seed in range(4):
+        model = dbn.RBM(n_hidden, random_state=seed, n_jobs=1).fit(X)
+        assert model.score(X) > 6 * np.log(0.5) + 1  # a nat above a model with no weights
+
+
 def test_activity_is_drawn_to_its_target(digits):
     model = dbn.RBM(20, penalty=dbn.Penalty(activity=0.05), n_epochs=40, random_state=0)
     assert model.fit_transform(digits[0] > 7).mean() < 0.12
@@ -248,7 +257,7 @@ def test_the_automatic_penalty_keeps_unrelated_columns_apart(rng):
     X, X_test = rng.random((2, 400, 40)) < 0.5
 
     def fitted(**settings):
-        return dbn.RBM(10, n_epochs=100, random_state=0, **settings).fit(X)
+        return dbn.RBM(16, n_epochs=100, random_state=0, **settings).fit(X)
 
     automatic, without = fitted(), fitted(penalty=None)
     assert automatic.config_["penalty"].l1 > 0

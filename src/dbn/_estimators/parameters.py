@@ -20,8 +20,8 @@ PARAMETERS = {
     "hidden": """Unit type of the hidden layer; a stack takes a list too. "categorical" makes the
         whole layer one variable. "auto" is "bernoulli" for images and "relu" for tables.""",
     "penalty": """A `Penalty` that makes the features sparse, or None. "auto" is a slight L1 for
-        Bernoulli hidden units trained by maximum likelihood. A stronger one turns the automatic
-        `weight_decay` and `early_stopping` off.""",
+        16 or more Bernoulli hidden units trained by maximum likelihood. A stronger one turns the
+        automatic `weight_decay` and `early_stopping` off.""",
     "categories": """The values that every column can take, as a list, a string of letters or their
         number, counted from 0. "auto" and None give each categorical column its own.""",
     "mask": """Booleans of shape (n_components, n_features), or of `components_`. A weight whose

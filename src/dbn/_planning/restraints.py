@@ -13,6 +13,7 @@ from dbn._options import Penalty
 from dbn._training.steps import Descent
 
 ACTIVITY_PULL = 5.0
+LEAST_UNITS_FOR_L1 = 16  # it can hold a new unit's weights at zero, so there must be some to spare
 
 
 def _by_unit(mask: np.ndarray, encoding: Encoding, n_hidden: int) -> np.ndarray:
@@ -37,7 +38,8 @@ def choose_penalty(
 ) -> Penalty:
     """Resolve `penalty`. Where few columns bear on each other, a slight L1 gains up to a nat."""
     is_regularised = descent.optimizer == "adam" and descent.weight_decay and not dataset.streaming
-    suits = by_likelihood and is_regularised and hidden[0][0] == "bernoulli"
+    has_spare_bits = hidden[0][0] == "bernoulli" and size_of(hidden) >= LEAST_UNITS_FOR_L1
+    suits = by_likelihood and is_regularised and has_spare_bits
     return Penalty(l1=_slight_l1(dataset)) if suits else Penalty()
 
 
