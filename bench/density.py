@@ -108,7 +108,7 @@ def _binarised_mnist() -> list[np.ndarray]:
 def mnist() -> None:
     """RBMs and DBNs with nothing set, and a DBN whose settings were chosen on validation rows."""
     (X, _, X_test), rows = _binarised_mnist(), []
-    tuned = dbn.DBN((500, 500), pretrain_epochs=(30, 10), n_epochs=40, learning_rate=0.003)
+    tuned = dbn.DBN((500, 500), pretrain_epochs=(30, 10), n_epochs=90, learning_rate=0.003)
     for name, model, scoring in [
         ("`RBM(500)`", dbn.RBM(500), {}),
         ("`RBM(200)`", dbn.RBM(200), {}),
