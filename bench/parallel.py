@@ -6,18 +6,21 @@ import multiprocessing
 from collections.abc import Callable
 from typing import Any
 
+import joblib
 import numpy as np
 from common import (
     CORES,
     Row,
     best_setting,
     interleave,
+    mean,
     median,
     remembered,
     report,
     run_parts,
     words,
 )
+from scipy import ndimage
 from throughput import inputs, ours
 
 import dbn
@@ -190,6 +193,38 @@ def projection() -> None:
     report("hand-over", [cost])
 
 
+def _altered(task: str, images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if task == "MNIST on noise":
+        return np.maximum(images, rng.integers(256, size=images.shape, dtype=np.uint8))
+    if task == "MNIST, rotated":
+        turn = functools.partial(ndimage.rotate, reshape=False, order=1)
+        return np.array([turn(row.reshape(28, 28), rng.uniform(0, 360)).ravel() for row in images])
+    return images
+
+
+def _errors(task: str, seed: int) -> tuple[float, float, int]:
+    """Return the test error of one worker and of many, and how many those were."""
+    load = dbn.datasets.load_letter if task == "Letter" else dbn.datasets.load_mnist
+    (rows, labels, held, answers), rng = load(), np.random.default_rng(0)
+    rows, held = _altered(task, rows, rng), _altered(task, held, rng)
+    one = dbn.DBNClassifier(n_jobs=1, random_state=seed).fit(rows, labels)
+    doubled = {name: 2 * one.config_[name] for name in ("n_epochs", "pretrain_epochs")}
+    many = dbn.DBNClassifier(parallel="token", n_jobs=16, random_state=seed, **doubled)
+    errors = [100 * (1 - model.score(held, answers)) for model in (one, many.fit(rows, labels))]
+    return *errors, many.config_["n_jobs"]
+
+
+def accuracy() -> None:
+    """Compare many token workers with one. The result does not depend on the number of cores."""
+    rows = []
+    for task in ("MNIST", "MNIST, rotated", "MNIST on noise", "Letter"):
+        runs = (joblib.delayed(_errors)(task, seed) for seed in range(3))
+        one, many, workers = zip(*joblib.Parallel(-1)(runs), strict=True)
+        rows.append({"data": task, "one worker": mean(one), "token": mean(many)})
+        rows[-1]["workers"] = workers[0]
+    report("token-accuracy", rows, timed=False)
+
+
 @functools.cache
 def _job(task: str) -> tuple[Callable[[], Any], tuple[np.ndarray, np.ndarray]]:
     if task == "Letter":
@@ -235,4 +270,4 @@ def efficiency() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(efficiency, letter, projection)
+    run_parts(accuracy, efficiency, letter, projection)

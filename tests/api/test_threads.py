@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from harness import blobs, parameters, small, succeeds
 from joblib import Parallel, delayed
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 import dbn
@@ -18,7 +19,7 @@ import zlib, dbn
 from dbn._engine.threads import Parallel
 from harness import blobs, parameters, small
 def fit(mode):
-    mode = Parallel('sync', 4) if mode == 'sync' else mode  # however small the model
+    mode = Parallel(mode, 4, 2, 0.375)  # so many workers, however small the model and the data
     model = small(dbn.DBNClassifier, n_jobs=4, parallel=mode).fit(*blobs())
     return zlib.crc32(parameters(model))
 """
@@ -139,3 +140,31 @@ def test_python_threads_share_a_model_and_train_their_own(digits):
 def test_binding_threads_leaves_every_core_in_use(first, binding):
     code = f"import {first}, dbn; print(dbn._engine.threads.available_threads())"
     assert succeeds(code, env=os.environ | dict([binding.split("=")])) == succeeds(code)
+
+
+def test_token_workers_on_few_rows_learn_as_well_as_one(digits):
+    X, y = digits
+    one, many = (
+        dbn.DBNClassifier(parallel="token", n_jobs=n, random_state=0).fit(X[::2], y[::2])
+        for n in (1, 16)
+    )
+    assert many.config_["n_jobs"] == 2
+    assert many.config_["n_epochs"] == one.config_["n_epochs"]
+    assert many.score(X[1::2], y[1::2]) > one.score(X[1::2], y[1::2]) - 0.015
+    again = clone(many).set_params(**many.config_).fit(X[::2], y[::2])
+    np.testing.assert_array_equal(again.predict_proba(X), many.predict_proba(X))
+
+
+@pytest.mark.parametrize(("hidden", "factor"), [("bernoulli", 2), ("relu", 1)])
+def test_token_workers_take_longer_steps_only_with_bounded_units(rng, hidden, factor):
+    X = rng.normal(size=(13_000, 3))
+
+    def config(**settings):
+        model = dbn.DBNClassifier(8, hidden=hidden, n_epochs=1, pretrain=None, **settings)
+        return model.fit(X, X[:, 0] > 0).config_
+
+    usual, token = config(), config(parallel="token", n_jobs=16)
+    assert (token["n_jobs"], token["batch_size"]) == (4, 32)
+    assert token["learning_rate"] == factor * usual["learning_rate"]
+    tuned = config(parallel=dbn.Token(scale=0.1), n_jobs=16)
+    assert (tuned["n_jobs"], tuned["learning_rate"]) == (16, usual["learning_rate"])

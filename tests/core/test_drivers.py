@@ -64,7 +64,7 @@ def test_reproducible_modes_do_not_depend_on_where_slices_fall(
     def fit():
         settings = {"pretrain": dbn.Pretraining(optimizer=optimizer), "optimizer": optimizer}
         model = small(dbn.DBNClassifier, hidden_layer_sizes=(40, 20), sampler="pcd", **settings)
-        how = dbn.Token(period=2) if mode == "token" else mode
+        how = dbn.Token(period=2, scale=0.5) if mode == "token" else mode
         return parameters(
             model.set_params(n_jobs=3, parallel=how).fit(digits[0][:400], digits[1][:400])
         )
@@ -107,7 +107,7 @@ def test_every_unit_learns_on_every_driver(rng, mode, unit):
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_sixteen_workers_learn(mode, optimizer):
     X, y = blobs(600)
-    how = {"token": dbn.Token(1), "token-async": dbn.Token(1, wait=False)}.get(mode, mode)
+    how = dbn.Token(1, 1.5 / 16, wait=mode == "token") if "token" in mode else mode
     model = small(dbn.DBNClassifier, hidden_layer_sizes=20, n_epochs=4, pretrain=None)
     model.set_params(batch_size=100 if mode == "sync" else 4, learning_rate=0.1)
     model.set_params(n_jobs=16, parallel=how, optimizer=optimizer)

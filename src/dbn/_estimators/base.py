@@ -89,7 +89,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             state.config = as_arguments(config, given)
             steps = plan(config, state, dataset)
             listener = listener_for(callbacks, self._holding, ranks)
-            run(steps, state, dataset, arguments.parallelism, arguments.verbose, listener)
+            run(steps, state, dataset, config.options.parallelism, arguments.verbose, listener)
         self._commit(state)
         return self
 

@@ -39,7 +39,7 @@ PARAMETERS = {
         is "pcd" there, unless some units are "relu".""",
     "gibbs_steps": 'Steps of the chain for each update: the k of CD-k. "auto" is 1 to 5.',
     "centered": """Use centred gradients for RBMs. "auto" does for maximum likelihood, and in a
-        predictor with four token workers or more.""",
+        predictor that token workers train.""",
     "partial_supervision": """Weight of a supervised gradient added to the first layer's
         pretraining, through a temporary output layer. True means 1.""",
     "dropout": "Share of hidden units dropped while fine-tuning.",
@@ -84,7 +84,8 @@ PARAMETERS = {
     "missing": """What to do with gaps and unseen categories. "error" refuses them, "marginalize"
         has an RBM infer them, and a predictor's "indicate" marks them with units of their own.
         "auto" is "indicate" for a predictor, and otherwise "marginalize" where there is a gap.""",
-    "n_jobs": 'Most threads; None is the cores available. "sync" uses fewer on a small model.',
+    "n_jobs": """Most threads; None is the cores available. "sync" uses fewer on a small model, and
+        a predictor's token workers are fewer on few rows.""",
     "parallel": '"sync" (what "auto" means), "token" or a `Token`, "token-async", or "hogwild".',
     "random_state": "Seed. With the same `n_jobs` and SIMD path it gives the same model, "
     "bit for bit.",

@@ -1,28 +1,25 @@
 """Gives every setting a value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from dbn._data.dataset import Dataset, Fold
 from dbn._engine.restraint import Restraint
 from dbn._engine.settings import Backprop
-from dbn._engine.units import has_energy
-from dbn._options import Penalty, Pretraining, Tempering, Token
-from dbn._planning import defaults, tables
+from dbn._engine.units import has_energy, is_bounded
+from dbn._options import Penalty, Pretraining, Tempering
+from dbn._planning import defaults, tables, workers
 from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
 from dbn._planning.connections import choose_precision
 from dbn._planning.consistency import choose_consistency, for_consistency
-from dbn._planning.defaults import Defaults, Shape
+from dbn._planning.defaults import Defaults, Rule, Shape
 from dbn._planning.inputs import folds_of
 from dbn._planning.restraints import choose_penalty, restraint_for, shapes_features
 from dbn._planning.shapes import can_blend, choose_shapes, members_of, shapes_of_a_member
 from dbn._training.state import State
 from dbn._training.steps import Descent
 from dbn._types import T
-
-Rule = Callable[[int | None], Defaults]
-"""Gives the defaults of a phase, from its batch size if that is set."""
 
 
 @dataclass(frozen=True)
@@ -215,6 +212,7 @@ def _pretraining(
     descents = []
     for index, asked in enumerate(_by_layer(arguments.pretraining, len(shapes))):
         rule: Rule = partial(defaults.for_pretraining, shapes[index], method, n_rows)
+        rule = workers.adapt_rule(rule, arguments, is_bounded(*shapes[index]))
         if arguments.models_density:
             rule = _density_rule(arguments, shapes, index, asked, dataset)
         elif arguments.predicts and (dataset.profile.is_wide_and_sparse or members_of(state) > 1):
@@ -252,25 +250,10 @@ def _up_down(
     return resolve_descent(asked, lambda size: defaults.for_up_down(for_rbm(size), n_epochs))
 
 
-def _for_many_workers(arguments: Arguments) -> Arguments:
-    """Token workers' writes are nearly averaged, so they need more steps and centred RBMs."""
-    parallel, n_jobs = arguments.parallelism
-    is_token = isinstance(parallel, Token) or parallel in ("token", "token-async")
-    if not (is_token and arguments.predicts and n_jobs >= defaults.MANY_WORKERS):
-        return arguments
-    (asked,) = arguments.descent
-    batch_size = asked.batch_size or defaults.BATCH_FOR_MANY_WORKERS
-    return replace(
-        arguments,
-        descent=(replace(asked, batch_size=batch_size),),
-        centered=_or(arguments.centered, True),
-    )
-
-
 def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
     """Choose whatever the arguments leave open, from the data's size and kind. Changes nothing."""
-    arguments = _for_many_workers(arguments)
     network, n_rows = state.network, dataset.expected(dataset.training)
+    arguments = workers.adapt_arguments(arguments, n_rows)
     shapes = choose_shapes(arguments, state, dataset)
     linear_share = 0.0 if dataset.streaming else arguments.linear_share or 0.0
     if linear_share and not can_blend(shapes, dataset.supervision.size):
@@ -292,6 +275,7 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
             rule = partial(defaults.for_unrolled, shapes, n_rows)
         elif arguments.predicts:
             rule = _fine_tuning_rule(parts, linear_share, consistency, state, dataset)
+            rule = workers.adapt_rule(rule, arguments, is_bounded(*(s.hidden for s in shapes)))
         descent = resolve_descent(arguments.descent[0], rule)
         # Pretraining has its own automatic batch size, and follows any other that is asked for.
         batch_size = None if descent.batch_size == rule(None).batch_size else descent.batch_size

@@ -1,7 +1,7 @@
 """What "auto" means. These rules never see the targets; bench/defaults.py measures them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from dbn._engine.units import UNITS, Side, gaussian_units, is_bounded, size_of, units_in
@@ -10,7 +10,6 @@ from dbn._planning.arguments import Request
 
 ROWS_FOR_MORE_UPDATES = 10_000
 DRAWS = 5  # for each row, in reweighted wake-sleep
-MANY_WORKERS, BATCH_FOR_MANY_WORKERS = 4, 32
 LEAST_BATCH_FOR_MOMENTUM = 64  # below it the velocity would cost as much as the gradient
 
 
@@ -48,6 +47,10 @@ class Defaults(NamedTuple):
     adaptive_decay: float | AdaptiveDecay = 0.0
     momentum: float = 0.9
     schedule: str = "linear"
+
+
+Rule = Callable[[int | None], Defaults]
+"""Gives the defaults of a phase, from its batch size if that is set."""
 
 
 def _within(value: float, least: int, most: int) -> int:
