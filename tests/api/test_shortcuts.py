@@ -34,6 +34,13 @@ def test_wide_sparse_rows_are_learned_and_predicted_as_dense_ones(rng):
     expected = model.predict_proba(X[1200:].toarray())
     np.testing.assert_allclose(model.predict_proba(X[1200:]), expected, atol=1e-5)
 
+    def validation_losses(X_val):
+        model.fit(X[:1200], y[:1200], X_val=X_val, y_val=y[1200:])
+        return [record["validation_loss"] for record in model.history_[:3]]
+
+    expected = validation_losses(X[1200:].toarray())
+    np.testing.assert_allclose(validation_losses(X[1200:]), expected, rtol=1e-4)
+
 
 def test_large_bounded_layers_take_eight_bits_and_resume_to_the_same_ones(tmp_path):
     X, y = dbn.datasets.make_rectangles(400, random_state=0)

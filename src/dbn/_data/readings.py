@@ -189,17 +189,15 @@ def fit_encoding(
     for unit in units:
         joins = side and side[-1][0] == unit.type and not unit.starts_variable
         side.append((unit.type, side.pop()[1] + 1 if joins else 1))
-    _, _, columns, kinds, *measured = zip(*units, strict=True)
-    offset, scale, mean = np.array(measured, float)
     encoding = Encoding(
         readings=list(readings),
         types=[READINGS[name].unit for name in readings],
         side=tuple(side),
-        column=np.array(columns),
-        kind=np.array(kinds),
-        offset=offset,
-        scale=scale,
-        means=mean,
+        column=np.array([unit.column for unit in units]),
+        kind=np.array([unit.kind for unit in units]),
+        offset=np.array([unit.offset for unit in units], float),
+        scale=np.array([unit.scale for unit in units], float),
+        means=np.array([unit.mean for unit in units], float),
         levels=table.levels,
         names=table.names,
         times=list(table.times),

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from dbn._data.readings import READINGS
-from dbn._engine.job import Data, outputs
+from dbn._engine.job import Data, by_lists, outputs
 from dbn._engine.layer import Layer
 from dbn._engine.ranks import ranks_of
 from dbn._engine.seeds import key_from, seed_from, seeded
@@ -198,9 +198,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         """Pass the user's rows up through layers, filling in missing cells first."""
         if type(X) is np.ndarray and (found := self._network.one_row(X, layers)) is not None:
             return found
-        data, stages = self._data(X), self._fill_stages() + forward(layers)
-        if data.can_be_listed and len(stages) == len(layers):
-            stages[0] = stages[0]._replace(connections=["sparse"])
+        data = self._data(X)
+        stages = by_lists(data, self._fill_stages() + forward(layers))
         return outputs(data, stages, layers[-1].n_hidden, self.n_jobs)
 
     def _key(self, random_state: RandomState) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from dbn._data.dataset import Dataset
 from dbn._data.rows import spread_over
 from dbn._data.targets import Supervision
-from dbn._engine.job import Data, evaluate, outputs, scores
+from dbn._engine.job import Data, by_lists, evaluate, outputs, scores
 from dbn._engine.layer import Layer
 from dbn._engine.seeds import key_from, seeded
 from dbn._engine.settings import FreeEnergy
@@ -73,7 +73,7 @@ def measure(
         record["validation_loss"] = float(np.mean(dataset.ranks.gather(losses.mean())))
         return
     data = (dataset.given_validation or dataset).data(network.encoding)
-    predicted, losses = evaluate(data, stages, data.target_size, n_jobs, rows=rows)
+    predicted, losses = evaluate(data, by_lists(data, stages), data.target_size, n_jobs, rows=rows)
     add_validation(record, predicted, losses, rows, dataset)
 
 
