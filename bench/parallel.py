@@ -45,6 +45,7 @@ def _network(mode: str, workers: int, settings: Row) -> Any:
     model = dbn.DBNClassifier(
         750, visible="gaussian", hidden="relu", pretrain=None, dropout=0, linear_share=0, **own
     )
+    model.set_params(label_smoothing=0.05)  # without it one worker needs a quarter more passes
     how = Parallel(mode, workers, settings.get("period", 1), settings.get("scale", 1))
     model.set_params(optimizer="sgd", momentum=0, learning_rate_schedule="constant", n_jobs=1)
     return model.set_params(parallel=Parallel() if mode == "BLAS" else how)
