@@ -22,7 +22,11 @@ typedef struct {
 } dbn_run;
 
 /* An optimiser's step on one run. */
-typedef void (*dbn_rule)(const void *argument, dbn_run run);
+typedef struct {
+    void (*apply)(const void *argument, dbn_run run);
+    const void *argument;
+    const float *state[2]; /* its arrays by parameter, for a connection to fetch early; or NULL */
+} dbn_rule;
 
 /* out = bias + from x weights, over this thread's region of `out`. `bias` may be NULL. */
 typedef void (*dbn_pass)(dbn_context *context, const dbn_layer *layer, dbn_matrix from,
@@ -34,7 +38,7 @@ struct dbn_connection {
     dbn_pass up, down;
     /* Hands the weights' gradient to the rule, a cache-sized tile at a time. */
     void (*update)(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                   dbn_rule rule, const void *argument);
+                   const dbn_rule *rule);
     /* weights = keep x weights + scale x gradient, which needs no tile. */
     void (*descend)(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
                     float keep, float scale);

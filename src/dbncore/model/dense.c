@@ -95,7 +95,7 @@ static dbn_product gradient_product(dbn_context *context, const dbn_gradient *gr
 }
 
 static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                   dbn_rule rule, const void *argument) {
+                   const dbn_rule *rule) {
     dbn_region own = dbn_own_weights(context, layer);
     dbn_product product = gradient_product(context, gradient, own);
     for (size_t col = own.cols.begin; col < own.cols.end; col += DBN_TILE_COLS) {
@@ -109,8 +109,9 @@ static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradi
             dbn_multiply(product);
             for (size_t r = 0; r < height; r++) {
                 size_t offset = (row + r) * layer->weights.stride + col;
-                rule(argument, (dbn_run){offset, whole_vectors(width), dbn_row(product.out, r),
-                                         true, offset + layer->weights.stride});
+                rule->apply(rule->argument,
+                            (dbn_run){offset, whole_vectors(width), dbn_row(product.out, r), true,
+                                      offset + layer->weights.stride});
             }
         }
     }

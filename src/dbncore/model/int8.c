@@ -18,10 +18,11 @@ enum {
 
 /* One thread's. */
 typedef struct {
-    float largest, total; /* of its own weights' sizes */
+    _Alignas(64) dbn_extent extent;    /* of its part of an operand, for the others to read */
+    _Alignas(64) float largest, total; /* of its own weights' sizes */
     dbn_grid grid;
     bool is_coarse, goes_backwards;
-    int32_t *left, *right, *corrections;
+    int32_t *rounded, *right, *corrections;
     dbn_strip *strips, room;
     float *steps, *transpose;
 } member;
@@ -40,13 +41,13 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
                    DBN_NEW(arena, member, threads)};
     for (size_t rank = 0; rank < threads; rank++)
         self->members[rank] = (member){
-            .left = DBN_NEW(arena, int32_t, cells / 4),
+            .rounded = DBN_NEW(arena, int32_t, cells / 4),
             .right = DBN_NEW(arena, int32_t, cells / 4),
             .corrections = DBN_NEW(arena, int32_t, longest),
             .strips = DBN_NEW(arena, dbn_strip, longest / 4),
             .room = {DBN_NEW(arena, int32_t, cells / 4), DBN_NEW(arena, size_t, cells / 16)},
             .steps = DBN_NEW(arena, float, longest + DBN_BYTE_PANEL),
-            .transpose = DBN_NEW(arena, float, cells)};
+            .transpose = DBN_NEW(arena, float, DBN_PAD *dbn_stride(rows))};
     return self;
 }
 
@@ -87,15 +88,35 @@ static bool needs_floats(const member *me, dbn_matrix from, size_t depth) {
     return me->is_coarse || from.rows < LEAST_ROWS || depth > MOST_DEPTH;
 }
 
-/* Lists `count` strips, which begin `apart` quads from each other in the member's left side. */
-static void list_strips(member *me, size_t count, size_t apart, size_t step, size_t depth,
-                        size_t right_stride) {
-    dbn_strip next = me->room;
-    for (size_t i = 0; i < count; i++) {
-        dbn_list_blocks(me->left + i * apart, step, depth, right_stride, &next);
-        me->strips[i] = next;
-        next.blocks += 4 * next.count, next.offsets += next.count;
-    }
+typedef struct {
+    dbn_quads quads;
+    dbn_grid grid;
+} operand;
+
+/* If the team shares out the product's `side` by columns, all need the same values. Each thread
+ * then rounds the columns that it made, so that only bytes pass between cores. */
+static operand round_operand(dbn_context *context, const dbn_layer *layer, const dbn_side *side,
+                             dbn_matrix values, bool goes_right) {
+    bool is_shared = dbn_splits_columns(context, side);
+    dbn_team team = is_shared ? context->team : DBN_ALONE;
+    member *me = member_of(context, layer), *all = me - team.rank;
+    dbn_range cols = dbn_part(team, values.cols, DBN_PAD);
+    dbn_matrix own = dbn_block(values, dbn_upto(values.rows), cols);
+    dbn_extent extent = me->extent = dbn_extent_of(own);
+    dbn_barrier(team);
+    for (size_t rank = 0; rank < team.size; rank++)
+        extent = dbn_join_extents(extent, all[rank].extent);
+    operand bytes = {{all->rounded, dbn_stride(values.cols)}, dbn_grid_for(extent)};
+    /* On the right it is signed, and faces all eight bits of the weights. */
+    if (goes_right) bytes.grid = (dbn_grid){bytes.grid.largest, bytes.grid.levels == 1 ? 1 : 63, 0};
+    dbn_quantise(own, bytes.grid, dbn_subkey(dbn_next_key(context), context->team.rank),
+                 dbn_quads_at(bytes.quads, 0, cols.begin));
+    dbn_barrier(team);
+    return bytes;
+}
+
+static dbn_strip after(dbn_strip strip) {
+    return (dbn_strip){strip.blocks + 4 * strip.count, strip.offsets + strip.count, 0};
 }
 
 static void fill(float *to, size_t count, float value) {
@@ -123,13 +144,14 @@ static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
     }
     visible = dbn_block(visible, own.rows, dbn_upto(size));
     out = dbn_block(out, own.rows, own.cols);
-    dbn_grid grid = dbn_grid_for(visible);
-    dbn_quads left = {me->left, dbn_stride(size)}, right = copy_at(layer, 0, own.cols.begin);
+    operand left = round_operand(context, layer, &layer->hidden, visible, false);
+    dbn_grid grid = left.grid;
+    dbn_quads right = copy_at(layer, 0, own.cols.begin);
     size_t strips = dbn_ceil_div(visible.rows, 4);
-    dbn_quantise(visible, grid, dbn_next_key(context), left);
-    for (size_t i = 0; i < strips * left.stride; i += FLIPPED_QUADS)
-        flip_blocks(left.data + i, left.data + i, 0);
-    list_strips(me, strips, left.stride, 4, depth, right.stride);
+    dbn_strip room = me->room;
+    for (size_t i = 0; i < strips; room = after(me->strips[i++]))
+        me->strips[i] =
+            dbn_list_rows(dbn_quads_at(left.quads, 4 * i, 0).data, depth, right.stride, room);
     const int32_t *corrections =
         dbn_correct_for(grid.zero, right, depth, out.cols, me->corrections);
     fill(me->steps, DBN_BYTE_PANEL, dbn_step_of(grid) * dbn_step_of(me->grid));
@@ -174,12 +196,11 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
         return;
     }
     hidden = dbn_block(hidden, own.rows, dbn_upto(size));
-    dbn_grid grid = dbn_grid_for(hidden);
-    grid = (dbn_grid){grid.largest, grid.levels == 1 ? 1 : 63, 0}; /* it faces all eight bits */
-    dbn_matrix turned = {me->transpose, size, hidden.rows, dbn_stride(hidden.rows)};
+    operand batch = round_operand(context, layer, &layer->visible, hidden, true);
+    dbn_grid grid = batch.grid;
+    dbn_matrix turned = {me->transpose, DBN_PAD, hidden.rows, dbn_stride(hidden.rows)};
     dbn_quads right = {me->right, dbn_padded(hidden.rows)};
-    dbn_transpose(hidden, turned.data, turned.stride);
-    dbn_quantise(turned, grid, dbn_next_key(context), right);
+    dbn_transpose_quads(batch.quads, hidden.rows, size, right);
     fill(me->steps, hidden.rows, dbn_step_of(grid) * dbn_step_of(me->grid));
     dbn_byte_product product = {
         .right = right.data,
@@ -192,8 +213,10 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
         dbn_range units = part_from(first, DBN_PAD, own.cols.end);
         for (size_t unit = first; unit < units.end; unit += 4) {
             const int32_t *weights = copy_at(layer, unit, 0).data;
-            for (size_t c = 0; c < size; c += FLIPPED_QUADS)
+            for (size_t c = 0; c < size; c += FLIPPED_QUADS) {
+                __builtin_prefetch(weights + layer->weights.stride + c, 0, 2);
                 flip_blocks(weights + c, strip.blocks + c, WEIGHT_ZERO);
+            }
             product.out = dbn_rows(turned, unit - first, 4);
             dbn_multiply_bytes(&strip, &product);
         }
@@ -202,24 +225,40 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
     }
 }
 
+/* Multiplies one strip of a gradient into the thread's tile, and hands it to the rule. */
+static void apply_rule(dbn_context *context, const dbn_layer *layer, const dbn_strip *strip,
+                       dbn_byte_product product, const dbn_rule *rule) {
+    dbn_matrix weights = product.out;
+    size_t offset = (size_t)(weights.data - layer->weights.data);
+    product.out.data = dbn_own(context)->tile, product.out.stride = dbn_stride(weights.cols);
+    dbn_multiply_bytes(strip, &product);
+    for (size_t r = 0; r < weights.rows; r++)
+        rule->apply(rule->argument,
+                    (dbn_run){offset + r * weights.stride, whole_vectors(weights.cols),
+                              dbn_row(product.out, r), true,
+                              product.upcoming[0] - layer->weights.data + r * weights.stride});
+}
+
 /* With a rule, as `update`; without, as `descend`. */
 static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                 dbn_rule rule, const void *argument, float keep, float scale) {
+                 const dbn_rule *rule, float keep, float scale) {
     member *me = member_of(context, layer);
     dbn_region own = dbn_own_weights(context, layer);
     dbn_range batch = dbn_upto(gradient->inputs.rows);
     dbn_matrix inputs = dbn_block(gradient->inputs, batch, own.rows);
     dbn_matrix deltas = dbn_block(gradient->deltas, batch, own.cols);
-    dbn_quads left = {me->left, dbn_stride(inputs.cols)},
-              right = {me->right, dbn_stride(deltas.cols)};
-    dbn_grid grid = dbn_grid_for(inputs);
+    operand left = round_operand(context, layer, &layer->hidden, inputs, false);
+    dbn_quads right = {me->right, dbn_stride(deltas.cols)};
     dbn_key key = dbn_subkey(dbn_next_key(context), context->team.rank);
     size_t depth = dbn_ceil_div(batch.end, 4), strips = dbn_ceil_div(inputs.cols, 4);
-    dbn_quantise(inputs, grid, dbn_subkey(key, 0), left);
-    dbn_quantise_columns(deltas, dbn_subkey(key, 1), right, scale * dbn_step_of(grid), me->steps);
-    list_strips(me, strips, 4, left.stride, depth, right.stride);
+    dbn_quantise_columns(deltas, dbn_subkey(key, 0), right, scale * dbn_step_of(left.grid),
+                         me->steps);
+    dbn_strip room = me->room;
+    for (size_t i = 0; i < strips; room = after(me->strips[i++]))
+        me->strips[i] =
+            dbn_list_columns(dbn_quads_at(left.quads, 0, 4 * i), depth, right.stride, room);
     const int32_t *corrections =
-        dbn_correct_for(grid.zero, right, depth, deltas.cols, me->corrections);
+        dbn_correct_for(left.grid.zero, right, depth, deltas.cols, me->corrections);
 
     size_t width = dbn_min(DBN_TILE_COLS, dbn_max(256, CACHED_QUADS / depth / 64 * 64));
     /* Each step starts with the weights that the last one left in cache. */
@@ -231,26 +270,30 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
         dbn_byte_product product = {.right = right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps + c,
+                                    .start_stride = layer->weights.stride,
                                     .keep = keep,
-                                    .ahead = rule ? 0 : ahead,
-                                    .has_bits = grid.levels == 1};
+                                    .has_bits = left.grid.levels == 1,
+                                    .copy_gain = dbn_gain_of(me->grid),
+                                    .upcoming_stride = layer->weights.stride};
         for (size_t k = 0; k < strips; k++) {
             size_t i = backwards ? strips - 1 - k : k;
             if (!rule && keep == 1 && !me->strips[i].count) continue;
             dbn_range rows = part_from(own.rows.begin + 4 * i, 4, own.rows.end);
-            dbn_matrix weights = product.out = dbn_block(layer->weights, rows, cols);
-            if (rule)
-                product.out.data = dbn_own(context)->tile,
-                product.out.stride = dbn_stride(weights.cols);
-            else product.start = weights.data, product.start_stride = weights.stride;
-            dbn_multiply_bytes(&me->strips[i], &product);
-            for (size_t r = 0; rule && r < weights.rows; r++) {
-                size_t offset = (rows.begin + r) * weights.stride + cols.begin;
-                rule(argument, (dbn_run){offset, whole_vectors(weights.cols),
-                                         dbn_row(product.out, r), true, (ptrdiff_t)offset + ahead});
+            dbn_quads copy = copy_at(layer, rows.begin, cols.begin);
+            dbn_key copy_key = dbn_subkey(key, 1 + c * strips + i);
+            product.out = dbn_block(layer->weights, rows, cols);
+            ptrdiff_t next = product.out.data - layer->weights.data + ahead;
+            product.upcoming[0] = layer->weights.data + next;
+            if (rule) {
+                for (size_t s = 0; s < 2 && rule->state[s]; s++)
+                    product.upcoming[1 + s] = rule->state[s] + next;
+                apply_rule(context, layer, &me->strips[i], product, rule);
+                dbn_quantise(product.out, me->grid, copy_key, copy);
+            } else {
+                product.start = product.out.data;
+                product.copy = copy.data, product.copy_key = copy_key;
+                dbn_multiply_bytes(&me->strips[i], &product);
             }
-            dbn_quantise(weights, me->grid, dbn_subkey(key, 2 + c * strips + i),
-                         copy_at(layer, rows.begin, cols.begin));
         }
     }
 }
@@ -261,16 +304,15 @@ static bool steps_in_floats(const dbn_context *context, const dbn_layer *layer,
 }
 
 static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                   dbn_rule rule, const void *argument) {
-    if (!steps_in_floats(context, layer, gradient))
-        step(context, layer, gradient, rule, argument, 0, 1);
-    else dbn_dense.update(context, layer, gradient, rule, argument);
+                   const dbn_rule *rule) {
+    if (!steps_in_floats(context, layer, gradient)) step(context, layer, gradient, rule, 0, 1);
+    else dbn_dense.update(context, layer, gradient, rule);
 }
 
 static void descend(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
                     float keep, float scale) {
     if (!steps_in_floats(context, layer, gradient))
-        step(context, layer, gradient, NULL, NULL, keep, scale);
+        step(context, layer, gradient, NULL, keep, scale);
     else dbn_dense.descend(context, layer, gradient, keep, scale);
 }
 

@@ -72,7 +72,7 @@ static size_t chain_entries(const dbn_context *context, member *me, size_t rows)
 }
 
 static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                   dbn_rule rule, const void *argument) {
+                   const dbn_rule *rule) {
     member *me = (member *)layer->state + context->team.rank;
     size_t n_touched = chain_entries(context, me, gradient->deltas.rows),
            stride = layer->weights.stride;
@@ -85,7 +85,8 @@ static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradi
             add_row(sums, me->entries[at].value, dbn_row(gradient->deltas, me->entries[at].row),
                     cols);
         me->latest[unit] = 0;
-        rule(argument, (dbn_run){unit * stride, cols.end, sums, true, upcoming * stride});
+        rule->apply(rule->argument,
+                    (dbn_run){unit * stride, cols.end, sums, true, upcoming * stride});
     }
 }
 
@@ -103,7 +104,8 @@ static void descend_run(const void *argument, dbn_run run) {
 
 static void descend(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
                     float keep, float scale) {
-    update(context, layer, gradient, descend_run, &(descent){layer->weights.data, keep, scale});
+    descent argument = {layer->weights.data, keep, scale};
+    update(context, layer, gradient, &(dbn_rule){.apply = descend_run, .argument = &argument});
 }
 
 const dbn_connection dbn_sparse = {"sparse", up, NULL, update, descend, create, NULL, true};

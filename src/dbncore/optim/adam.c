@@ -31,7 +31,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, const void *values
     return self;
 }
 
-static void rule(const void *argument, dbn_run run) {
+static void apply(const void *argument, dbn_run run) {
     const update u = *(const update *)argument;
     float keep = run.decays ? u.keep : 1, penalty = run.decays ? u.penalty : 0;
     for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {
@@ -64,9 +64,10 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     for (size_t i = 0; i < self->stage->n_layers; i++) {
         const dbn_layer *layer = &self->stage->layers[i];
         u.parameters = layer->weights.data, u.mean = self->mean[i], u.square = self->square[i];
-        dbn_update_weights(context, layer, &step.gradients[i], rule, &u);
-        dbn_update_bias(context, layer, &step.gradients[i], rule, &u);
-        dbn_update_tail(context, layer, &step.gradients[i], rule, &u);
+        dbn_rule rule = {apply, &u, {u.square, u.momentum ? u.mean : NULL}};
+        dbn_update_weights(context, layer, &step.gradients[i], &rule);
+        dbn_update_bias(context, layer, &step.gradients[i], &rule);
+        dbn_update_tail(context, layer, &step.gradients[i], &rule);
     }
 }
 

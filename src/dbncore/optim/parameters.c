@@ -7,8 +7,7 @@ typedef struct {
     dbn_matrix weights;
     const float *pulls; /* of the penalties, on each hidden unit's weights */
     const float *mask;
-    dbn_rule rule;
-    const void *argument;
+    const dbn_rule *rule;
 } restrained;
 
 static void restrain(const void *argument, dbn_run run) {
@@ -21,14 +20,14 @@ static void restrain(const void *argument, dbn_run run) {
         store((float *)run.gradient + i,
               r.mask ? gradient * load(r.mask + run.offset + i) : gradient);
     }
-    r.rule(r.argument, run);
+    r.rule->apply(r.rule->argument, run);
 }
 
 void dbn_update_weights(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                        dbn_rule rule, const void *argument) {
+                        const dbn_rule *rule) {
     const dbn_restraint *given = layer->restraint;
     if (!given) {
-        layer->connection->update(context, layer, gradient, rule, argument);
+        layer->connection->update(context, layer, gradient, rule);
         return;
     }
     dbn_matrix weights = layer->weights;
@@ -44,26 +43,28 @@ void dbn_update_weights(dbn_context *context, const dbn_layer *layer, const dbn_
     }
     dbn_barrier(context->team); /* before any weight moves */
     const float *mask = given->mask.count > 1 ? given->mask.values : NULL;
-    layer->connection->update(context, layer, gradient, restrain,
-                              &(restrained){weights, pulls, mask, rule, argument});
+    dbn_rule whole = *rule;
+    whole.apply = restrain, whole.argument = &(restrained){weights, pulls, mask, rule};
+    layer->connection->update(context, layer, gradient, &whole);
 }
 
 void dbn_update_bias(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                     dbn_rule rule, const void *argument) {
+                     const dbn_rule *rule) {
     dbn_scratch *own = dbn_own(context);
     dbn_range cols = dbn_part(context->team, layer->hidden.size, DBN_PAD);
     const float *inputs = gradient->bias_inputs ? gradient->bias_inputs : own->ones;
     dbn_weighted_row_sum(&own->products, inputs, gradient->deltas, cols, own->tile);
-    rule(argument, (dbn_run){layer->visible.size * layer->weights.stride + cols.begin,
-                             whole_vectors(cols.end - cols.begin), own->tile, false, 0});
+    rule->apply(rule->argument,
+                (dbn_run){layer->visible.size * layer->weights.stride + cols.begin,
+                          whole_vectors(cols.end - cols.begin), own->tile, false, 0});
 }
 
 void dbn_update_tail(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                     dbn_rule rule, const void *argument) {
+                     const dbn_rule *rule) {
     if (!gradient->tail) return;
     dbn_range own = dbn_part(context->team, dbn_tail_of(layer).size, DBN_PAD);
-    rule(argument, (dbn_run){dbn_tail_offset(layer) + own.begin, own.end - own.begin,
-                             gradient->tail + own.begin, false, 0});
+    rule->apply(rule->argument, (dbn_run){dbn_tail_offset(layer) + own.begin, own.end - own.begin,
+                                          gradient->tail + own.begin, false, 0});
 }
 
 float **dbn_keep_per_parameter(dbn_arena *arena, const dbn_stage *stage, const char *name) {

@@ -5,11 +5,11 @@
 /* Each covers this thread's share of that part. The weights' gradient includes their restraint's.
  */
 void dbn_update_weights(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                        dbn_rule rule, const void *argument);
+                        const dbn_rule *rule);
 void dbn_update_bias(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                     dbn_rule rule, const void *argument);
+                     const dbn_rule *rule);
 void dbn_update_tail(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
-                     dbn_rule rule, const void *argument);
+                     const dbn_rule *rule);
 
 /* One kept array the size of each layer. */
 float **dbn_keep_per_parameter(dbn_arena *arena, const dbn_stage *stage, const char *name);

@@ -24,7 +24,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, const void *values
     return self;
 }
 
-static void rule(const void *argument, dbn_run run) {
+static void apply(const void *argument, dbn_run run) {
     const update u = *(const update *)argument;
     float decay = run.decays ? u.weight_decay : 0, momentum = u.self->momentum;
     for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {
@@ -46,12 +46,13 @@ static void step(void *state, dbn_context *context, dbn_step step) {
         const dbn_gradient *gradient = &step.gradients[i];
         update u = {self, layer->weights.data, self->velocity ? self->velocity[i] : NULL, step.rate,
                     step.weight_decay};
-        if (u.velocity || layer->restraint) dbn_update_weights(context, layer, gradient, rule, &u);
+        dbn_rule rule = {apply, &u, {u.velocity}};
+        if (u.velocity || layer->restraint) dbn_update_weights(context, layer, gradient, &rule);
         else
             layer->connection->descend(context, layer, gradient, 1 - u.rate * u.weight_decay,
                                        -u.rate);
-        dbn_update_bias(context, layer, gradient, rule, &u);
-        dbn_update_tail(context, layer, gradient, rule, &u);
+        dbn_update_bias(context, layer, gradient, &rule);
+        dbn_update_tail(context, layer, gradient, &rule);
     }
 }
 

@@ -284,8 +284,9 @@ static void collect(const void *whole, dbn_run run) {
 static void form_gradients(const tonga *self, dbn_context *context, dbn_step step) {
     for (size_t i = 0; i < self->stage->n_layers; i++) {
         const dbn_layer *layer = &self->stage->layers[i];
-        dbn_update_weights(context, layer, &step.gradients[i], collect, &self->gradients[i]);
-        dbn_update_bias(context, layer, &step.gradients[i], collect, &self->gradients[i]);
+        dbn_rule rule = {.apply = collect, .argument = &self->gradients[i]};
+        dbn_update_weights(context, layer, &step.gradients[i], &rule);
+        dbn_update_bias(context, layer, &step.gradients[i], &rule);
     }
     dbn_barrier(context->team);
 }
@@ -330,7 +331,8 @@ static void step(void *state, dbn_context *context, dbn_step step) {
     for (t.strip = self->strips; t.strip < self->strips + self->n_strips; t.strip++)
         if (t.strip->first == 0)
             dbn_update_tail(context, &self->stage->layers[t.strip->layer],
-                            &step.gradients[t.strip->layer], tail_rule, &t);
+                            &step.gradients[t.strip->layer],
+                            &(dbn_rule){.apply = tail_rule, .argument = &t});
 }
 
 const dbn_optimizer dbn_tonga = {"tonga", DBN_SCHEMA(SETTINGS), create, step, true};

@@ -4,18 +4,34 @@ static bool fuses;
 
 void dbn_use_fused_dots(bool use) { fuses = use; }
 
-void dbn_list_blocks(const int32_t *blocks, size_t step, size_t depth, size_t right_stride,
-                     dbn_strip *strip) {
-    int32_t *listed = strip->blocks;
-    size_t *offsets = strip->offsets, count = 0;
-    for (size_t k = 0; k < depth; k++, blocks += step) {
+dbn_strip dbn_list_columns(dbn_quads quads, size_t depth, size_t right_stride, dbn_strip room) {
+    size_t count = 0;
+    for (size_t k = 0; k < depth; k++, quads.data += quads.stride) {
         uint64_t halves[2];
-        memcpy(halves, blocks, sizeof halves);
-        memcpy(listed + 4 * count, blocks, sizeof halves);
-        offsets[count] = k * right_stride;
+        memcpy(halves, quads.data, sizeof halves);
+        memcpy(room.blocks + 4 * count, quads.data, sizeof halves);
+        room.offsets[count] = k * right_stride;
         count += (halves[0] | halves[1]) != 0;
     }
-    strip->count = count;
+    room.count = count;
+    return room;
+}
+
+dbn_strip dbn_list_rows(const int32_t *quads, size_t depth, size_t right_stride, dbn_strip room) {
+    room = dbn_list_columns((dbn_quads){(int32_t *)quads, 4}, depth, right_stride, room);
+    for (size_t i = 0; i < 4 * room.count; i += FLIPPED_QUADS)
+        flip_blocks(room.blocks + i, room.blocks + i, 0);
+    return room;
+}
+
+void dbn_transpose_quads(dbn_quads from, size_t rows, size_t cols, dbn_quads to) {
+    for (size_t r = 0; r < rows; r += 4)
+        for (size_t c = 0; c < cols; c += FLIPPED_QUADS) {
+            int32_t blocks[FLIPPED_QUADS];
+            flip_blocks(dbn_quads_at(from, r, c).data, blocks, 0);
+            DBN_UNROLLED_FOR(size_t i = 0; i < FLIPPED_QUADS; i += 4)
+                memcpy(dbn_quads_at(to, c + i, r).data, blocks + i, 4 * sizeof *blocks);
+        }
 }
 
 const int32_t *dbn_correct_for(int zero, dbn_quads right, size_t depth, size_t cols,
@@ -55,18 +71,44 @@ DBN_INLINE void add_blocks(tile sums, dbn_strip left, dbn_range range, const int
     }
 }
 
+DBN_INLINE void fetch_upcoming(const dbn_byte_product *p, size_t col, size_t vectors) {
+    for (size_t i = 0; i < DBN_MOST_UPCOMING && p->upcoming[i]; i++)
+        DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
+            const float *row = in_one_register(p->upcoming[i] + r * p->upcoming_stride + col);
+            DBN_UNROLLED_FOR(size_t c = 0; c < vectors * LANES; c += DBN_PAD)
+                __builtin_prefetch(row + c, 0, 2);
+        }
+}
+
+DBN_INLINE void write_sums(tile sums, const dbn_byte_product *p, size_t col, size_t vectors,
+                           size_t rows, bool has_start, bool has_copy) {
+    const float *noise = noise_at(p->copy_key, col), *steps = in_one_register(p->steps + col);
+    const float *start[4];
+    float *out[4];
+    DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
+        start[r] = has_start ? in_one_register(p->start + r * p->start_stride + col) : NULL;
+        out[r] = in_one_register(p->out.data + r * p->out.stride + col);
+    }
+    DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) {
+        vec step = load(steps + v * LANES), values[4] = {0};
+        DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
+            if (r >= rows) break;
+            vec kept = has_start ? p->keep * load(start[r] + v * LANES) : splat(0);
+            values[r] = vec_fma(__builtin_convertvector(sums[r][v], vec), step, kept);
+            store(out[r] + v * LANES, values[r]);
+        }
+        if (has_copy)
+            store_quads(p->copy + col + v * LANES,
+                        round_to_quads(values, splat(p->copy_gain), load(noise + v * LANES)));
+    }
+}
+
 DBN_INLINE void multiply_panel(dbn_strip left, const dbn_byte_product *p, size_t col,
                                size_t vectors, dbn_dots by) {
     tile sums;
     EACH_SUM(r, v, vectors)
         sums[r][v] = p->corrections ? load_quads(p->corrections + col + v * LANES) : (ivec){0};
-    /* The weights that the next strip will land in arrive while these sums are made. */
-    DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
-        if (!p->ahead) break;
-        const float *row = in_one_register(p->start + p->ahead + r * p->start_stride + col);
-        DBN_UNROLLED_FOR(size_t c = 0; c < vectors * LANES; c += DBN_PAD)
-            __builtin_prefetch(row + c, 0, 2);
-    }
+    fetch_upcoming(p, col, vectors);
     if (by != DBN_NARROW) add_blocks(sums, left, dbn_upto(left.count), p->right + col, vectors, by);
     for (size_t first = 0; by == DBN_NARROW && first < left.count; first += NARROW_DEPTH) {
         tile narrow;
@@ -75,18 +117,11 @@ DBN_INLINE void multiply_panel(dbn_strip left, const dbn_byte_product *p, size_t
         add_blocks(narrow, left, range, p->right + col, vectors, by);
         EACH_SUM(r, v, vectors) sums[r][v] += widen_sums(narrow[r][v]);
     }
-    DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
-        if (r == p->out.rows) break;
-        const float *start =
-            p->start ? in_one_register(p->start + r * p->start_stride + col) : NULL;
-        const float *steps = in_one_register(p->steps + col);
-        float *out = in_one_register(p->out.data + r * p->out.stride + col);
-        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) {
-            vec change = __builtin_convertvector(sums[r][v], vec), step = load(steps + v * LANES);
-            store(out + v * LANES,
-                  vec_fma(change, step, p->start ? p->keep * load(start + v * LANES) : splat(0)));
-        }
-    }
+    /* The usual cases get code without branches. */
+    if (p->out.rows < 4) write_sums(sums, p, col, vectors, p->out.rows, p->start, p->copy);
+    else if (p->copy) write_sums(sums, p, col, vectors, 4, true, true);
+    else if (p->start) write_sums(sums, p, col, vectors, 4, true, false);
+    else write_sums(sums, p, col, vectors, 4, false, false);
 }
 
 DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product p, dbn_dots by) {

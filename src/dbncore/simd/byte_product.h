@@ -3,6 +3,7 @@
 #include "simd/quantise.h"
 
 enum { DBN_BYTE_PANEL = BYTE_VECTORS * LANES }; /* columns that share a pass over the left side */
+enum { DBN_MOST_UPCOMING = 3 };
 
 /* Four rows of a left side, as the blocks along its depth that are not all zero. A block has a quad
  * for each row, and goes with the row of quads at its offset in the right side. */
@@ -12,9 +13,13 @@ typedef struct {
     size_t count;
 } dbn_strip;
 
-/* Lists `depth` blocks that lie `step` quads apart, into the strip's own arrays. */
-void dbn_list_blocks(const int32_t *blocks, size_t step, size_t depth, size_t right_stride,
-                     dbn_strip *strip);
+/* Each lists `depth` blocks in the arrays of `room`: those along a row of quads, which hold four
+ * rows of a matrix; or those down four columns of quads, which hold four rows of its transpose. */
+dbn_strip dbn_list_rows(const int32_t *quads, size_t depth, size_t right_stride, dbn_strip room);
+dbn_strip dbn_list_columns(dbn_quads quads, size_t depth, size_t right_stride, dbn_strip room);
+
+/* Writes the quads of a matrix's transpose. */
+void dbn_transpose_quads(dbn_quads from, size_t rows, size_t cols, dbn_quads to);
 
 /* out = keep start + steps (left right + corrections). */
 typedef struct {
@@ -23,10 +28,16 @@ typedef struct {
     const float *steps;         /* one a column */
     const float *start;         /* NULL for zero */
     size_t start_stride;
-    ptrdiff_t ahead; /* from `start` to where the next strip's will be, to fetch that early; or 0 */
     float keep;
     dbn_matrix out; /* up to four rows */
     bool has_bits;  /* one side holds only 0 and 1 */
+    /* If `copy` is set, which needs a `start`, `out` is also rounded into it. */
+    int32_t *copy;
+    float copy_gain;
+    dbn_key copy_key;
+    /* Strips as wide as `out`, which arrive in cache while the sums are made. NULL ends them. */
+    const float *upcoming[DBN_MOST_UPCOMING];
+    size_t upcoming_stride;
 } dbn_byte_product;
 
 void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *product);

@@ -1,6 +1,7 @@
 /* Vectors of quads: four bytes in each lane. Four neighbouring quads are a 4 x 4 block.
  *
  * Each path defines:
+ *   nearest(x, gain, offset)   the integer nearest to x gain + offset
  *   pack_quads(a, b, c, d)     a quad of each lane's four values, saturated to signed bytes
  *   flip_blocks(from, to, bit) transposes the blocks in FLIPPED_QUADS quads, and toggles `bit` in
  *                              every byte
@@ -23,6 +24,11 @@ DBN_INLINE ivec load_quads(const int32_t *from) { return *(const unaligned_ivec 
 DBN_INLINE void store_quads(int32_t *to, ivec x) { *(unaligned_ivec *)to = x; }
 DBN_INLINE ivec splat_quad(int32_t quad) { return (ivec){0} + quad; }
 
+DBN_INLINE ivec add_to_bytes(ivec quads, int term) {
+    typedef uint8_t bytes __attribute__((vector_size(4 * LANES)));
+    return (ivec)((bytes)quads + (uint8_t)term);
+}
+
 #if defined(DBN_AVX512) || defined(DBN_AVX2)
 
 #define HAS_NARROW_SUMS true
@@ -44,6 +50,10 @@ typedef __m256i native;
 DBN_INLINE ivec flipped(ivec blocks) {
     ivec order = 0x0C080400 + (lane_numbers() & 3) * 0x01010101;
     return X86(shuffle_epi8, (native)blocks, (native)order);
+}
+
+DBN_INLINE ivec nearest(vec x, vec gain, vec offset) {
+    return X86(cvtps_epi32, vec_fma(x, gain, offset));
 }
 
 DBN_INLINE ivec pack_quads(ivec a, ivec b, ivec c, ivec d) {
@@ -80,6 +90,10 @@ DBN_INLINE ivec flipped(ivec blocks) {
     return (ivec)vqtbl1q_s8((int8x16_t)blocks, (uint8x16_t)order);
 }
 
+DBN_INLINE ivec nearest(vec x, vec gain, vec offset) {
+    return vcvtnq_s32_f32(vec_fma(x, gain, offset));
+}
+
 DBN_INLINE ivec pack_quads(ivec a, ivec b, ivec c, ivec d) {
     int16x8_t first = vqmovn_high_s32(vqmovn_s32(a), b), last = vqmovn_high_s32(vqmovn_s32(c), d);
     return flipped((ivec)vqmovn_high_s16(vqmovn_s16(first), last));
@@ -104,6 +118,11 @@ DBN_INLINE ivec add_dots(ivec sums, ivec left, ivec right, dbn_dots by) {
 #define HAS_NARROW_SUMS false
 #define WEIGHT_ZERO 128
 #define BYTE_VECTORS 2
+
+DBN_INLINE ivec nearest(vec x, vec gain, vec offset) {
+    float sum = fmaf(x[0], gain[0], offset[0]);
+    return (ivec){fabsf(sum) < 0x1p31f ? (int32_t)rintf(sum) : INT32_MIN};
+}
 
 DBN_INLINE ivec pack_quads(ivec a, ivec b, ivec c, ivec d) {
     int32_t values[4] = {a[0], b[0], c[0], d[0]};

@@ -1,11 +1,14 @@
 #include "simd/quantise.h"
 
 #define LEAST_LARGEST 1e-30f
-#define GOLDEN 0x9E3779B9u
 
-enum { FINE = 256 }; /* parts of a step that rounding tells apart */
+#define NOISE_1(i) (((i) * 159 % DBN_NOISE_PERIOD + 0.5f) / DBN_NOISE_PERIOD - 0.5f)
+#define NOISE_4(i) NOISE_1(i), NOISE_1(i + 1), NOISE_1(i + 2), NOISE_1(i + 3)
+#define NOISE_16(i) NOISE_4(i), NOISE_4(i + 4), NOISE_4(i + 8), NOISE_4(i + 12)
+#define NOISE_64(i) NOISE_16(i), NOISE_16(i + 16), NOISE_16(i + 32), NOISE_16(i + 48)
+#define NOISE_256 NOISE_64(0), NOISE_64(64), NOISE_64(128), NOISE_64(192)
+const float dbn_rounding_noise[] = {NOISE_256, NOISE_256};
 
-/* Sizes compare as their bits do, and NaN is above them all. */
 DBN_INLINE ivec larger_size(ivec size, vec x) {
     ivec other = (ivec)vec_abs(x);
     DBN_UNROLLED_FOR(int lane = 0; lane < LANES; lane++)
@@ -13,46 +16,47 @@ DBN_INLINE ivec larger_size(ivec size, vec x) {
     return size;
 }
 
-dbn_grid dbn_grid_for(dbn_matrix values) {
+dbn_extent dbn_join_extents(dbn_extent a, dbn_extent b) {
+    return (dbn_extent){a.largest > b.largest ? a.largest : b.largest,
+                        a.has_negatives || b.has_negatives,
+                        a.has_more_than_bits || b.has_more_than_bits};
+}
+
+dbn_extent dbn_extent_of(dbn_matrix values) {
     ivec sizes = (ivec)splat(LEAST_LARGEST), signs = {0}, between = {0};
-    for (size_t r = 0; r < values.rows; r++) {
-        const float *row = dbn_row(values, r);
-        for (size_t c = 0; c < values.cols; c += LANES) {
-            vec x = load_upto(row + c, values.cols - c);
+    for (size_t c = 0; c < values.cols; c += LANES) {
+        size_t count = values.cols - c;
+#pragma GCC unroll 4
+        for (size_t r = 0; r < values.rows; r++) {
+            vec x = load_upto(values.data + r * values.stride + c, count);
             sizes = larger_size(sizes, x);
             signs |= (ivec)x;
             between |= (ivec)(x - x * x);
         }
     }
-    int32_t size = 0, sign = 0, any_between = 0;
-    for (int lane = 0; lane < LANES; lane++) {
-        size = sizes[lane] > size ? sizes[lane] : size;
-        sign |= signs[lane], any_between |= between[lane];
-    }
+    dbn_extent extent = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        extent =
+            dbn_join_extents(extent, (dbn_extent){sizes[lane], signs[lane] < 0, between[lane]});
+    return extent;
+}
+
+dbn_grid dbn_grid_for(dbn_extent extent) {
     float largest;
-    memcpy(&largest, &size, sizeof largest);
-    if (!any_between) return (dbn_grid){1, 1, 0};
-    return sign < 0 ? (dbn_grid){largest, 63, 64} : (dbn_grid){largest, 127, 0};
+    memcpy(&largest, &extent.largest, sizeof largest);
+    if (!extent.has_more_than_bits) return (dbn_grid){1, 1, 0};
+    return extent.has_negatives ? (dbn_grid){largest, 63, 64} : (dbn_grid){largest, 127, 0};
 }
 
-DBN_INLINE ivec rounded(vec fine, uvec offset) {
-    return (ivec)((uvec) __builtin_convertvector(fine, ivec) + offset) >> 8;
-}
-
-/* The noise along a row is a Weyl sequence from a random start. Two rows of the four take its
- * complement, so that their errors do not add up. */
 DBN_INLINE void quantise_rows(dbn_matrix from, const float *gains, float gain, int zero,
                               dbn_key key, int32_t *to, size_t rows) {
-    uvec noise = (uvec)lane_numbers() * GOLDEN + (uint32_t)key;
-    for (size_t c = 0; c < from.cols; c += LANES, noise += LANES * GOLDEN) {
-        vec scale = gains ? load(gains + c) : splat(gain);
-        uvec offset = (noise >> 24) + (uint32_t)(zero * FINE);
-        ivec bytes[4];
+    for (size_t c = 0; c < from.cols; c += LANES) {
+        vec values[4];
         DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++)
-            bytes[r] = r < rows ? rounded(load(from.data + r * from.stride + c) * scale,
-                                          r % 2 ? offset ^ (FINE - 1) : offset)
-                                : (ivec){0};
-        store_quads(to + c, pack_quads(bytes[0], bytes[1], bytes[2], bytes[3]));
+            values[r] = r < rows ? load(from.data + r * from.stride + c) : splat(0);
+        ivec quads =
+            round_to_quads(values, gains ? load(gains + c) : splat(gain), load(noise_at(key, c)));
+        store_quads(to + c, zero ? add_to_bytes(quads, zero) : quads);
     }
 }
 
@@ -66,16 +70,17 @@ DBN_INLINE void quantise(dbn_matrix from, const float *gains, float gain, int ze
 }
 
 void dbn_quantise(dbn_matrix from, dbn_grid grid, dbn_key key, dbn_quads to) {
-    quantise(from, NULL, (float)(FINE * grid.levels) / grid.largest, grid.zero, key, to);
+    quantise(from, NULL, dbn_gain_of(grid), grid.zero, key, to);
 }
 
 void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float scale, float *steps) {
     for (size_t c = 0; c < from.cols; c += LANES) {
         ivec sizes = (ivec)splat(LEAST_LARGEST);
+#pragma GCC unroll 4
         for (size_t r = 0; r < from.rows; r++)
             sizes = larger_size(sizes, load(from.data + r * from.stride + c));
-        store(steps + c, 127 * FINE / (vec)sizes);
+        store(steps + c, 127 / (vec)sizes);
     }
     quantise(from, steps, 0, 0, key, to);
-    for (size_t c = 0; c < from.cols; c += LANES) store(steps + c, scale * FINE / load(steps + c));
+    for (size_t c = 0; c < from.cols; c += LANES) store(steps + c, scale / load(steps + c));
 }

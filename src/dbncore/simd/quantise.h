@@ -21,12 +21,37 @@ typedef struct {
 } dbn_grid;
 
 static inline float dbn_step_of(dbn_grid grid) { return grid.largest / (float)grid.levels; }
+static inline float dbn_gain_of(dbn_grid grid) { return (float)grid.levels / grid.largest; }
+
+/* What a grid must hold. Extents of parts can be joined. */
+typedef struct {
+    int32_t largest; /* a size's bits, which compare as sizes do, with NaN above them all */
+    bool has_negatives, has_more_than_bits;
+} dbn_extent;
+
+dbn_extent dbn_extent_of(dbn_matrix values);
+dbn_extent dbn_join_extents(dbn_extent a, dbn_extent b);
 
 /* For the left of a product: 0 and 1 for bits, and otherwise 0 to 127, with a zero in the middle
  * if some values are negative. `largest` is NaN if any value is. */
-dbn_grid dbn_grid_for(dbn_matrix values);
+dbn_grid dbn_grid_for(dbn_extent extent);
 
 void dbn_quantise(dbn_matrix from, dbn_grid grid, dbn_key key, dbn_quads to);
 
 /* Gives each column signed bytes on a grid of its own, and writes its step times `scale`. */
 void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float scale, float *steps);
+
+/* Two periods of a Weyl sequence that is even over (-1/2, 1/2). A row reads it from a random start.
+ */
+enum { DBN_NOISE_PERIOD = 256 };
+extern const float dbn_rounding_noise[2 * DBN_NOISE_PERIOD];
+
+DBN_INLINE const float *noise_at(dbn_key start, size_t col) {
+    return dbn_rounding_noise + (start + col) % DBN_NOISE_PERIOD;
+}
+
+/* Two rows of the four take the noise's opposite, so that their errors do not add up. */
+DBN_INLINE ivec round_to_quads(const vec rows[4], vec gain, vec noise) {
+    return pack_quads(nearest(rows[0], gain, noise), nearest(rows[1], gain, -noise),
+                      nearest(rows[2], gain, noise), nearest(rows[3], gain, -noise));
+}
