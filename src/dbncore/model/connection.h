@@ -23,7 +23,7 @@ typedef struct {
 
 /* An optimiser's step on one run. */
 typedef struct {
-    void (*apply)(const void *argument, dbn_run run);
+    void (*apply)(const void *argument, const dbn_run *run);
     const void *argument;
     const float *state[2]; /* its arrays by parameter, for a connection to fetch early; or NULL */
 } dbn_rule;
@@ -48,6 +48,7 @@ struct dbn_connection {
     /* Catches up with weights that changed outside `update` and `descend`; or NULL. */
     void (*renew)(dbn_context *context, const dbn_layer *layer);
     bool reads_lists; /* takes the batch from context->lists, so it must be a job's first layer */
+    bool reads_bytes; /* in its passes, and not the weights themselves */
 };
 
 extern const dbn_connection dbn_dense;
@@ -55,9 +56,10 @@ extern const dbn_connection dbn_dense;
 /* Returns NULL for an unknown name. */
 const dbn_connection *dbn_find_connection(const char *name);
 
-/* This thread's share of the weights. */
+/* This thread's share of the weights. Whole rows keep the processor from fetching ahead into
+ * another thread's, which is worth more than a copy in bytes that passes between cores. */
 static inline dbn_region dbn_own_weights(const dbn_context *context, const dbn_layer *layer) {
-    if (dbn_splits_columns(context, &layer->hidden))
+    if (!layer->connection->reads_bytes && dbn_splits_columns(context, &layer->hidden))
         return dbn_own_region(context, &layer->hidden, layer->visible.size);
     return (dbn_region){dbn_part(context->team, layer->visible.size, DBN_PAD),
                         dbn_upto(layer->hidden.size)};

@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     dbn_team team;
+    bool keeps_rows;
     dbn_scratch *team_scratch;
     const dbn_lists *lists; /* of the batch, if its first layer reads them */
     dbn_key key;
@@ -52,9 +53,11 @@ typedef struct {
     dbn_range rows, cols;
 } dbn_region;
 
-/* A wide side is shared out by columns, so that a thread keeps meeting the same weights. */
+/* A wide side is shared out by columns, so that a thread keeps meeting the same weights; unless
+ * they are so few that it is better off keeping its own rows. */
 static inline bool dbn_splits_columns(const dbn_context *context, const dbn_side *side) {
-    return side->size >= 3 * DBN_PAD * context->team.size && !dbn_has_groups(side);
+    return !context->keeps_rows && side->size >= 3 * DBN_PAD * context->team.size &&
+           !dbn_has_groups(side);
 }
 
 static inline dbn_range dbn_own_rows(const dbn_context *context, size_t rows) {

@@ -110,8 +110,8 @@ static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradi
             for (size_t r = 0; r < height; r++) {
                 size_t offset = (row + r) * layer->weights.stride + col;
                 rule->apply(rule->argument,
-                            (dbn_run){offset, whole_vectors(width), dbn_row(product.out, r), true,
-                                      offset + layer->weights.stride});
+                            &(dbn_run){offset, whole_vectors(width), dbn_row(product.out, r), true,
+                                       offset + layer->weights.stride});
             }
         }
     }
@@ -129,4 +129,4 @@ static void descend(dbn_context *context, const dbn_layer *layer, const dbn_grad
     dbn_multiply(product);
 }
 
-const dbn_connection dbn_dense = {"dense", up, down, update, descend, NULL, NULL, false};
+const dbn_connection dbn_dense = {"dense", up, down, update, descend, NULL, NULL, false, false};

@@ -28,7 +28,8 @@ typedef struct {
 } member;
 
 typedef struct {
-    dbn_quads weights;
+    dbn_quads weights, deltas;
+    float *delta_steps;
     member *members;
 } int8;
 
@@ -37,8 +38,11 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
     size_t cols = dbn_padded(dbn_max(layer->visible.size, layer->hidden.size));
     size_t cells = dbn_stride(rows) * dbn_stride(cols), longest = dbn_max(rows, cols);
     int8 *self = DBN_NEW(arena, int8, 1);
-    *self = (int8){{DBN_NEW(arena, int32_t, dbn_ceil_div(layer->visible.size, 4) * stride), stride},
-                   DBN_NEW(arena, member, threads)};
+    *self = (int8){
+        .weights = {DBN_NEW(arena, int32_t, dbn_ceil_div(layer->visible.size, 4) * stride), stride},
+        .deltas = {DBN_NEW(arena, int32_t, rows / 4 * stride), stride},
+        .delta_steps = DBN_NEW(arena, float, stride),
+        .members = DBN_NEW(arena, member, threads)};
     for (size_t rank = 0; rank < threads; rank++)
         self->members[rank] = (member){
             .rounded = DBN_NEW(arena, int32_t, cells / 4),
@@ -93,11 +97,10 @@ typedef struct {
     dbn_grid grid;
 } operand;
 
-/* If the team shares out the product's `side` by columns, all need the same values. Each thread
- * then rounds the columns that it made, so that only bytes pass between cores. */
-static operand round_operand(dbn_context *context, const dbn_layer *layer, const dbn_side *side,
+/* Of values that the whole team needs, each thread rounds the columns that it made, so that only
+ * bytes pass between cores. */
+static operand round_operand(dbn_context *context, const dbn_layer *layer, bool is_shared,
                              dbn_matrix values, bool goes_right) {
-    bool is_shared = dbn_splits_columns(context, side);
     dbn_team team = is_shared ? context->team : DBN_ALONE;
     member *me = member_of(context, layer), *all = me - team.rank;
     dbn_range cols = dbn_part(team, values.cols, DBN_PAD);
@@ -144,7 +147,8 @@ static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
     }
     visible = dbn_block(visible, own.rows, dbn_upto(size));
     out = dbn_block(out, own.rows, own.cols);
-    operand left = round_operand(context, layer, &layer->hidden, visible, false);
+    operand left =
+        round_operand(context, layer, dbn_splits_columns(context, &layer->hidden), visible, false);
     dbn_grid grid = left.grid;
     dbn_quads right = copy_at(layer, 0, own.cols.begin);
     size_t strips = dbn_ceil_div(visible.rows, 4);
@@ -196,7 +200,8 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
         return;
     }
     hidden = dbn_block(hidden, own.rows, dbn_upto(size));
-    operand batch = round_operand(context, layer, &layer->visible, hidden, true);
+    operand batch =
+        round_operand(context, layer, dbn_splits_columns(context, &layer->visible), hidden, true);
     dbn_grid grid = batch.grid;
     dbn_matrix turned = {me->transpose, DBN_PAD, hidden.rows, dbn_stride(hidden.rows)};
     dbn_quads right = {me->right, dbn_padded(hidden.rows)};
@@ -227,16 +232,16 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
 
 /* Multiplies one strip of a gradient into the thread's tile, and hands it to the rule. */
 static void apply_rule(dbn_context *context, const dbn_layer *layer, const dbn_strip *strip,
-                       dbn_byte_product product, const dbn_rule *rule) {
-    dbn_matrix weights = product.out;
+                       dbn_byte_product *product, dbn_matrix weights, const dbn_rule *rule) {
     size_t offset = (size_t)(weights.data - layer->weights.data);
-    product.out.data = dbn_own(context)->tile, product.out.stride = dbn_stride(weights.cols);
-    dbn_multiply_bytes(strip, &product);
+    product->out =
+        (dbn_matrix){dbn_own(context)->tile, weights.rows, weights.cols, dbn_stride(weights.cols)};
+    dbn_multiply_bytes(strip, product);
     for (size_t r = 0; r < weights.rows; r++)
         rule->apply(rule->argument,
-                    (dbn_run){offset + r * weights.stride, whole_vectors(weights.cols),
-                              dbn_row(product.out, r), true,
-                              product.upcoming[0] - layer->weights.data + r * weights.stride});
+                    &(dbn_run){offset + r * weights.stride, whole_vectors(weights.cols),
+                               dbn_row(product->out, r), true,
+                               product->upcoming[0] - layer->weights.data + r * weights.stride});
 }
 
 /* With a rule, as `update`; without, as `descend`. */
@@ -246,27 +251,31 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
     dbn_region own = dbn_own_weights(context, layer);
     dbn_range batch = dbn_upto(gradient->inputs.rows);
     dbn_matrix inputs = dbn_block(gradient->inputs, batch, own.rows);
-    dbn_matrix deltas = dbn_block(gradient->deltas, batch, own.cols);
-    operand left = round_operand(context, layer, &layer->hidden, inputs, false);
-    dbn_quads right = {me->right, dbn_stride(deltas.cols)};
+    dbn_range made = dbn_part(context->team, own.cols.end, DBN_PAD);
+    int8 *self = layer->state;
+    dbn_quads right = self->deltas;
     dbn_key key = dbn_subkey(dbn_next_key(context), context->team.rank);
+    dbn_quantise_columns(dbn_block(gradient->deltas, batch, made), dbn_subkey(key, 0),
+                         dbn_quads_at(right, 0, made.begin), self->delta_steps + made.begin);
+    operand left = round_operand(context, layer, false, inputs, false);
     size_t depth = dbn_ceil_div(batch.end, 4), strips = dbn_ceil_div(inputs.cols, 4);
-    dbn_quantise_columns(deltas, dbn_subkey(key, 0), right, scale * dbn_step_of(left.grid),
-                         me->steps);
     dbn_strip room = me->room;
     for (size_t i = 0; i < strips; room = after(me->strips[i++]))
         me->strips[i] =
             dbn_list_columns(dbn_quads_at(left.quads, 0, 4 * i), depth, right.stride, room);
+    dbn_barrier(context->team);
+    for (size_t c = 0; c < own.cols.end; c += LANES)
+        store(me->steps + c, scale * dbn_step_of(left.grid) * load(self->delta_steps + c));
     const int32_t *corrections =
-        dbn_correct_for(left.grid.zero, right, depth, deltas.cols, me->corrections);
+        dbn_correct_for(left.grid.zero, right, depth, own.cols.end, me->corrections);
 
     size_t width = dbn_min(DBN_TILE_COLS, dbn_max(256, CACHED_QUADS / depth / 64 * 64));
     /* Each step starts with the weights that the last one left in cache. */
     bool backwards = me->goes_backwards = !me->goes_backwards;
     ptrdiff_t ahead = (backwards ? -4 : 4) * (ptrdiff_t)layer->weights.stride;
-    for (size_t n = 0, panels = dbn_ceil_div(deltas.cols, width); n < panels; n++) {
+    for (size_t n = 0, panels = dbn_ceil_div(own.cols.end, width); n < panels; n++) {
         size_t c = (backwards ? panels - 1 - n : n) * width;
-        dbn_range cols = part_from(own.cols.begin + c, width, own.cols.end);
+        dbn_range cols = part_from(c, width, own.cols.end);
         dbn_byte_product product = {.right = right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps + c,
@@ -281,16 +290,16 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
             dbn_range rows = part_from(own.rows.begin + 4 * i, 4, own.rows.end);
             dbn_quads copy = copy_at(layer, rows.begin, cols.begin);
             dbn_key copy_key = dbn_subkey(key, 1 + c * strips + i);
-            product.out = dbn_block(layer->weights, rows, cols);
-            ptrdiff_t next = product.out.data - layer->weights.data + ahead;
+            dbn_matrix weights = dbn_block(layer->weights, rows, cols);
+            ptrdiff_t next = weights.data - layer->weights.data + ahead;
             product.upcoming[0] = layer->weights.data + next;
             if (rule) {
                 for (size_t s = 0; s < 2 && rule->state[s]; s++)
                     product.upcoming[1 + s] = rule->state[s] + next;
-                apply_rule(context, layer, &me->strips[i], product, rule);
-                dbn_quantise(product.out, me->grid, copy_key, copy);
+                apply_rule(context, layer, &me->strips[i], &product, weights, rule);
+                dbn_quantise(weights, me->grid, copy_key, copy);
             } else {
-                product.start = product.out.data;
+                product.out = weights, product.start = weights.data;
                 product.copy = copy.data, product.copy_key = copy_key;
                 dbn_multiply_bytes(&me->strips[i], &product);
             }
@@ -316,4 +325,4 @@ static void descend(dbn_context *context, const dbn_layer *layer, const dbn_grad
     else dbn_dense.descend(context, layer, gradient, keep, scale);
 }
 
-const dbn_connection dbn_int8 = {"int8", up, down, update, descend, create, renew, false};
+const dbn_connection dbn_int8 = {"int8", up, down, update, descend, create, renew, false, true};

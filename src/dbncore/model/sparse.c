@@ -86,7 +86,7 @@ static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradi
                     cols);
         me->latest[unit] = 0;
         rule->apply(rule->argument,
-                    (dbn_run){unit * stride, cols.end, sums, true, upcoming * stride});
+                    &(dbn_run){unit * stride, cols.end, sums, true, upcoming * stride});
     }
 }
 
@@ -94,7 +94,8 @@ typedef struct {
     float *weights, keep, scale;
 } descent;
 
-static void descend_run(const void *argument, dbn_run run) {
+static void descend_run(const void *argument, const dbn_run *given) {
+    const dbn_run run = *given;
     const descent d = *(const descent *)argument;
     for (size_t i = 0; i < run.count; i += LANES) {
         float *weights = d.weights + run.offset + i;
@@ -108,4 +109,4 @@ static void descend(dbn_context *context, const dbn_layer *layer, const dbn_grad
     update(context, layer, gradient, &(dbn_rule){.apply = descend_run, .argument = &argument});
 }
 
-const dbn_connection dbn_sparse = {"sparse", up, NULL, update, descend, create, NULL, true};
+const dbn_connection dbn_sparse = {"sparse", up, NULL, update, descend, create, NULL, true, false};

@@ -31,7 +31,8 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, const void *values
     return self;
 }
 
-static void apply(const void *argument, dbn_run run) {
+static void apply(const void *argument, const dbn_run *given) {
+    const dbn_run run = *given;
     const update u = *(const update *)argument;
     float keep = run.decays ? u.keep : 1, penalty = run.decays ? u.penalty : 0;
     for (size_t i = 0, at = run.offset; i < run.count; i += LANES, at += LANES) {

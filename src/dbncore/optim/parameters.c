@@ -10,7 +10,8 @@ typedef struct {
     const dbn_rule *rule;
 } restrained;
 
-static void restrain(const void *argument, dbn_run run) {
+static void restrain(const void *argument, const dbn_run *given) {
+    const dbn_run run = *given;
     const restrained r = *(const restrained *)argument;
     const float *pulls = r.pulls + run.offset % r.weights.stride;
     for (size_t i = 0; i < run.count; i += LANES) {
@@ -20,7 +21,7 @@ static void restrain(const void *argument, dbn_run run) {
         store((float *)run.gradient + i,
               r.mask ? gradient * load(r.mask + run.offset + i) : gradient);
     }
-    r.rule->apply(r.rule->argument, run);
+    r.rule->apply(r.rule->argument, given);
 }
 
 void dbn_update_weights(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
@@ -55,16 +56,16 @@ void dbn_update_bias(dbn_context *context, const dbn_layer *layer, const dbn_gra
     const float *inputs = gradient->bias_inputs ? gradient->bias_inputs : own->ones;
     dbn_weighted_row_sum(&own->products, inputs, gradient->deltas, cols, own->tile);
     rule->apply(rule->argument,
-                (dbn_run){layer->visible.size * layer->weights.stride + cols.begin,
-                          whole_vectors(cols.end - cols.begin), own->tile, false, 0});
+                &(dbn_run){layer->visible.size * layer->weights.stride + cols.begin,
+                           whole_vectors(cols.end - cols.begin), own->tile, false, 0});
 }
 
 void dbn_update_tail(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
                      const dbn_rule *rule) {
     if (!gradient->tail) return;
     dbn_range own = dbn_part(context->team, dbn_tail_of(layer).size, DBN_PAD);
-    rule->apply(rule->argument, (dbn_run){dbn_tail_offset(layer) + own.begin, own.end - own.begin,
-                                          gradient->tail + own.begin, false, 0});
+    rule->apply(rule->argument, &(dbn_run){dbn_tail_offset(layer) + own.begin, own.end - own.begin,
+                                           gradient->tail + own.begin, false, 0});
 }
 
 float **dbn_keep_per_parameter(dbn_arena *arena, const dbn_stage *stage, const char *name) {

@@ -265,7 +265,8 @@ static void apply(const turn *t) {
     if (t->used == slots) reduce(t);
 }
 
-static void tail_rule(const void *argument, dbn_run run) {
+static void tail_rule(const void *argument, const dbn_run *given) {
+    const dbn_run run = *given;
     const turn *t = argument;
     size_t layer = t->strip->layer, tail = dbn_tail_offset(&t->self->stage->layers[layer]);
     for (size_t i = 0; i < run.count; i += LANES) {
@@ -276,7 +277,8 @@ static void tail_rule(const void *argument, dbn_run run) {
     }
 }
 
-static void collect(const void *whole, dbn_run run) {
+static void collect(const void *whole, const dbn_run *given) {
+    const dbn_run run = *given;
     float *to = ((const dbn_matrix *)whole)->data + run.offset;
     for (size_t i = 0; i < run.count; i += LANES) store(to + i, load(run.gradient + i));
 }

@@ -83,6 +83,8 @@ DBN_INLINE void fetch_upcoming(const dbn_byte_product *p, size_t col, size_t vec
 DBN_INLINE void write_sums(tile sums, const dbn_byte_product *p, size_t col, size_t vectors,
                            size_t rows, bool has_start, bool has_copy) {
     const float *noise = noise_at(p->copy_key, col), *steps = in_one_register(p->steps + col);
+    vec keep = splat(p->keep), gain = splat(p->copy_gain);
+    int32_t *copy = has_copy ? p->copy + col : NULL;
     const float *start[4];
     float *out[4];
     DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
@@ -93,13 +95,12 @@ DBN_INLINE void write_sums(tile sums, const dbn_byte_product *p, size_t col, siz
         vec step = load(steps + v * LANES), values[4] = {0};
         DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
             if (r >= rows) break;
-            vec kept = has_start ? p->keep * load(start[r] + v * LANES) : splat(0);
+            vec kept = has_start ? keep * load(start[r] + v * LANES) : splat(0);
             values[r] = vec_fma(__builtin_convertvector(sums[r][v], vec), step, kept);
             store(out[r] + v * LANES, values[r]);
         }
         if (has_copy)
-            store_quads(p->copy + col + v * LANES,
-                        round_to_quads(values, splat(p->copy_gain), load(noise + v * LANES)));
+            store_quads(copy + v * LANES, round_to_quads(values, gain, load(noise + v * LANES)));
     }
 }
 
@@ -124,19 +125,19 @@ DBN_INLINE void multiply_panel(dbn_strip left, const dbn_byte_product *p, size_t
     else write_sums(sums, p, col, vectors, 4, false, false);
 }
 
-DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product p, dbn_dots by) {
-    size_t col = 0, cols = whole_vectors(p.out.cols);
+DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product *restrict p, dbn_dots by) {
+    size_t col = 0, cols = whole_vectors(p->out.cols);
     for (; col + DBN_BYTE_PANEL <= cols; col += DBN_BYTE_PANEL)
-        multiply_panel(left, &p, col, BYTE_VECTORS, by);
+        multiply_panel(left, p, col, BYTE_VECTORS, by);
     if (BYTE_VECTORS > 2 && col + 2 * LANES <= cols) {
-        multiply_panel(left, &p, col, 2, by);
+        multiply_panel(left, p, col, 2, by);
         col += 2 * LANES;
     }
-    if (col < cols) multiply_panel(left, &p, col, 1, by);
+    if (col < cols) multiply_panel(left, p, col, 1, by);
 }
 
 void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *product) {
-    if (fuses) multiply(*left, *product, DBN_FUSED);
-    else if (HAS_NARROW_SUMS && product->has_bits) multiply(*left, *product, DBN_NARROW);
-    else multiply(*left, *product, DBN_PLAIN);
+    if (fuses) multiply(*left, product, DBN_FUSED);
+    else if (HAS_NARROW_SUMS && product->has_bits) multiply(*left, product, DBN_NARROW);
+    else multiply(*left, product, DBN_PLAIN);
 }

@@ -73,7 +73,7 @@ void dbn_quantise(dbn_matrix from, dbn_grid grid, dbn_key key, dbn_quads to) {
     quantise(from, NULL, dbn_gain_of(grid), grid.zero, key, to);
 }
 
-void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float scale, float *steps) {
+void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float *steps) {
     for (size_t c = 0; c < from.cols; c += LANES) {
         ivec sizes = (ivec)splat(LEAST_LARGEST);
 #pragma GCC unroll 4
@@ -82,5 +82,5 @@ void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float scal
         store(steps + c, 127 / (vec)sizes);
     }
     quantise(from, steps, 0, 0, key, to);
-    for (size_t c = 0; c < from.cols; c += LANES) store(steps + c, scale / load(steps + c));
+    for (size_t c = 0; c < from.cols; c += LANES) store(steps + c, 1 / load(steps + c));
 }

@@ -38,8 +38,8 @@ dbn_grid dbn_grid_for(dbn_extent extent);
 
 void dbn_quantise(dbn_matrix from, dbn_grid grid, dbn_key key, dbn_quads to);
 
-/* Gives each column signed bytes on a grid of its own, and writes its step times `scale`. */
-void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float scale, float *steps);
+/* Gives each column signed bytes on a grid of its own, and writes its step. */
+void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float *steps);
 
 /* Two periods of a Weyl sequence that is even over (-1/2, 1/2). A row reads it from a random start.
  */

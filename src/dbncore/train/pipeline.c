@@ -5,6 +5,12 @@
 
 #include "optim/constraints.h"
 
+enum {
+    LEAST_KEPT_ROWS = 16, /* for each thread; fewer leave the kernels' vectors part empty */
+    BYTES_A_VALUE =
+        16, /* of weights, that cost as much to pass between cores as one unit's value */
+};
+
 typedef struct {
     const dbn_stage *stage;
     void *objective, *optimizer;
@@ -19,6 +25,7 @@ struct dbn_pipeline {
     float *row_weights, *target_weights;
     dbn_scratch *scratch;
     double **cells;
+    bool keeps_rows;
 };
 
 /* Call once every stage has made its matrices. */
@@ -51,6 +58,20 @@ dbn_stage *dbn_copy_stages(dbn_arena *arena, const dbn_job *job) {
 #define EACH_LAYER(layer, stage) \
     for (dbn_layer *layer = (stage)->layers; layer < (stage)->layers + (stage)->n_layers; layer++)
 
+/* Threads that keep their rows must all read every weight, and the others every unit's values. */
+static bool should_keep_rows(const dbn_job *job, size_t threads) {
+    size_t weight_bytes = 0, units = 0;
+    for (size_t i = 0; i < job->n_stages; i++)
+        EACH_LAYER(layer, &job->stages[i]) {
+            size_t size = layer->connection->reads_bytes ? 1 : sizeof(float);
+            weight_bytes += size * layer->visible.size * layer->hidden.size;
+            units += layer->visible.size + layer->hidden.size;
+        }
+    size_t rows = job->batch_size / threads;
+    return job->optimizer && rows >= LEAST_KEPT_ROWS &&
+           weight_bytes <= BYTES_A_VALUE * rows * units;
+}
+
 dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_stage *stages,
                                size_t replica, size_t threads) {
     size_t rows = job->batch_size;
@@ -61,7 +82,8 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
                            .row_weights = DBN_NEW(arena, float, rows),
                            .target_weights = DBN_NEW(arena, float, rows),
                            .scratch = DBN_NEW(arena, dbn_scratch, threads),
-                           .cells = DBN_NEW(arena, double *, threads)};
+                           .cells = DBN_NEW(arena, double *, threads),
+                           .keeps_rows = should_keep_rows(job, threads)};
     if (job->data.target_size) self->targets = dbn_matrix_new(arena, rows, job->data.target_size);
     for (size_t i = 0, learners = 0; i < job->n_stages; i++) {
         const dbn_stage *stage = &stages[i];
@@ -157,6 +179,7 @@ static void learn(const dbn_pipeline *self, const link *link, dbn_context *conte
 
 dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task task) {
     context.team_scratch = self->scratch, context.lists = &self->lists;
+    context.keeps_rows = self->keeps_rows;
     gather(self, &context, task);
     /* Past that barrier, nobody is still reading the last batch's scores. */
     memset(dbn_own(&context)->scores, 0, task.size * sizeof(double));
