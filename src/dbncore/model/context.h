@@ -18,11 +18,19 @@ typedef struct {
     double *scores;      /* one a row; the team's add up to the row's loss or measure */
 } dbn_scratch;
 
+/* This thread's rows of the next batch. */
+typedef struct {
+    const dbn_source *source;
+    const int64_t *rows;
+    size_t count;
+} dbn_upcoming;
+
 typedef struct {
     dbn_team team;
     bool keeps_rows;
     dbn_scratch *team_scratch;
     const dbn_lists *lists; /* of the batch, if its first layer reads them */
+    dbn_upcoming upcoming;
     dbn_key key;
     uint64_t draws;
     size_t first_row; /* keys the noise, so that cutting rows into batches does not change it */
@@ -40,6 +48,14 @@ static inline dbn_key dbn_next_key(dbn_context *context) {
 
 static inline dbn_key dbn_row_key(const dbn_context *context, dbn_key key, size_t row) {
     return dbn_subkey(key, context->first_row + row);
+}
+
+/* For loops that leave memory idle: has one more row of the next batch brought into cache. */
+static inline void dbn_fetch_upcoming(dbn_context *context) {
+    dbn_upcoming *next = &context->upcoming;
+    if (!next->count) return;
+    size_t row = (size_t)next->rows[--next->count];
+    if (row < next->source->rows) dbn_prefetch_row(next->source, row);
 }
 
 /* For loops that can run long without returning to Python. */

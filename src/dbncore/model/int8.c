@@ -163,8 +163,8 @@ static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
         dbn_byte_product product = {.right = right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps,
-                                    .start = bias ? bias + own.cols.begin + c : NULL,
-                                    .keep = 1,
+                                    .bias = bias ? bias + own.cols.begin + c : NULL,
+
                                     .has_bits = grid.levels == 1};
         for (size_t i = 0; i < strips; i++) {
             fetch_panel(right.data + c + DBN_BYTE_PANEL, right.stride,
@@ -279,7 +279,7 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
         dbn_byte_product product = {.right = right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps + c,
-                                    .start_stride = layer->weights.stride,
+
                                     .keep = keep,
                                     .has_bits = left.grid.levels == 1,
                                     .copy_gain = dbn_gain_of(me->grid),
@@ -299,7 +299,7 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
                 apply_rule(context, layer, &me->strips[i], &product, weights, rule);
                 dbn_quantise(weights, me->grid, copy_key, copy);
             } else {
-                product.out = weights, product.start = weights.data;
+                product.out = weights;
                 product.copy = copy.data, product.copy_key = copy_key;
                 dbn_multiply_bytes(&me->strips[i], &product);
             }

@@ -20,8 +20,11 @@ void dbn_respond(const dbn_side *side, dbn_range cols, dbn_key key, dbn_response
 
 static void respond(dbn_context *context, const dbn_side *side, dbn_region own, dbn_response out) {
     dbn_key key = dbn_next_key(context);
-    if (out.mean.data || out.sample.data)
-        DBN_EACH(r, own.rows) dbn_respond(side, own.cols, dbn_row_key(context, key, r), out, r);
+    if (!out.mean.data && !out.sample.data) return;
+    DBN_EACH(r, own.rows) {
+        dbn_fetch_upcoming(context);
+        dbn_respond(side, own.cols, dbn_row_key(context, key, r), out, r);
+    }
 }
 
 void dbn_activate_rows(dbn_context *context, const dbn_side *side, size_t rows,

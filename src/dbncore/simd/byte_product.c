@@ -1,5 +1,7 @@
 #include "simd/byte_product.h"
 
+enum { FETCHED_AHEAD = 64 }; /* columns of the weights that a step lands in */
+
 static bool fuses;
 
 void dbn_use_fused_dots(bool use) { fuses = use; }
@@ -61,6 +63,7 @@ DBN_INLINE void *in_one_register(const void *address) {
 DBN_INLINE void add_blocks(tile sums, dbn_strip left, dbn_range range, const int32_t *panel,
                            size_t vectors, dbn_dots by) {
     const int32_t *block = left.blocks + 4 * range.begin;
+    panel = in_one_register(panel);
     for (const size_t *offset = left.offsets + range.begin, *end = left.offsets + range.end;
          offset != end; offset++, block += 4) {
         const int32_t *row = in_one_register(panel + *offset);
@@ -71,73 +74,85 @@ DBN_INLINE void add_blocks(tile sums, dbn_strip left, dbn_range range, const int
     }
 }
 
-DBN_INLINE void fetch_upcoming(const dbn_byte_product *p, size_t col, size_t vectors) {
-    for (size_t i = 0; i < DBN_MOST_UPCOMING && p->upcoming[i]; i++)
-        DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
-            const float *row = in_one_register(p->upcoming[i] + r * p->upcoming_stride + col);
-            DBN_UNROLLED_FOR(size_t c = 0; c < vectors * LANES; c += DBN_PAD)
-                __builtin_prefetch(row + c, 0, 2);
+DBN_INLINE void find_sums(tile sums, dbn_strip left, const dbn_byte_product *p, size_t col,
+                          size_t vectors, dbn_dots by) {
+    const int32_t *panel = p->right + col;
+    if (by != DBN_NARROW) {
+        EACH_SUM(r, v, vectors) sums[r][v] = (ivec){0};
+        add_blocks(sums, left, dbn_upto(left.count), panel, vectors, by);
+    } else {
+        for (size_t first = 0; first == 0 || first < left.count; first += NARROW_DEPTH) {
+            tile narrow;
+            EACH_SUM(r, v, vectors) narrow[r][v] = (ivec){0};
+            dbn_range range = {first, dbn_min(first + NARROW_DEPTH, left.count)};
+            add_blocks(narrow, left, range, panel, vectors, by);
+            EACH_SUM(r, v, vectors)
+                sums[r][v] =
+                    first ? sums[r][v] + widen_sums(narrow[r][v]) : widen_sums(narrow[r][v]);
         }
+    }
+    if (p->corrections)
+        EACH_SUM(r, v, vectors) sums[r][v] += load_quads(p->corrections + col + v * LANES);
 }
 
-DBN_INLINE void write_sums(tile sums, const dbn_byte_product *p, size_t col, size_t vectors,
-                           size_t rows, bool has_start, bool has_copy) {
-    const float *noise = noise_at(p->copy_key, col), *steps = in_one_register(p->steps + col);
+DBN_INLINE void fetch(const float *strip, size_t stride, size_t vectors) {
+    DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++, strip = in_one_register(strip + stride))
+        DBN_UNROLLED_FOR(size_t c = 0; c < vectors * LANES; c += DBN_PAD)
+            __builtin_prefetch(strip + c);
+}
+
+DBN_INLINE void multiply_panel(dbn_strip left, const dbn_byte_product *p, size_t col,
+                               size_t vectors, dbn_dots by, size_t rows, bool descends) {
+    tile sums;
+    size_t stride = p->out.stride;
+    if (descends) fetch(p->out.data + FETCHED_AHEAD + col, stride, vectors);
+    for (size_t i = 0; !descends && i < DBN_MOST_UPCOMING && p->upcoming[i]; i++)
+        fetch(p->upcoming[i] + col, p->upcoming_stride, vectors);
+    find_sums(sums, left, p, col, vectors, by);
+
+    const float *steps = in_one_register(p->steps + col), *noise = noise_at(p->copy_key, col);
+    const float *bias = p->bias ? p->bias + col : NULL;
+    int32_t *copy = descends ? p->copy + col : NULL;
     vec keep = splat(p->keep), gain = splat(p->copy_gain);
-    int32_t *copy = has_copy ? p->copy + col : NULL;
-    const float *start[4];
-    float *out[4];
-    DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
-        start[r] = has_start ? in_one_register(p->start + r * p->start_stride + col) : NULL;
-        out[r] = in_one_register(p->out.data + r * p->out.stride + col);
-    }
+    float *out[4] = {in_one_register(p->out.data + col)};
+    DBN_UNROLLED_FOR(size_t r = 1; r < 4; r++) out[r] = in_one_register(out[r - 1] + stride);
     DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) {
         vec step = load(steps + v * LANES), values[4] = {0};
+        vec start = !descends && bias ? load(bias + v * LANES) : splat(0);
         DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
             if (r >= rows) break;
-            vec kept = has_start ? keep * load(start[r] + v * LANES) : splat(0);
-            values[r] = vec_fma(__builtin_convertvector(sums[r][v], vec), step, kept);
+            if (descends) start = keep * load(out[r] + v * LANES);
+            values[r] = vec_fma(__builtin_convertvector(sums[r][v], vec), step, start);
             store(out[r] + v * LANES, values[r]);
         }
-        if (has_copy)
+        if (descends)
             store_quads(copy + v * LANES, round_to_quads(values, gain, load(noise + v * LANES)));
     }
 }
 
-DBN_INLINE void multiply_panel(dbn_strip left, const dbn_byte_product *p, size_t col,
-                               size_t vectors, dbn_dots by) {
-    tile sums;
-    EACH_SUM(r, v, vectors)
-        sums[r][v] = p->corrections ? load_quads(p->corrections + col + v * LANES) : (ivec){0};
-    fetch_upcoming(p, col, vectors);
-    if (by != DBN_NARROW) add_blocks(sums, left, dbn_upto(left.count), p->right + col, vectors, by);
-    for (size_t first = 0; by == DBN_NARROW && first < left.count; first += NARROW_DEPTH) {
-        tile narrow;
-        EACH_SUM(r, v, vectors) narrow[r][v] = (ivec){0};
-        dbn_range range = {first, dbn_min(first + NARROW_DEPTH, left.count)};
-        add_blocks(narrow, left, range, p->right + col, vectors, by);
-        EACH_SUM(r, v, vectors) sums[r][v] += widen_sums(narrow[r][v]);
-    }
-    /* The usual cases get code without branches. */
-    if (p->out.rows < 4) write_sums(sums, p, col, vectors, p->out.rows, p->start, p->copy);
-    else if (p->copy) write_sums(sums, p, col, vectors, 4, true, true);
-    else if (p->start) write_sums(sums, p, col, vectors, 4, true, false);
-    else write_sums(sums, p, col, vectors, 4, false, false);
-}
-
-DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product *restrict p, dbn_dots by) {
+DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product *p, dbn_dots by, bool descends) {
     size_t col = 0, cols = whole_vectors(p->out.cols);
-    for (; col + DBN_BYTE_PANEL <= cols; col += DBN_BYTE_PANEL)
-        multiply_panel(left, p, col, BYTE_VECTORS, by);
-    if (BYTE_VECTORS > 2 && col + 2 * LANES <= cols) {
-        multiply_panel(left, p, col, 2, by);
-        col += 2 * LANES;
-    }
-    if (col < cols) multiply_panel(left, p, col, 1, by);
+    for (; p->out.rows == 4 && col + DBN_BYTE_PANEL <= cols; col += DBN_BYTE_PANEL)
+        multiply_panel(left, p, col, BYTE_VECTORS, by, 4, descends);
+    for (; col + 2 * LANES <= cols; col += 2 * LANES)
+        multiply_panel(left, p, col, 2, by, p->out.rows, descends);
+    if (col < cols) multiply_panel(left, p, col, 1, by, p->out.rows, descends);
 }
 
-void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *product) {
-    if (fuses) multiply(*left, product, DBN_FUSED);
-    else if (HAS_NARROW_SUMS && product->has_bits) multiply(*left, product, DBN_NARROW);
-    else multiply(*left, product, DBN_PLAIN);
+/* Each is a function of its own. Inlined into one, their loops run out of registers. */
+#define KERNEL(name, by, descends) \
+    __attribute__((noinline)) static void name(const dbn_strip *left, const dbn_byte_product *p) { \
+        multiply(*left, p, by, descends); \
+    }
+KERNEL(multiply_plain, DBN_PLAIN, false)
+KERNEL(multiply_narrow, DBN_NARROW, false)
+KERNEL(multiply_fused, DBN_FUSED, false)
+KERNEL(descend_plain, DBN_PLAIN, true)
+KERNEL(descend_narrow, DBN_NARROW, true)
+KERNEL(descend_fused, DBN_FUSED, true)
+
+void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *p) {
+    if (fuses) (p->copy ? descend_fused : multiply_fused)(left, p);
+    else if (HAS_NARROW_SUMS && p->has_bits) (p->copy ? descend_narrow : multiply_narrow)(left, p);
+    else (p->copy ? descend_plain : multiply_plain)(left, p);
 }

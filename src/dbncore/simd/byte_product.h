@@ -21,23 +21,20 @@ dbn_strip dbn_list_columns(dbn_quads quads, size_t depth, size_t right_stride, d
 /* Writes the quads of a matrix's transpose. */
 void dbn_transpose_quads(dbn_quads from, size_t rows, size_t cols, dbn_quads to);
 
-/* out = keep start + steps (left right + corrections). */
+/* out = bias + steps (left right + corrections). */
 typedef struct {
     const int32_t *right;
     const int32_t *corrections; /* one a column, or NULL */
-    const float *steps;         /* one a column */
-    const float *start;         /* NULL for zero */
-    size_t start_stride;
-    float keep;
-    dbn_matrix out; /* up to four rows */
-    bool has_bits;  /* one side holds only 0 and 1 */
-    /* If `copy` is set, which needs a `start`, `out` is also rounded into it. */
-    int32_t *copy;
-    float copy_gain;
-    dbn_key copy_key;
+    const float *steps, *bias;  /* one a column; the bias may be NULL */
+    dbn_matrix out;             /* up to four rows */
+    bool has_bits;              /* one side holds only 0 and 1 */
     /* Strips as wide as `out`, which arrive in cache while the sums are made. NULL ends them. */
     const float *upcoming[DBN_MOST_UPCOMING];
     size_t upcoming_stride;
+    /* With a `copy`, `keep` times `out` stands for the bias, and `out` is also rounded into it. */
+    int32_t *copy;
+    float keep, copy_gain;
+    dbn_key copy_key;
 } dbn_byte_product;
 
 void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *product);

@@ -24,7 +24,8 @@ typedef struct {
 typedef struct dbn_pipeline dbn_pipeline;
 
 typedef struct {
-    const int64_t *rows; /* row numbers; NULL for the `size` rows from context.first_row on */
+    const int64_t *rows;      /* row numbers; NULL for the `size` rows from context.first_row on */
+    const int64_t *next_rows; /* about as many that come next, to fetch early; or NULL */
     size_t size, index;
     uint64_t count;
     float rate, weight_decay;

@@ -107,6 +107,8 @@ void dbn_train_batch(dbn_trainer *trainer, dbn_team team, size_t batch) {
                      .rate = epoch->rates[batch],
                      .weight_decay = epoch->weight_decay,
                      .norm_growth = epoch->norm_growths[batch]};
+    size_t next = (size_t)(task.rows - epoch->order) + replicas(trainer) * task.size;
+    if (next + task.size <= epoch->n_rows) task.next_rows = epoch->order + next;
     task.renews = renews(trainer, batch, task.count);
     dbn_context context = {.team = team, .key = dbn_subkey(epoch->key, batch)};
     if (!dbn_pipeline_run(pipeline, context, task).scored || team.rank != 0) return;

@@ -23,18 +23,27 @@ DBN_INLINE units units_at(dbn_span span, dbn_key key, size_t first, size_t count
                    vec_exp(load_upto(span.log_precision + first, count)), key, first};
 }
 
-DBN_INLINE void activate_vector(dbn_span span, dbn_key key, size_t first, size_t count, float *mean,
-                                float *sample) {
-    units u = units_at(span, key, first, count);
-    vec expected = mean_of(u);
-    if (mean) store_upto(mean + first, expected, count);
-    if (sample) store_upto(sample + first, sample_of(u, expected), count);
+enum { OVERLAPPED = 4 }; /* vectors whose long chains of arithmetic run side by side */
+
+DBN_INLINE void activate_vectors(dbn_span span, dbn_key key, size_t first, size_t vectors,
+                                 size_t count, float *mean, float *sample) {
+    units u[OVERLAPPED];
+    vec expected[OVERLAPPED];
+    DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) {
+        u[v] = units_at(span, key, first + v * LANES, count);
+        expected[v] = mean_of(u[v]);
+    }
+    DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
+        if (mean) store_upto(mean + u[v].first, expected[v], count);
+    DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
+        if (sample) store_upto(sample + u[v].first, sample_of(u[v], expected[v]), count);
 }
 
 static void activate(dbn_span span, dbn_key key, float *mean, float *sample) {
     size_t i = span.range.begin, end = span.range.end;
-    for (; i + LANES <= end; i += LANES) activate_vector(span, key, i, LANES, mean, sample);
-    if (i < end) activate_vector(span, key, i, end - i, mean, sample);
+    for (; i + OVERLAPPED * LANES <= end; i += OVERLAPPED * LANES)
+        activate_vectors(span, key, i, OVERLAPPED, LANES, mean, sample);
+    for (; i < end; i += LANES) activate_vectors(span, key, i, 1, end - i, mean, sample);
 }
 
 static double log_normaliser(dbn_span span) {
