@@ -16,6 +16,16 @@ enum {
     MOST_DEPTH = 1 << 16, /* keeps sums within 32 bits */
 };
 
+/* Levels on each side of zero. Seven bits beside the weights' eight cannot saturate. A gradient is
+ * far noisier than its rounding, so it takes as few as let x86 without VNNI add in 16 bits. */
+enum {
+    WEIGHT_LEVELS = 127,
+    UP_LEVELS = 127,
+    DOWN_LEVELS = 63,
+    INPUT_LEVELS = 31,
+    DELTA_LEVELS = 63
+};
+
 /* One thread's. */
 typedef struct {
     _Alignas(64) dbn_extent extent;    /* of its part of an operand, for the others to read */
@@ -23,7 +33,8 @@ typedef struct {
     dbn_grid grid;
     bool is_coarse, goes_backwards;
     int32_t *rounded, *right, *corrections;
-    dbn_strip *strips, room;
+    dbn_strip *strips;
+    dbn_strip_room room;
     float *steps, *transpose;
 } member;
 
@@ -48,8 +59,8 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
             .rounded = DBN_NEW(arena, int32_t, cells / 4),
             .right = DBN_NEW(arena, int32_t, cells / 4),
             .corrections = DBN_NEW(arena, int32_t, longest),
-            .strips = DBN_NEW(arena, dbn_strip, longest / 4),
-            .room = {DBN_NEW(arena, int32_t, cells / 4), DBN_NEW(arena, size_t, cells / 16)},
+            .strips = DBN_NEW(arena, dbn_strip, longest),
+            .room = {DBN_NEW(arena, int32_t, cells / 2), DBN_NEW(arena, size_t, cells / 2)},
             .steps = DBN_NEW(arena, float, longest + DBN_BYTE_PANEL),
             .transpose = DBN_NEW(arena, float, DBN_PAD *dbn_stride(rows))};
     return self;
@@ -81,7 +92,7 @@ static void renew(dbn_context *context, const dbn_layer *layer) {
         mean += all[rank].total / (float)(layer->visible.size * layer->hidden.size);
         limit = fmaxf(limit, HEADROOM * all[rank].largest);
     }
-    me->grid = (dbn_grid){limit, 127, 0};
+    me->grid = (dbn_grid){limit, WEIGHT_LEVELS, 0};
     me->is_coarse = !(dbn_step_of(me->grid) < COARSEST_STEP && dbn_step_of(me->grid) < mean);
     dbn_key key = dbn_subkey(dbn_next_key(context), context->team.rank);
     if (!me->is_coarse)
@@ -100,7 +111,7 @@ typedef struct {
 /* Of values that the whole team needs, each thread rounds the columns that it made, so that only
  * bytes pass between cores. */
 static operand round_operand(dbn_context *context, const dbn_layer *layer, bool is_shared,
-                             dbn_matrix values, bool goes_right) {
+                             dbn_matrix values, int levels, bool goes_right) {
     dbn_team team = is_shared ? context->team : DBN_ALONE;
     member *me = member_of(context, layer), *all = me - team.rank;
     dbn_range cols = dbn_part(team, values.cols, DBN_PAD);
@@ -109,18 +120,15 @@ static operand round_operand(dbn_context *context, const dbn_layer *layer, bool 
     dbn_barrier(team);
     for (size_t rank = 0; rank < team.size; rank++)
         extent = dbn_join_extents(extent, all[rank].extent);
-    operand bytes = {{all->rounded, dbn_stride(values.cols)}, dbn_grid_for(extent)};
-    /* On the right it is signed, and faces all eight bits of the weights. */
-    if (goes_right) bytes.grid = (dbn_grid){bytes.grid.largest, bytes.grid.levels == 1 ? 1 : 63, 0};
+    operand bytes = {{all->rounded, dbn_stride(values.cols)}, dbn_grid_for(extent, levels)};
+    if (goes_right) bytes.grid.zero = 0; /* since bytes are signed there */
     dbn_quantise(own, bytes.grid, dbn_subkey(dbn_next_key(context), context->team.rank),
                  dbn_quads_at(bytes.quads, 0, cols.begin));
     dbn_barrier(team);
     return bytes;
 }
 
-static dbn_strip after(dbn_strip strip) {
-    return (dbn_strip){strip.blocks + 4 * strip.count, strip.offsets + strip.count, 0};
-}
+static int largest_byte(dbn_grid grid) { return grid.zero + grid.levels; }
 
 static void fill(float *to, size_t count, float value) {
     for (size_t c = 0; c < count; c += LANES) store(to + c, splat(value));
@@ -137,6 +145,21 @@ static void fetch_panel(const int32_t *panel, size_t stride, dbn_range rows) {
             __builtin_prefetch(panel + k * stride + c, 0, 2);
 }
 
+/* Returns the number of strips. */
+static size_t list_rows(member *me, dbn_quads left, size_t rows, size_t depth,
+                        size_t right_stride) {
+    dbn_strip_room room = me->room;
+    dbn_strip *next = me->strips;
+    for (size_t first = 0; first < rows; first += 4) {
+        dbn_strip four =
+            dbn_list_along(dbn_quads_at(left, first, 0).data, depth, right_stride, &room);
+        if (!dbn_pays_to_split(&four)) *next++ = four;
+        else
+            DBN_EACH(r, part_from(first, 4, rows)) *next++ = dbn_list_one(&four, r - first, &room);
+    }
+    return (size_t)(next - me->strips);
+}
+
 static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, const float *bias,
                dbn_region own, dbn_matrix out) {
     member *me = member_of(context, layer);
@@ -147,29 +170,25 @@ static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
     }
     visible = dbn_block(visible, own.rows, dbn_upto(size));
     out = dbn_block(out, own.rows, own.cols);
-    operand left =
-        round_operand(context, layer, dbn_splits_columns(context, &layer->hidden), visible, false);
+    operand left = round_operand(context, layer, dbn_splits_columns(context, &layer->hidden),
+                                 visible, UP_LEVELS, false);
     dbn_grid grid = left.grid;
     dbn_quads right = copy_at(layer, 0, own.cols.begin);
-    size_t strips = dbn_ceil_div(visible.rows, 4);
-    dbn_strip room = me->room;
-    for (size_t i = 0; i < strips; room = after(me->strips[i++]))
-        me->strips[i] =
-            dbn_list_rows(dbn_quads_at(left.quads, 4 * i, 0).data, depth, right.stride, room);
+    size_t strips = list_rows(me, left.quads, visible.rows, depth, right.stride);
     const int32_t *corrections =
         dbn_correct_for(grid.zero, right, depth, out.cols, me->corrections);
+    size_t each = dbn_ceil_div(depth, dbn_max(strips, 1));
     fill(me->steps, DBN_BYTE_PANEL, dbn_step_of(grid) * dbn_step_of(me->grid));
     for (size_t c = 0; c < out.cols; c += DBN_BYTE_PANEL) {
         dbn_byte_product product = {.right = right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps,
                                     .bias = bias ? bias + own.cols.begin + c : NULL,
-
-                                    .has_bits = grid.levels == 1};
-        for (size_t i = 0; i < strips; i++) {
+                                    .largest_term = largest_byte(grid) * 128};
+        for (size_t i = 0, row = 0; i < strips; row += me->strips[i++].height) {
             fetch_panel(right.data + c + DBN_BYTE_PANEL, right.stride,
-                        dbn_part((dbn_team){i, strips, NULL}, depth, 1));
-            product.out = dbn_block(out, part_from(4 * i, 4, out.rows),
+                        (dbn_range){i * each, dbn_min(depth, (i + 1) * each)});
+            product.out = dbn_block(out, part_from(row, me->strips[i].height, out.rows),
                                     part_from(c, DBN_BYTE_PANEL, out.cols));
             dbn_multiply_bytes(&me->strips[i], &product);
         }
@@ -200,8 +219,8 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
         return;
     }
     hidden = dbn_block(hidden, own.rows, dbn_upto(size));
-    operand batch =
-        round_operand(context, layer, dbn_splits_columns(context, &layer->visible), hidden, true);
+    operand batch = round_operand(context, layer, dbn_splits_columns(context, &layer->visible),
+                                  hidden, DOWN_LEVELS, true);
     dbn_grid grid = batch.grid;
     dbn_matrix turned = {me->transpose, DBN_PAD, hidden.rows, dbn_stride(hidden.rows)};
     dbn_quads right = {me->right, dbn_padded(hidden.rows)};
@@ -211,8 +230,8 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
         .right = right.data,
         .corrections = dbn_correct_for(WEIGHT_ZERO, right, depth, hidden.rows, me->corrections),
         .steps = me->steps,
-        .has_bits = grid.levels == 1};
-    dbn_strip strip = {me->room.blocks, me->room.offsets, depth};
+        .largest_term = grid.levels * 255};
+    dbn_strip strip = {me->room.blocks, me->room.offsets, depth, 4};
     for (size_t k = 0; k < depth; k++) strip.offsets[k] = k * right.stride;
     for (size_t first = own.cols.begin; first < own.cols.end; first += DBN_PAD) {
         dbn_range units = part_from(first, DBN_PAD, own.cols.end);
@@ -255,14 +274,14 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
     int8 *self = layer->state;
     dbn_quads right = self->deltas;
     dbn_key key = dbn_subkey(dbn_next_key(context), context->team.rank);
-    dbn_quantise_columns(dbn_block(gradient->deltas, batch, made), dbn_subkey(key, 0),
+    dbn_quantise_columns(dbn_block(gradient->deltas, batch, made), DELTA_LEVELS, dbn_subkey(key, 0),
                          dbn_quads_at(right, 0, made.begin), self->delta_steps + made.begin);
-    operand left = round_operand(context, layer, false, inputs, false);
+    operand left = round_operand(context, layer, false, inputs, INPUT_LEVELS, false);
     size_t depth = dbn_ceil_div(batch.end, 4), strips = dbn_ceil_div(inputs.cols, 4);
-    dbn_strip room = me->room;
-    for (size_t i = 0; i < strips; room = after(me->strips[i++]))
+    dbn_strip_room room = me->room;
+    for (size_t i = 0; i < strips; i++)
         me->strips[i] =
-            dbn_list_columns(dbn_quads_at(left.quads, 0, 4 * i), depth, right.stride, room);
+            dbn_list_down(dbn_quads_at(left.quads, 0, 4 * i), depth, right.stride, &room);
     dbn_barrier(context->team);
     for (size_t c = 0; c < own.cols.end; c += LANES)
         store(me->steps + c, scale * dbn_step_of(left.grid) * load(self->delta_steps + c));
@@ -279,9 +298,8 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
         dbn_byte_product product = {.right = right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps + c,
-
                                     .keep = keep,
-                                    .has_bits = left.grid.levels == 1,
+                                    .largest_term = largest_byte(left.grid) * DELTA_LEVELS,
                                     .copy_gain = dbn_gain_of(me->grid),
                                     .upcoming_stride = layer->weights.stride};
         for (size_t k = 0; k < strips; k++) {

@@ -1,40 +1,18 @@
 #include "simd/byte_product.h"
 
-enum { FETCHED_AHEAD = 64 }; /* columns of the weights that a step lands in */
+enum {
+    FETCHED_AHEAD = 64, /* columns of the weights that a step lands in */
+    LEAST_NARROW_DEPTH =
+        8, /* blocks that a 16-bit sum must hold, to be worth widening afterwards */
+    ROW_VECTORS = LANES < 8 ? 8 : DBN_BYTE_PANEL / LANES, /* of a row by itself */
+};
 
 static bool fuses;
 
 void dbn_use_fused_dots(bool use) { fuses = use; }
 
-dbn_strip dbn_list_columns(dbn_quads quads, size_t depth, size_t right_stride, dbn_strip room) {
-    size_t count = 0;
-    for (size_t k = 0; k < depth; k++, quads.data += quads.stride) {
-        uint64_t halves[2];
-        memcpy(halves, quads.data, sizeof halves);
-        memcpy(room.blocks + 4 * count, quads.data, sizeof halves);
-        room.offsets[count] = k * right_stride;
-        count += (halves[0] | halves[1]) != 0;
-    }
-    room.count = count;
-    return room;
-}
-
-dbn_strip dbn_list_rows(const int32_t *quads, size_t depth, size_t right_stride, dbn_strip room) {
-    room = dbn_list_columns((dbn_quads){(int32_t *)quads, 4}, depth, right_stride, room);
-    for (size_t i = 0; i < 4 * room.count; i += FLIPPED_QUADS)
-        flip_blocks(room.blocks + i, room.blocks + i, 0);
-    return room;
-}
-
-void dbn_transpose_quads(dbn_quads from, size_t rows, size_t cols, dbn_quads to) {
-    for (size_t r = 0; r < rows; r += 4)
-        for (size_t c = 0; c < cols; c += FLIPPED_QUADS) {
-            int32_t blocks[FLIPPED_QUADS];
-            flip_blocks(dbn_quads_at(from, r, c).data, blocks, 0);
-            DBN_UNROLLED_FOR(size_t i = 0; i < FLIPPED_QUADS; i += 4)
-                memcpy(dbn_quads_at(to, c + i, r).data, blocks + i, 4 * sizeof *blocks);
-        }
-}
+/* A row by itself loads the right side four times as often, which holds up only the fused dots. */
+bool dbn_pays_to_split(const dbn_strip *strip) { return !fuses && dbn_fullness(strip) < 0.7f; }
 
 const int32_t *dbn_correct_for(int zero, dbn_quads right, size_t depth, size_t cols,
                                int32_t *corrections) {
@@ -48,11 +26,18 @@ const int32_t *dbn_correct_for(int zero, dbn_quads right, size_t depth, size_t c
     return zero ? corrections : NULL;
 }
 
-typedef ivec tile[4][BYTE_VECTORS];
+/* A tile of sums, known when it is compiled. */
+typedef struct {
+    size_t height, vectors;
+    dbn_dots by;
+    bool descends;
+} shape;
 
-#define EACH_SUM(r, v, vectors) \
-    DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) \
-        DBN_UNROLLED_FOR(size_t v = 0; v < (vectors); v++)
+typedef ivec tile[4][ROW_VECTORS];
+
+#define EACH_SUM(r, v, shape) \
+    DBN_UNROLLED_FOR(size_t r = 0; r < (shape).height; r++) \
+        DBN_UNROLLED_FOR(size_t v = 0; v < (shape).vectors; v++)
 
 /* Indexed addresses decode more slowly, and the compiler would keep one for each vector. */
 DBN_INLINE void *in_one_register(const void *address) {
@@ -60,39 +45,34 @@ DBN_INLINE void *in_one_register(const void *address) {
     return (void *)address;
 }
 
-DBN_INLINE void add_blocks(tile sums, dbn_strip left, dbn_range range, const int32_t *panel,
-                           size_t vectors, dbn_dots by) {
-    const int32_t *block = left.blocks + 4 * range.begin;
-    panel = in_one_register(panel);
+DBN_INLINE void sum_blocks(tile sums, dbn_strip left, dbn_range range, const int32_t *panel,
+                           shape of) {
+    const int32_t *block = left.blocks + of.height * range.begin;
+    EACH_SUM(r, v, of) sums[r][v] = (ivec){0};
     for (const size_t *offset = left.offsets + range.begin, *end = left.offsets + range.end;
-         offset != end; offset++, block += 4) {
+         offset != end; offset++, block += of.height) {
         const int32_t *row = in_one_register(panel + *offset);
-        ivec right[BYTE_VECTORS];
-        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) right[v] = load_quads(row + v * LANES);
-        EACH_SUM(r, v, vectors)
-            sums[r][v] = add_dots(sums[r][v], splat_quad(block[r]), right[v], by);
+        ivec right[ROW_VECTORS];
+        DBN_UNROLLED_FOR(size_t v = 0; v < of.vectors; v++) right[v] = load_quads(row + v * LANES);
+        EACH_SUM(r, v, of) sums[r][v] = add_dots(sums[r][v], splat_quad(block[r]), right[v], of.by);
     }
 }
 
 DBN_INLINE void find_sums(tile sums, dbn_strip left, const dbn_byte_product *p, size_t col,
-                          size_t vectors, dbn_dots by) {
-    const int32_t *panel = p->right + col;
-    if (by != DBN_NARROW) {
-        EACH_SUM(r, v, vectors) sums[r][v] = (ivec){0};
-        add_blocks(sums, left, dbn_upto(left.count), panel, vectors, by);
-    } else {
-        for (size_t first = 0; first == 0 || first < left.count; first += NARROW_DEPTH) {
-            tile narrow;
-            EACH_SUM(r, v, vectors) narrow[r][v] = (ivec){0};
-            dbn_range range = {first, dbn_min(first + NARROW_DEPTH, left.count)};
-            add_blocks(narrow, left, range, panel, vectors, by);
-            EACH_SUM(r, v, vectors)
-                sums[r][v] =
-                    first ? sums[r][v] + widen_sums(narrow[r][v]) : widen_sums(narrow[r][v]);
+                          size_t at_once, shape of) {
+    const int32_t *panel = in_one_register(p->right + col);
+    sum_blocks(sums, left, dbn_upto(dbn_min(at_once, left.count)), panel, of);
+    if (of.by == DBN_NARROW) {
+        EACH_SUM(r, v, of) sums[r][v] = widen_sums(sums[r][v]);
+        for (size_t first = at_once; first < left.count; first += at_once) {
+            tile more;
+            sum_blocks(more, left, (dbn_range){first, dbn_min(first + at_once, left.count)}, panel,
+                       of);
+            EACH_SUM(r, v, of) sums[r][v] += widen_sums(more[r][v]);
         }
     }
     if (p->corrections)
-        EACH_SUM(r, v, vectors) sums[r][v] += load_quads(p->corrections + col + v * LANES);
+        EACH_SUM(r, v, of) sums[r][v] += load_quads(p->corrections + col + v * LANES);
 }
 
 DBN_INLINE void fetch(const float *strip, size_t stride, size_t vectors) {
@@ -101,58 +81,65 @@ DBN_INLINE void fetch(const float *strip, size_t stride, size_t vectors) {
             __builtin_prefetch(strip + c);
 }
 
-DBN_INLINE void multiply_panel(dbn_strip left, const dbn_byte_product *p, size_t col,
-                               size_t vectors, dbn_dots by, size_t rows, bool descends) {
+DBN_INLINE void multiply_tile(dbn_strip left, const dbn_byte_product *p, size_t col, size_t rows,
+                              size_t at_once, shape of) {
     tile sums;
     size_t stride = p->out.stride;
-    if (descends) fetch(p->out.data + FETCHED_AHEAD + col, stride, vectors);
-    for (size_t i = 0; !descends && i < DBN_MOST_UPCOMING && p->upcoming[i]; i++)
-        fetch(p->upcoming[i] + col, p->upcoming_stride, vectors);
-    find_sums(sums, left, p, col, vectors, by);
+    if (of.descends) fetch(p->out.data + FETCHED_AHEAD + col, stride, of.vectors);
+    for (size_t i = 0; !of.descends && i < DBN_MOST_UPCOMING && p->upcoming[i]; i++)
+        fetch(p->upcoming[i] + col, p->upcoming_stride, of.vectors);
+    find_sums(sums, left, p, col, at_once, of);
 
     const float *steps = in_one_register(p->steps + col), *noise = noise_at(p->copy_key, col);
     const float *bias = p->bias ? p->bias + col : NULL;
-    int32_t *copy = descends ? p->copy + col : NULL;
+    int32_t *copy = of.descends ? p->copy + col : NULL;
     vec keep = splat(p->keep), gain = splat(p->copy_gain);
     float *out[4] = {in_one_register(p->out.data + col)};
     DBN_UNROLLED_FOR(size_t r = 1; r < 4; r++) out[r] = in_one_register(out[r - 1] + stride);
-    DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) {
+    DBN_UNROLLED_FOR(size_t v = 0; v < of.vectors; v++) {
         vec step = load(steps + v * LANES), values[4] = {0};
-        vec start = !descends && bias ? load(bias + v * LANES) : splat(0);
+        vec start = !of.descends && bias ? load(bias + v * LANES) : splat(0);
         DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
             if (r >= rows) break;
-            if (descends) start = keep * load(out[r] + v * LANES);
+            if (of.descends) start = keep * load(out[r] + v * LANES);
             values[r] = vec_fma(__builtin_convertvector(sums[r][v], vec), step, start);
             store(out[r] + v * LANES, values[r]);
         }
-        if (descends)
+        if (of.descends)
             store_quads(copy + v * LANES, round_to_quads(values, gain, load(noise + v * LANES)));
     }
 }
 
-DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product *p, dbn_dots by, bool descends) {
-    size_t col = 0, cols = whole_vectors(p->out.cols);
-    for (; p->out.rows == 4 && col + DBN_BYTE_PANEL <= cols; col += DBN_BYTE_PANEL)
-        multiply_panel(left, p, col, BYTE_VECTORS, by, 4, descends);
-    for (; col + 2 * LANES <= cols; col += 2 * LANES)
-        multiply_panel(left, p, col, 2, by, p->out.rows, descends);
-    if (col < cols) multiply_panel(left, p, col, 1, by, p->out.rows, descends);
+static size_t narrow_depth(const dbn_byte_product *p) { return INT16_MAX / (2 * p->largest_term); }
+
+DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product *p, shape of) {
+    size_t col = 0, cols = whole_vectors(p->out.cols), rows = dbn_min(of.height, p->out.rows);
+    size_t at_once = of.by == DBN_NARROW ? narrow_depth(p) : left.count;
+    for (; rows == of.height && col + of.vectors * LANES <= cols; col += of.vectors * LANES)
+        multiply_tile(left, p, col, of.height, at_once, of);
+    for (of.vectors = 2; col + 2 * LANES <= cols; col += 2 * LANES)
+        multiply_tile(left, p, col, rows, at_once, of);
+    of.vectors = 1;
+    if (col < cols) multiply_tile(left, p, col, rows, at_once, of);
 }
 
 /* Each is a function of its own. Inlined into one, their loops run out of registers. */
-#define KERNEL(name, by, descends) \
-    __attribute__((noinline)) static void name(const dbn_strip *left, const dbn_byte_product *p) { \
-        multiply(*left, p, by, descends); \
+#define KERNEL(name, ...) \
+    static void name(const dbn_strip *left, const dbn_byte_product *p) { \
+        multiply(*left, p, (shape){__VA_ARGS__}); \
     }
-KERNEL(multiply_plain, DBN_PLAIN, false)
-KERNEL(multiply_narrow, DBN_NARROW, false)
-KERNEL(multiply_fused, DBN_FUSED, false)
-KERNEL(descend_plain, DBN_PLAIN, true)
-KERNEL(descend_narrow, DBN_NARROW, true)
-KERNEL(descend_fused, DBN_FUSED, true)
+#define KERNELS(by) \
+    KERNEL(multiply_##by, 4, BYTE_VECTORS, by, false) \
+    KERNEL(multiply_row_##by, 1, ROW_VECTORS, by, false) \
+    KERNEL(descend_##by, 4, BYTE_VECTORS, by, true)
+#define KERNEL_NAMES(by) [by] = {multiply_##by, multiply_row_##by, descend_##by},
+#define EACH_WAY(X) X(DBN_PLAIN) X(DBN_NARROW) X(DBN_FUSED)
+EACH_WAY(KERNELS)
 
 void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *p) {
-    if (fuses) (p->copy ? descend_fused : multiply_fused)(left, p);
-    else if (HAS_NARROW_SUMS && p->has_bits) (p->copy ? descend_narrow : multiply_narrow)(left, p);
-    else (p->copy ? descend_plain : multiply_plain)(left, p);
+    static void (*const kernels[][3])(const dbn_strip *,
+                                      const dbn_byte_product *) = {EACH_WAY(KERNEL_NAMES)};
+    bool is_narrow = HAS_NARROW_SUMS && 2 * LEAST_NARROW_DEPTH * p->largest_term <= INT16_MAX;
+    dbn_dots by = fuses ? DBN_FUSED : is_narrow ? DBN_NARROW : DBN_PLAIN;
+    kernels[by][p->copy ? 2 : left->height == 1](left, p);
 }

@@ -1,33 +1,17 @@
-/* The product of bytes, four rows at a time. Its sums are exact, so every path gives the same. */
+/* The product of bytes, a strip at a time. Its sums are exact, so every path gives the same. */
 #pragma once
-#include "simd/quantise.h"
+#include "simd/strip.h"
 
-enum { DBN_BYTE_PANEL = BYTE_VECTORS * LANES }; /* columns that share a pass over the left side */
+enum { DBN_BYTE_PANEL = 64 }; /* columns that share a pass over the left side */
 enum { DBN_MOST_UPCOMING = 3 };
-
-/* Four rows of a left side, as the blocks along its depth that are not all zero. A block has a quad
- * for each row, and goes with the row of quads at its offset in the right side. */
-typedef struct {
-    int32_t *blocks;
-    size_t *offsets;
-    size_t count;
-} dbn_strip;
-
-/* Each lists `depth` blocks in the arrays of `room`: those along a row of quads, which hold four
- * rows of a matrix; or those down four columns of quads, which hold four rows of its transpose. */
-dbn_strip dbn_list_rows(const int32_t *quads, size_t depth, size_t right_stride, dbn_strip room);
-dbn_strip dbn_list_columns(dbn_quads quads, size_t depth, size_t right_stride, dbn_strip room);
-
-/* Writes the quads of a matrix's transpose. */
-void dbn_transpose_quads(dbn_quads from, size_t rows, size_t cols, dbn_quads to);
 
 /* out = bias + steps (left right + corrections). */
 typedef struct {
     const int32_t *right;
     const int32_t *corrections; /* one a column, or NULL */
     const float *steps, *bias;  /* one a column; the bias may be NULL */
-    dbn_matrix out;             /* up to four rows */
-    bool has_bits;              /* one side holds only 0 and 1 */
+    dbn_matrix out;             /* no higher than the strip */
+    int largest_term;           /* of a byte of one side times one of the other */
     /* Strips as wide as `out`, which arrive in cache while the sums are made. NULL ends them. */
     const float *upcoming[DBN_MOST_UPCOMING];
     size_t upcoming_stride;
@@ -38,6 +22,9 @@ typedef struct {
 } dbn_byte_product;
 
 void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *product);
+
+/* Whether a strip's rows are multiplied sooner one by one. */
+bool dbn_pays_to_split(const dbn_strip *strip);
 
 /* Writes what takes a left side's `zero` out of its products with `depth` rows of quads. Returns
  * `corrections`, or NULL if none is needed. */

@@ -12,11 +12,11 @@
 
 typedef enum {
     DBN_PLAIN,  /* the path's own instructions */
-    DBN_NARROW, /* the same, in 16-bit sums that widen_sums must read every NARROW_DEPTH quads */
+    DBN_NARROW, /* the same, in 16-bit sums that widen_sums must read before they overflow */
     DBN_FUSED,  /* VNNI, or Arm's dot product, which only some CPUs of a path have */
 } dbn_dots;
 
-enum { NARROW_DEPTH = 64, FLIPPED_QUADS = LANES < 4 ? 4 : LANES };
+enum { FLIPPED_QUADS = LANES < 4 ? 4 : LANES };
 
 typedef int32_t unaligned_ivec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 

@@ -41,11 +41,11 @@ dbn_extent dbn_extent_of(dbn_matrix values) {
     return extent;
 }
 
-dbn_grid dbn_grid_for(dbn_extent extent) {
+dbn_grid dbn_grid_for(dbn_extent extent, int levels) {
     float largest;
     memcpy(&largest, &extent.largest, sizeof largest);
     if (!extent.has_more_than_bits) return (dbn_grid){1, 1, 0};
-    return extent.has_negatives ? (dbn_grid){largest, 63, 64} : (dbn_grid){largest, 127, 0};
+    return extent.has_negatives ? (dbn_grid){largest, 63, 64} : (dbn_grid){largest, levels, 0};
 }
 
 DBN_INLINE void quantise_rows(dbn_matrix from, const float *gains, float gain, int zero,
@@ -73,14 +73,24 @@ void dbn_quantise(dbn_matrix from, dbn_grid grid, dbn_key key, dbn_quads to) {
     quantise(from, NULL, dbn_gain_of(grid), grid.zero, key, to);
 }
 
-void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float *steps) {
+void dbn_quantise_columns(dbn_matrix from, int levels, dbn_key key, dbn_quads to, float *steps) {
     for (size_t c = 0; c < from.cols; c += LANES) {
         ivec sizes = (ivec)splat(LEAST_LARGEST);
 #pragma GCC unroll 4
         for (size_t r = 0; r < from.rows; r++)
             sizes = larger_size(sizes, load(from.data + r * from.stride + c));
-        store(steps + c, 127 / (vec)sizes);
+        store(steps + c, (float)levels / (vec)sizes);
     }
     quantise(from, steps, 0, 0, key, to);
     for (size_t c = 0; c < from.cols; c += LANES) store(steps + c, 1 / load(steps + c));
+}
+
+void dbn_transpose_quads(dbn_quads from, size_t rows, size_t cols, dbn_quads to) {
+    for (size_t r = 0; r < rows; r += 4)
+        for (size_t c = 0; c < cols; c += FLIPPED_QUADS) {
+            int32_t blocks[FLIPPED_QUADS];
+            flip_blocks(dbn_quads_at(from, r, c).data, blocks, 0);
+            DBN_UNROLLED_FOR(size_t i = 0; i < FLIPPED_QUADS; i += 4)
+                memcpy(dbn_quads_at(to, c + i, r).data, blocks + i, 4 * sizeof *blocks);
+        }
 }

@@ -32,14 +32,17 @@ typedef struct {
 dbn_extent dbn_extent_of(dbn_matrix values);
 dbn_extent dbn_join_extents(dbn_extent a, dbn_extent b);
 
-/* For the left of a product: 0 and 1 for bits, and otherwise 0 to 127, with a zero in the middle
- * if some values are negative. `largest` is NaN if any value is. */
-dbn_grid dbn_grid_for(dbn_extent extent);
+/* For the left of a product: 0 and 1 for bits, and otherwise 0 to `levels`; or 0 to 127 with a zero
+ * in the middle if some values are negative. `largest` is NaN if any value is. */
+dbn_grid dbn_grid_for(dbn_extent extent, int levels);
 
 void dbn_quantise(dbn_matrix from, dbn_grid grid, dbn_key key, dbn_quads to);
 
 /* Gives each column signed bytes on a grid of its own, and writes its step. */
-void dbn_quantise_columns(dbn_matrix from, dbn_key key, dbn_quads to, float *steps);
+void dbn_quantise_columns(dbn_matrix from, int levels, dbn_key key, dbn_quads to, float *steps);
+
+/* Writes the quads of a matrix's transpose. */
+void dbn_transpose_quads(dbn_quads from, size_t rows, size_t cols, dbn_quads to);
 
 /* Two periods of a Weyl sequence that is even over (-1/2, 1/2). A row reads it from a random start.
  */

@@ -1,0 +1,46 @@
+#include "simd/strip.h"
+
+DBN_INLINE dbn_strip take(dbn_strip_room *room, size_t count, size_t height) {
+    dbn_strip strip = {room->blocks, room->offsets, count, height};
+    room->blocks += count * height, room->offsets += count;
+    return strip;
+}
+
+dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_strip_room *room) {
+    const dbn_strip_room to = *room;
+    size_t count = 0;
+    for (size_t k = 0; k < depth; k++, quads.data += quads.stride) {
+        uint64_t halves[2];
+        memcpy(halves, quads.data, sizeof halves);
+        memcpy(to.blocks + 4 * count, quads.data, sizeof halves);
+        to.offsets[count] = k * right_stride;
+        count += (halves[0] | halves[1]) != 0;
+    }
+    return take(room, count, 4);
+}
+
+dbn_strip dbn_list_along(int32_t *quads, size_t depth, size_t right_stride, dbn_strip_room *room) {
+    dbn_strip strip = dbn_list_down((dbn_quads){quads, 4}, depth, right_stride, room);
+    for (size_t i = 0; i < 4 * strip.count; i += FLIPPED_QUADS)
+        flip_blocks(strip.blocks + i, strip.blocks + i, 0);
+    return strip;
+}
+
+dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room) {
+    const dbn_strip from = *strip;
+    const dbn_strip_room to = *room;
+    size_t count = 0;
+    for (size_t i = 0; i < from.count; i++) {
+        int32_t quad = to.blocks[count] = from.blocks[4 * i + row];
+        to.offsets[count] = from.offsets[i];
+        count += quad != 0;
+    }
+    return take(room, count, 1);
+}
+
+float dbn_fullness(const dbn_strip *strip) {
+    size_t listed = strip->count * strip->height;
+    uint32_t used = 0;
+    for (size_t i = 0; i < listed; i++) used += strip->blocks[i] != 0;
+    return listed ? (float)used / (float)listed : 1;
+}

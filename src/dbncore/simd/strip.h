@@ -1,0 +1,28 @@
+/* The left side of a product of bytes, with its zeros left out. */
+#pragma once
+#include "simd/quantise.h"
+
+/* Four rows or one, as the blocks along their depth that are not all zero. A block has a quad for
+ * each row, and goes with the row of quads at its offset in the right side. */
+typedef struct {
+    int32_t *blocks;
+    size_t *offsets;
+    size_t count, height;
+} dbn_strip;
+
+/* Where the next strip goes. Each function below uses up what it lists. */
+typedef struct {
+    int32_t *blocks;
+    size_t *offsets;
+} dbn_strip_room;
+
+/* Each lists `depth` blocks: those along a row of quads, which hold four rows of a matrix; or those
+ * down four columns of quads, which hold four rows of its transpose. */
+dbn_strip dbn_list_along(int32_t *quads, size_t depth, size_t right_stride, dbn_strip_room *room);
+dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_strip_room *room);
+
+/* Lists one row of four by itself. */
+dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room);
+
+/* The share of its listed quads that are not zero. */
+float dbn_fullness(const dbn_strip *strip);
