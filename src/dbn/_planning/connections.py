@@ -14,7 +14,7 @@ from dbn._training.steps import Descent, Phase, Step
 
 # Below these, rounding costs about as much as it saves.
 LEAST_UNITS, LEAST_WEIGHTS, LEAST_BATCH = 64, 50_000, 16
-SLOW_PATHS = ("scalar", "neon", "avx512")  # whose floats are as fast as their bytes
+SLOW_PATHS = ("scalar", "neon")  # whose floats are as fast as their bytes
 LEAST_BYTE_DENSITY = 0.03
 
 

@@ -104,7 +104,7 @@ def _share_held_out(arguments: Arguments, state: State, dataset: Dataset) -> flo
     )
     is_own_length = config.for_rbms == resolve(free, state, dataset).for_rbms
     is_greedy = not arguments.simultaneous and not (config.pretrain and config.pretrain.tol)
-    can_spare = min(dataset.ranks.gather(len(np.unique(dataset.rows)))) > 1
+    can_spare = all(dataset.ranks.gather(bool((dataset.rows != dataset.rows[:1]).any())))
     if config.is_watched and is_own_length and is_greedy and can_spare:
         return defaults.held_out_for_likelihood(n_rows)
     return 0

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "simd/vec.h"
+
 /* Far beyond any useful input, and small enough that products with it stay finite. */
-#define LARGEST_UNIT 1e9
+#define LARGEST_UNIT 1e9f
 #define CAP 3.5
 #define TURN 6.283185307179586
 
@@ -12,10 +14,12 @@ static size_t index_at(const dbn_source *source, const void *indices, size_t i) 
                                          : ((const int32_t *)indices)[i]);
 }
 
-static inline float bounded(double z) {
-    float unit = (float)z, limit = (float)LARGEST_UNIT;
-    unit = unit > limit ? limit : unit;
-    return unit < -limit ? -limit : unit;
+/* A pass of its own, since the compiler makes slow work of limits that let NaN through. */
+static void bound(float *units, size_t count) {
+    for (size_t i = 0; i < count; i += LANES) {
+        vec unit = vec_min(splat(LARGEST_UNIT), load_upto(units + i, count - i));
+        store_upto(units + i, vec_max(splat(-LARGEST_UNIT), unit), count - i);
+    }
 }
 
 /* By the bits, since a branch here would be taken at random. */
@@ -55,7 +59,8 @@ static inline float ramp(float z) {
     static void scale_##type(const char *first, const dbn_encoding *to, float *restrict units) { \
         const double *offset = to->offset, *scale = to->scale; \
         for (size_t i = 0; i < to->size; i++) \
-            units[i] = bounded((type##_at(first + i * sizeof(type)) - offset[i]) * scale[i]); \
+            units[i] = (float)((type##_at(first + i * sizeof(type)) - offset[i]) * scale[i]); \
+        bound(units, to->size); \
     }
 #define READER_ROW(type) {sizeof(type), read_##type, scale_##type},
 
@@ -98,7 +103,7 @@ static size_t encode_run(const dbn_encoding *encoding, size_t first, const doubl
     case DBN_WAVE: EACH_UNIT(z == z ? sinf((float)(TURN * (z - floor(z)))) : gap);
     case DBN_CAPPED: EACH_UNIT(z == z ? (z > CAP ? CAP : z < -CAP ? -CAP : z) : gap);
     case DBN_GAP: EACH_UNIT(z != z);
-    default: EACH_UNIT(bounded(z == z ? z : gap));
+    default: EACH_UNIT(z == z ? z : gap);
     }
     return i;
 }
@@ -117,6 +122,7 @@ void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *en
         return;
     }
     for (size_t i = 0; i < encoding->size;) i = encode_run(encoding, i, cells, units);
+    bound(units, encoding->size);
 }
 
 /* Takes several rows at once, since updating the totals costs more than reading a cell. */
@@ -166,7 +172,8 @@ void dbn_summarise(const dbn_source *source, const int64_t *order, dbn_range ran
             double *row = cells + (r - first) * cols;
             if (r < range.end) read_row(source, order ? (size_t)order[r] : r, row);
             for (size_t i = 0; r >= range.end && i < cols; i++) row[i] = NAN;
-            if (order && r + 1 < range.end) dbn_prefetch_row(source, (size_t)order[r + 1]);
+            size_t later = r + DBN_SUMMARY_ROWS;
+            if (later < range.end) dbn_prefetch_row(source, order ? (size_t)order[later] : later);
         }
         if (unshifted) unshifted = find_shifts(cols, cells, present, shift);
         summarise_rows(cols, cells, summary + DBN_LEAST * cols, summary + DBN_MOST * cols, shift,

@@ -30,7 +30,7 @@ const int32_t *dbn_correct_for(int zero, dbn_quads right, size_t depth, size_t c
 typedef struct {
     size_t height, vectors;
     dbn_dots by;
-    bool descends;
+    bool descends, decays;
 } shape;
 
 typedef ivec tile[4][ROW_VECTORS];
@@ -101,7 +101,8 @@ DBN_INLINE void multiply_tile(dbn_strip left, const dbn_byte_product *p, size_t 
         vec start = !of.descends && bias ? load(bias + v * LANES) : splat(0);
         DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
             if (r >= rows) break;
-            if (of.descends) start = keep * load(out[r] + v * LANES);
+            if (of.descends) start = load(out[r] + v * LANES);
+            if (of.decays) start *= keep;
             values[r] = vec_fma(__builtin_convertvector(sums[r][v], vec), step, start);
             store(out[r] + v * LANES, values[r]);
         }
@@ -129,17 +130,18 @@ DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product *p, shape of) {
         multiply(*left, p, (shape){__VA_ARGS__}); \
     }
 #define KERNELS(by) \
-    KERNEL(multiply_##by, 4, BYTE_VECTORS, by, false) \
-    KERNEL(multiply_row_##by, 1, ROW_VECTORS, by, false) \
-    KERNEL(descend_##by, 4, BYTE_VECTORS, by, true)
-#define KERNEL_NAMES(by) [by] = {multiply_##by, multiply_row_##by, descend_##by},
+    KERNEL(multiply_##by, 4, BYTE_VECTORS, by, false, false) \
+    KERNEL(multiply_row_##by, 1, ROW_VECTORS, by, false, false) \
+    KERNEL(descend_##by, 4, BYTE_VECTORS, by, true, false) \
+    KERNEL(decay_##by, 4, BYTE_VECTORS, by, true, true)
+#define KERNEL_NAMES(by) [by] = {multiply_##by, multiply_row_##by, descend_##by, decay_##by},
 #define EACH_WAY(X) X(DBN_PLAIN) X(DBN_NARROW) X(DBN_FUSED)
 EACH_WAY(KERNELS)
 
 void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *p) {
-    static void (*const kernels[][3])(const dbn_strip *,
+    static void (*const kernels[][4])(const dbn_strip *,
                                       const dbn_byte_product *) = {EACH_WAY(KERNEL_NAMES)};
     bool is_narrow = HAS_NARROW_SUMS && 2 * LEAST_NARROW_DEPTH * p->largest_term <= INT16_MAX;
     dbn_dots by = fuses ? DBN_FUSED : is_narrow ? DBN_NARROW : DBN_PLAIN;
-    kernels[by][p->copy ? 2 : left->height == 1](left, p);
+    kernels[by][p->copy ? 2 + (p->keep != 1) : left->height == 1](left, p);
 }

@@ -6,6 +6,7 @@
  * transposed is smaller, so that it is still in the first-level cache when it is used. */
 enum { DENSE_DEPTH = 400, TRANSPOSED_DEPTH = 128 };
 enum { PANEL_STRIDE = SPARSE_VECTORS * LANES };
+enum { NARROW_ROWS = 8 }; /* of a tile one vector wide, whose few sums would wait on each other */
 
 /* One block of the right side, applied to every row of the output. */
 typedef struct {
@@ -80,7 +81,7 @@ DBN_INLINE void dense_tile(const dbn_product *p, const block *b, size_t first, s
     size_t depth_step = p->left.transposed ? p->left.matrix.stride : 1;
     const float *left =
         p->left.matrix.data + (p->first_row + first) * row_step + b->first_depth * depth_step;
-    vec sums[DENSE_ROWS][DENSE_VECTORS];
+    vec sums[NARROW_ROWS][DENSE_VECTORS];
     DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++) begin_sums(b, first + r, sums[r], vectors);
     const float *right = b->right, *end = right + b->depth * b->right_stride;
 #pragma GCC unroll 4
@@ -109,15 +110,16 @@ EACH_OF_16(SPARSE_KERNEL)
 #define EACH_OF_4(X, rows) X(rows, 1) X(rows, 2) X(rows, 3) X(rows, 4)
 #define EACH_OF_6_BY_4(X) \
     EACH_OF_4(X, 1) EACH_OF_4(X, 2) EACH_OF_4(X, 3) EACH_OF_4(X, 4) EACH_OF_4(X, 5) EACH_OF_4(X, 6)
+#define EACH_TILE(X) EACH_OF_6_BY_4(X) X(7, 1) X(8, 1)
 #define DENSE_KERNEL(rows, vectors) \
     static void dense_##rows##_##vectors(const dbn_product *p, const block *b, dbn_range range) { \
-        if (rows > DENSE_ROWS || vectors > DENSE_VECTORS) return; \
+        if ((rows > DENSE_ROWS && vectors > 1) || vectors > DENSE_VECTORS) return; \
         const block own = *b; \
         for (size_t first = range.begin; first < range.end; first += rows) \
             dense_tile(p, &own, first, rows, vectors); \
     }
 #define DENSE_NAME(rows, vectors) [rows][vectors] = dense_##rows##_##vectors,
-EACH_OF_6_BY_4(DENSE_KERNEL)
+EACH_TILE(DENSE_KERNEL)
 
 static void sparse_block(const dbn_product *p, const block *b) {
     static void (*const kernels[])(const dbn_product *, const block *) = {EACH_OF_16(SPARSE_NAME)};
@@ -125,11 +127,11 @@ static void sparse_block(const dbn_product *p, const block *b) {
 }
 
 static void dense_block(const dbn_product *p, const block *b) {
-    static void (*const kernels[7][5])(const dbn_product *, const block *,
-                                       dbn_range) = {EACH_OF_6_BY_4(DENSE_NAME)};
+    static void (*const kernels[NARROW_ROWS + 1][5])(const dbn_product *, const block *,
+                                                     dbn_range) = {EACH_TILE(DENSE_NAME)};
     /* Even tiles: a last one of a row or two would leave the multipliers waiting on each other. */
     size_t vectors = dbn_ceil_div(b->out.cols, LANES),
-           tiles = dbn_ceil_div(b->out.rows, DENSE_ROWS);
+           tiles = dbn_ceil_div(b->out.rows, vectors == 1 ? NARROW_ROWS : DENSE_ROWS);
     size_t height = b->out.rows / tiles, in_taller = b->out.rows % tiles * (height + 1);
     if (in_taller) kernels[height + 1][vectors](p, b, dbn_upto(in_taller));
     kernels[height][vectors](p, b, (dbn_range){in_taller, b->out.rows});
