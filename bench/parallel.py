@@ -34,10 +34,10 @@ MOST_PASSES = 80
 TUNING_SEEDS = range(90, 95)
 SLICES = 36  # tokens that the core gives this network: one for each 1,024 parameters or so
 CHOICES = {
-    "learning_rate": [0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2],
+    "learning_rate": [0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2],
     "batch_size": [4, 8, 16, 32, 64, 128],
 }
-TOKEN_CHOICES = {"period": [1, 2, 4, 8, 16, 32, 64], "scale": [0.125, 0.25, 0.35, 0.5, 0.7, 1]}
+PERIODS, SCALES = [1, 2, 4, 8, 16, 32, 64], [0.125, 0.25, 0.35, 0.5, 0.7, 1]
 
 
 def _network(mode: str, workers: int, settings: Row) -> Any:
@@ -46,8 +46,13 @@ def _network(mode: str, workers: int, settings: Row) -> Any:
         750, visible="gaussian", hidden="relu", pretrain=None, dropout=0, linear_share=0, **own
     )
     model.set_params(label_smoothing=0.05)  # without it one worker needs a quarter more passes
-    how = Parallel(mode, workers, settings.get("period", 1), settings.get("scale", 1))
     model.set_params(optimizer="sgd", momentum=0, learning_rate_schedule="constant", n_jobs=1)
+    if mode == "momentum":
+        return model.set_params(momentum=0.9)
+    if mode.startswith("token"):
+        how = dbn.Token(settings["period"], wait=mode == "token")
+        return model.set_params(parallel=how, n_jobs=workers)
+    how = Parallel(mode, workers, scale=settings.get("scale", 1))
     return model.set_params(parallel=Parallel() if mode == "BLAS" else how)
 
 
@@ -123,19 +128,12 @@ def _tune(mode: str, workers: int, goal: str) -> Row:
         return passes.mean() * (np.min(took / passes) if goal == "seconds" else each)
 
     start, choices = {"batch_size": 16, "learning_rate": 0.5}, CHOICES
-    if mode in ("token", "token-async", "summed"):
-        start |= {
-            "period": max(1, 32 // workers),
-            "scale": 0.7 if workers < 8 else 0.5,
-        }
-        choices = choices | TOKEN_CHOICES
-    if goal == "passes" and workers > 1:  # batch and rate must fall together, which no step does
-        start = _tune(mode, workers, "projection") | {"period": 1}
-    if mode == "summed":  # the straw man exchanges after every batch
-        start, choices = (
-            start | {"period": 1},
-            {name: choices[name] for name in choices if name != "period"},
-        )
+    if mode.startswith("token"):
+        start, choices = start | {"period": 4}, choices | {"period": PERIODS}
+    if mode == "summed":
+        start, choices = start | {"scale": 0.7}, choices | {"scale": SCALES}
+    if mode == "momentum":
+        start = {"batch_size": 64, "learning_rate": 0.2}
     return best_setting(cost, start, choices)
 
 
@@ -166,8 +164,8 @@ def letter() -> None:
 
 def projection() -> None:
     """Count the passes that many token workers need, exactly, and project their time."""
-    keys = [("sync", 1, "passes"), ("sync", 1, "projection")]
-    keys += [("token", n, "projection") for n in (2, 4, 8, 16)] + [("token", 16, "passes")]
+    keys = [("sync", 1, "passes"), ("sync", 1, "projection"), ("momentum", 1, "projection")]
+    keys += [("token", n, "projection") for n in (2, 4, 8, 16)]
     tuned = {key: _tune(*key) for key in keys}
     passes = {
         key: [_to_target(*key[:2], tuned[key], TEST, seed)[0] for seed in range(15)] for key in keys
@@ -175,10 +173,13 @@ def projection() -> None:
     serial = min(np.median(passes[key]) * _projected(1, tuned[key]) for key in keys[:2])
     fewest, rows = min(np.median(passes[key]) for key in keys[:2]), []
     for key in keys:
-        (_, workers, goal), needed = key, np.median(passes[key])
-        rows.append({"workers": workers, "tuned for": "passes" if goal == "passes" else "time"})
+        (mode, workers, goal), needed = key, np.median(passes[key])
+        name = "1, momentum 0.9" if mode == "momentum" else workers
+        rows.append({"workers": name, "tuned for": "passes" if goal == "passes" else "time"})
         rows[-1] |= {"settings": words(tuned[key]), "passes": median(passes[key], 0)}
         rows[-1]["examples / one worker's"] = f"{needed / fewest:.2f}"
+        an_example = _projected(1, tuned[key]) / _projected(workers, tuned[key])
+        rows[-1]["projected speed-up an example"] = f"{an_example:.1f}"
         for title, tokens in (("projected speed-up", SLICES), ("with a single token", 1)):
             rows[-1][title] = f"{serial / (needed * _projected(workers, tuned[key], tokens)):.1f}"
     report("projection", rows, list(passes.items()))

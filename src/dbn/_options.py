@@ -114,7 +114,8 @@ class Token:
     period : int, optional
         Batches that a worker trains between its turns. More is cheaper and staler.
     scale : float, optional
-        Multiplies what a worker writes. Below 1 it damps the overshoot of stale updates.
+        Multiplies what a worker writes. Below 1 it damps the overshoot of stale updates. If it is
+        not set, workers without momentum write what the damping held back over later turns.
     wait : bool
         If False, a worker that does not find the token trains on (``"token-async"``), and the
         result is not reproducible.

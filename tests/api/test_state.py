@@ -127,6 +127,7 @@ def test_an_interrupted_fit_changes_nothing(kind):
         (dbn.DBN, {"sampler": "pcd", "conditional": True, "optimizer": "tonga"}),
         (dbn.DBNClassifier, {"continuation": "curriculum", "early_stopping": True}),
         (dbn.DBNClassifier, {"pretrain": "supervised", "parallel": dbn.Token(4, 0.5), "n_jobs": 3}),
+        (dbn.DBNClassifier, {"parallel": dbn.Token(2), "n_jobs": 3}),
         (dbn.DBNRegressor, {"continuation": "norm", "partial_supervision": 1}),
         (dbn.DBNRegressor, {"pretrain": dbn.Pretraining(tol=0.5), "schedule": "simultaneous"}),
         (

@@ -155,16 +155,29 @@ def test_token_workers_on_few_rows_learn_as_well_as_one(digits):
     np.testing.assert_array_equal(again.predict_proba(X), many.predict_proba(X))
 
 
-@pytest.mark.parametrize(("hidden", "factor"), [("bernoulli", 2), ("relu", 1)])
-def test_token_workers_take_longer_steps_only_with_bounded_units(rng, hidden, factor):
-    X = rng.normal(size=(13_000, 3))
+def test_token_defaults_give_way_to_settings(rng):
+    X = rng.normal(size=(27_000, 3))
 
-    def config(**settings):
-        model = dbn.DBNClassifier(8, hidden=hidden, n_epochs=1, pretrain=None, **settings)
-        return model.fit(X, X[:, 0] > 0).config_
+    def config(parallel):
+        model = dbn.DBNClassifier(8, n_epochs=1, pretrain=None, parallel=parallel, n_jobs=16)
+        found = model.fit(X, X[:, 0] > 0).config_
+        return found["n_jobs"], found["batch_size"], found["momentum"]
 
-    usual, token = config(), config(parallel="token", n_jobs=16)
-    assert (token["n_jobs"], token["batch_size"]) == (4, 32)
-    assert token["learning_rate"] == factor * usual["learning_rate"]
-    tuned = config(parallel=dbn.Token(scale=0.1), n_jobs=16)
-    assert (tuned["n_jobs"], tuned["learning_rate"]) == (16, usual["learning_rate"])
+    assert config("token") == (9, 113, 0)
+    assert config(dbn.Token(period=2)) == (16, 64, 0)
+    assert config(dbn.Token(scale=0.1)) == (16, 128, 0.9)
+
+
+def test_sixteen_workers_that_catch_up_learn_as_much_in_a_pass_as_one(rng):
+    X = rng.uniform(-1, 1, (9000, 4))
+    y = np.sin(3 * X[:, 0]) * X[:, 1] + X[:, 2] * X[:, 3]
+
+    def error(parallel, n_jobs):
+        model = dbn.DBNRegressor(64, hidden="relu", pretrain=None, linear_share=0, random_state=0)
+        model.set_params(optimizer="sgd", momentum=0, learning_rate=0.05, batch_size=8, n_epochs=6)
+        model.set_params(parallel=parallel, n_jobs=n_jobs)
+        return 1 - model.fit(X[:8000], y[:8000]).score(X[8000:], y[8000:])
+
+    one = error("sync", 1)
+    assert error(dbn.Token(2), 16) < 1.1 * one
+    assert error(dbn.Token(2, scale=1.5 / 16), 16) > 1.5 * one  # damping alone falls behind

@@ -39,20 +39,26 @@ def test_written_deltas_add_up(rng, mode, workers, period):
     np.testing.assert_allclose(layer.hidden_bias * 2**20, targets.sum(axis=0), rtol=1e-4)
 
 
+@pytest.mark.parametrize("catch_up", [0, 0.2])
 @pytest.mark.parametrize(("workers", "period", "scale"), [(2, 1, 1), (3, 2, 0.5), (16, 1, 0.25)])
-def test_token_mode_is_its_sequential_description(rng, workers, period, scale):
+def test_token_mode_is_its_sequential_description(rng, workers, period, scale, catch_up):
     layer, X, Y = linear(30, 50, rng), rng.normal(size=(77, 30)), rng.normal(size=(77, 50))
     data = Data.of_units(X)._replace(target_size=50, targets=Y.astype("f4"))
     stages = [Stage(Backprop(), [layer], learns=True)]
-    train(data, stages, [0.01] * 77, parallel=Parallel("token", workers, period, scale))
+    rates = np.linspace(0.01, 0, 77)
+    train(data, stages, rates, parallel=Parallel("token", workers, period, scale, catch_up))
     X, shared = np.column_stack([X, np.ones(77)]), np.zeros((31, 50))
-    copies = [shared] * workers
+    copies, backlogs = [shared] * workers, np.zeros((workers, 31, 50))
     for first in range(0, 77, workers * period):
         for worker, start in enumerate(copies):
             w = start
             for row in range(first + worker, min(77, first + workers * period), workers):
-                w = w - 0.01 * np.outer(X[row], X[row] @ w - Y[row])
-            copies[worker] = shared = shared + scale * (w - start)
+                w = w - rates[row] * np.outer(X[row], X[row] @ w - Y[row])
+            if rates[first]:
+                backlogs[worker] += (1 - scale) * (w - start) / rates[first]
+            paid = catch_up * backlogs[worker]
+            backlogs[worker] -= paid
+            copies[worker] = shared = shared + scale * (w - start) + rates[first] * paid
     np.testing.assert_allclose(layer.weights, shared[:-1], atol=1e-5)
 
 

@@ -24,6 +24,7 @@ LEAST_WORK_IN_A_BATCH = 1e6
 ROWS_IN_A_TURN = 256  # trained by a token worker between two of its writes
 # Every worker corrects the same error in a stiff direction, and more than twice that diverges.
 MOST_SUMMED_STEPS = 1.5
+ROWS_IN_A_ROUND = 1024  # of all the turns of workers that catch up
 
 
 class Parallel(NamedTuple):
@@ -33,6 +34,7 @@ class Parallel(NamedTuple):
     workers: int = 1
     period: int = 1
     scale: float = 1.0
+    catch_up: float = 0.0
 
     @property
     def replicas(self) -> int:
@@ -107,8 +109,18 @@ def read_parallelism(parallel: object, n_jobs: object) -> Parallelism:
     return Parallelism("sync" if mode == "auto" else mode, requested_threads(n_jobs))
 
 
-def choose_parallel(parallelism: Parallelism, n_weights: int, batch_size: int) -> Parallel:
-    """Return the driver for one phase of training."""
+def rows_in_a_turn(workers: int) -> int:
+    """Return how many rows each of so many workers that catch up trains between its writes."""
+    return max(1, min(ROWS_IN_A_TURN, ROWS_IN_A_ROUND // workers))
+
+
+def choose_parallel(
+    parallelism: Parallelism, n_weights: int, batch_size: int, catch_up: float = 0
+) -> Parallel:
+    """Return the driver for one phase of training.
+
+    `catch_up` is how much of its backlog a token worker may write in a turn, times their number.
+    """
     parallel, workers = parallelism
     if isinstance(parallel, Parallel):
         return parallel
@@ -121,6 +133,10 @@ def choose_parallel(parallelism: Parallelism, n_weights: int, batch_size: int) -
         parallel = Token(wait=parallel == "token")
     if workers == 1:
         return Parallel()
+    mode = "token" if parallel.wait else "token-async"
+    if catch_up and parallel.scale is None:
+        period = parallel.period or max(1, rows_in_a_turn(workers) // batch_size)
+        return Parallel(mode, workers, period, 1 / workers, catch_up / workers)
     period = parallel.period or max(1, ROWS_IN_A_TURN // batch_size)
     scale = parallel.scale or min(1 / math.sqrt(workers), MOST_SUMMED_STEPS / workers)
-    return Parallel("token" if parallel.wait else "token-async", workers, period, scale)
+    return Parallel(mode, workers, period, scale)

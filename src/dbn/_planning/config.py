@@ -7,7 +7,7 @@ from functools import partial
 from dbn._data.dataset import Dataset, Fold
 from dbn._engine.restraint import Restraint
 from dbn._engine.settings import Backprop
-from dbn._engine.units import has_energy, is_bounded
+from dbn._engine.units import has_energy
 from dbn._options import Penalty, Pretraining, Tempering
 from dbn._planning import defaults, tables, workers
 from dbn._planning.arguments import PRETRAIN_NAMES, SHARED, Arguments, Options, Request
@@ -212,7 +212,7 @@ def _pretraining(
     descents = []
     for index, asked in enumerate(_by_layer(arguments.pretraining, len(shapes))):
         rule: Rule = partial(defaults.for_pretraining, shapes[index], method, n_rows)
-        rule = workers.adapt_rule(rule, arguments, is_bounded(*shapes[index]))
+        rule = workers.adapt_rule(rule, arguments)
         if arguments.models_density:
             rule = _density_rule(arguments, shapes, index, asked, dataset)
         elif arguments.predicts and (dataset.profile.is_wide_and_sparse or members_of(state) > 1):
@@ -275,7 +275,7 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
             rule = partial(defaults.for_unrolled, shapes, n_rows)
         elif arguments.predicts:
             rule = _fine_tuning_rule(parts, linear_share, consistency, state, dataset)
-            rule = workers.adapt_rule(rule, arguments, is_bounded(*(s.hidden for s in shapes)))
+            rule = workers.adapt_rule(rule, arguments)
         descent = resolve_descent(arguments.descent[0], rule)
         # Pretraining has its own automatic batch size, and follows any other that is asked for.
         batch_size = None if descent.batch_size == rule(None).batch_size else descent.batch_size

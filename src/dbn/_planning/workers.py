@@ -1,13 +1,13 @@
-"""A predictor's defaults under token workers, whose writes are stale and nearly averaged."""
+"""A predictor's defaults under token workers, whose writes are stale."""
 
-import math
 from dataclasses import replace
 
+from dbn._engine.threads import rows_in_a_turn
 from dbn._options import Token
 from dbn._planning.arguments import Arguments
 from dbn._planning.defaults import Defaults, Rule
 
-BATCH_SIZE = 32
+LEAST_BATCH = 32
 LEAST_ROWS_EACH = 3000  # with fewer, all the workers together make too few steps to learn
 
 
@@ -21,33 +21,29 @@ def _needs_help(arguments: Arguments) -> bool:
 
 
 def adapt_arguments(arguments: Arguments, n_rows: int) -> Arguments:
-    """Use no more workers than the rows bear, and centre the RBMs, which would saturate."""
+    """Use no more workers than the rows bear, and centre the RBMs that SGD would saturate."""
     if not _needs_help(arguments):
         return arguments
-    workers = min(arguments.parallelism.n_jobs, max(2, n_rows // LEAST_ROWS_EACH))
-    return replace(
-        arguments,
-        parallelism=arguments.parallelism._replace(n_jobs=workers),
-        centered=True if arguments.centered is None else arguments.centered,
-    )
+    parallel, workers = arguments.parallelism
+    if not (isinstance(parallel, Token) and parallel.period):
+        workers = min(workers, max(2, n_rows // LEAST_ROWS_EACH))
+    if arguments.centered is None and any(
+        each.optimizer == "sgd" for each in arguments.pretraining
+    ):
+        arguments = replace(arguments, centered=True)
+    return replace(arguments, parallelism=arguments.parallelism._replace(n_jobs=workers))
 
 
-def adapt_rule(rule: Rule, arguments: Arguments, is_bounded: bool) -> Rule:
-    """Make up for the averaging with more steps, and longer ones where units cannot blow up."""
+def adapt_rule(rule: Rule, arguments: Arguments) -> Rule:
+    """Let the workers catch up: Adam with no momentum, on batches that fit in a turn."""
     if not _needs_help(arguments):
         return rule
+    largest = max(LEAST_BATCH, rows_in_a_turn(arguments.parallelism.n_jobs))
 
     def adapted(batch_size: int | None) -> Defaults:
         usual = rule(None)
-        smaller = rule(batch_size or min(usual.batch_size, BATCH_SIZE))
-        more_steps = smaller._replace(n_epochs=max(usual.n_epochs, smaller.n_epochs))
-        if not is_bounded:
-            return more_steps
-        factor = math.sqrt(arguments.parallelism.n_jobs)
-        return more_steps._replace(
-            adaptive_rate=smaller.adaptive_rate * factor,
-            sgd_rate=smaller.sgd_rate * factor,
-            momentum=0.0,  # which would make the writes staler still
-        )
+        smaller = rule(batch_size or min(usual.batch_size, largest))
+        n_epochs = max(usual.n_epochs, smaller.n_epochs)
+        return smaller._replace(optimizer="adam", momentum=0.0, n_epochs=n_epochs)
 
     return adapted

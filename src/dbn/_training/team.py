@@ -22,6 +22,8 @@ from dbn._training.steps import Phase
 SLICE_SECONDS = 0.1  # between returns to Python, for Ctrl-C and the progress bar
 FIRST_SLICE_WORK = 2e8
 LEAST_SHARDED_BATCH = 32
+# A stiff direction is stable up to about 0.55. Adam's steps are bounded, so it bears more.
+CATCH_UP, ADAM_CATCH_UP = 0.45, 0.8
 
 
 class Epoch(NamedTuple):
@@ -58,6 +60,18 @@ def _optimizer_of(phase: Phase) -> Optimizer:
         blocks=TONGA_BLOCKS.index(tonga.blocks),
         rescale=bool(tonga.rescale),
     )
+
+
+def _catch_up_for(phase: Phase) -> float:
+    """Return how fast token workers may write their backlogs, or 0 if that would do harm."""
+    is_adam = phase.descent.optimizer == "adam"
+    rbms = [stage.objective for stage in phase.stages if isinstance(stage.objective, Contrastive)]
+    # Momentum and persistent chains answer an overshoot too late.
+    lags = phase.descent.momentum or any(rbm.persistent for rbm in rbms)
+    saturates = not is_adam and not all(rbm.centered for rbm in rbms)
+    if lags or saturates:
+        return 0
+    return ADAM_CATCH_UP if is_adam else CATCH_UP
 
 
 def _shape_of_state(optimizer: Optimizer) -> list[int | None]:
@@ -99,7 +113,7 @@ class Team:
         if not dataset.streaming:
             batch_size = min(batch_size, max(sizes))
         n_weights = sum(layer.buffer.size for layer in self.layers)
-        self.parallel = choose_parallel(parallelism, n_weights, batch_size)
+        self.parallel = choose_parallel(parallelism, n_weights, batch_size, _catch_up_for(phase))
         self.slice_batches = FIRST_SLICE_WORK / (batch_size * work_in(stages))
 
         optimizer, replicas = _optimizer_of(phase), self.parallel.replicas
@@ -108,7 +122,7 @@ class Team:
             for stage in stages
             if isinstance(stage.objective, Contrastive) and stage.objective.persistent
         ]
-        copies = _copies_kept(optimizer) + (2 if replicas > 1 else 0)
+        copies = _copies_kept(optimizer) + 2 * (replicas > 1) + bool(self.parallel.catch_up)
         widths = sum(layer.n_visible + layer.n_hidden for s in stages for layer in s.layers)
         floats = replicas * (copies * n_weights + 8 * max([batch_size, *chains]) * widths)
         remedy = "Use fewer units, a smaller batch_size or fewer n_jobs."

@@ -289,7 +289,7 @@ cdef class Trainer(Job):
         self.job.optimizer_settings = self.as_settings(self.job.optimizer.schema, optimizer)
         cdef c.dbn_parallel team = c.dbn_parallel(
             <const c.dbn_driver *>known(c.dbn_find_driver(parallel.mode.encode()), parallel.mode),
-            parallel.workers, parallel.period, parallel.scale,
+            parallel.workers, parallel.period, parallel.scale, parallel.catch_up,
         )
         cdef c.dbn_status status = c.dbn_trainer_new(&self.arena, self.job, team, &self.trainer)
         check(c.DBN_NO_MEMORY if self.out_of_memory else status)

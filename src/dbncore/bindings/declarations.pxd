@@ -144,7 +144,7 @@ cdef extern from "train/trainer.h" nogil:
     ctypedef struct dbn_parallel:
         const dbn_driver *driver
         size_t workers, period
-        float scale
+        float scale, catch_up
     ctypedef struct dbn_epoch:
         const int64_t *order
         size_t n_rows, n_batches

@@ -25,33 +25,54 @@ static void run_hogwild(void *argument, dbn_team team) {
         train_own_batches(trainer, worker, trainer->batches.begin, trainer->batches.end);
 }
 
-/* Adds a worker's progress to the shared parameters and refreshes its copy. */
-static void write_back(const dbn_shared *shared, size_t worker, dbn_range range, float scale) {
-    float *restrict parameters = shared->layer.weights.data;
+/* Adds a worker's progress to the shared parameters and refreshes its copy.
+ *
+ * All workers mend the same error in a stiff direction, so only `scale` of their progress is safe
+ * to write at once. The rest joins a backlog, which is written over so many turns that they can
+ * answer it. That is kept for a learning rate of one, to die away with the schedule. */
+DBN_INLINE void write_lines(const dbn_shared *shared, size_t worker, dbn_range range,
+                            dbn_parallel how, float rate, bool has_backlog) {
+    float *restrict parameters = shared->layer.weights.data, *restrict backlog =
+                                                                 shared->backlog[worker];
     float *restrict local = shared->local[worker], *restrict snapshot = shared->snapshot[worker];
+    float deferred = rate > 0 ? (1 - how.scale) / rate : 0, due = how.catch_up * rate;
     dbn_matrix weights = shared->layer.weights;
     size_t tail = dbn_tail_offset(&shared->layer), col = range.begin % weights.stride;
     /* A line at a time, leaving out those of padding: a third of a narrow layer's. */
     for (size_t line = range.begin; line < range.end; line += DBN_PAD) {
         for (size_t i = line; i < line + DBN_PAD && (col < weights.cols || line >= tail);
              i += LANES) {
-            vec sum = load(parameters + i) + scale * (load(local + i) - load(snapshot + i));
+            vec progress = load(local + i) - load(snapshot + i);
+            vec sum = load(parameters + i) + how.scale * progress;
+            if (has_backlog) {
+                vec owed = load(backlog + i) + deferred * progress;
+                sum += due * owed;
+                store(backlog + i, (1 - how.catch_up) * owed);
+            }
             store(parameters + i, sum), store(local + i, sum), store(snapshot + i, sum);
         }
         col = col + DBN_PAD == weights.stride ? 0 : col + DBN_PAD;
     }
 }
 
+/* `batch` is the first of the round. */
+static void write_back(const dbn_trainer *trainer, const dbn_shared *shared, size_t worker,
+                       dbn_range range, size_t batch) {
+    float rate = trainer->epoch.rates[batch];
+    if (shared->backlog[worker]) write_lines(shared, worker, range, trainer->parallel, rate, true);
+    else write_lines(shared, worker, range, trainer->parallel, rate, false);
+}
+
 /* Each slice has a token of its own and they go round together, so that many workers can be
  * writing at once. Every parameter still sees the same writes in the same order. */
-static void write_in_turn(dbn_trainer *trainer, size_t worker, size_t turn) {
+static void write_in_turn(dbn_trainer *trainer, size_t worker, size_t turn, size_t batch) {
     for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
          shared++) {
         for (size_t slice = 0; slice < shared->n_slices; slice++) {
             dbn_team slicer = {slice, shared->n_slices, NULL};
             dbn_wait_until(&shared->tokens[slice], turn);
-            write_back(shared, worker, dbn_part(slicer, dbn_layer_size(&shared->layer), DBN_PAD),
-                       trainer->parallel.scale);
+            write_back(trainer, shared, worker,
+                       dbn_part(slicer, dbn_layer_size(&shared->layer), DBN_PAD), batch);
             atomic_store_explicit(&shared->tokens[slice].value, turn + 1, memory_order_release);
         }
     }
@@ -64,16 +85,15 @@ static void run_token(void *argument, dbn_team team) {
          round++, begin += length) {
         EACH_WORKER(worker, trainer, team) {
             train_own_batches(trainer, worker, begin, begin + length);
-            write_in_turn(trainer, worker, round * workers + worker);
+            write_in_turn(trainer, worker, round * workers + worker, begin);
         }
     }
 }
 
-static void write_all(dbn_trainer *trainer, size_t worker) {
+static void write_all(dbn_trainer *trainer, size_t worker, size_t batch) {
     for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
          shared++)
-        write_back(shared, worker, dbn_upto(dbn_layer_size(&shared->layer)),
-                   trainer->parallel.scale);
+        write_back(trainer, shared, worker, dbn_upto(dbn_layer_size(&shared->layer)), batch);
 }
 
 /* Whether the token has come to this worker. A `patient` one waits while another thread holds it,
@@ -103,13 +123,14 @@ static void run_token_async(void *argument, dbn_team team) {
                              round > trainer->written[worker] + MOST_MISSED_TURNS))
                 continue;
             trainer->written[worker] = round;
-            write_all(trainer, worker);
+            write_all(trainer, worker, begin);
             atomic_fetch_add_explicit(&trainer->turn->value, 1, memory_order_release);
         }
     }
     trainer->finished->value = 1;
     dbn_barrier(team);
-    EACH_WORKER(worker, trainer, team) write_in_turn(trainer, worker, worker);
+    EACH_WORKER(worker, trainer, team)
+        write_in_turn(trainer, worker, worker, trainer->batches.end - 1);
 }
 
 /* The slides' straw man, kept for comparison: all sum their steps, then all update. */

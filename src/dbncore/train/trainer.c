@@ -1,5 +1,7 @@
 #include "train/trainer.h"
 
+#include <stdio.h>
+
 /* A worker waits for the one before it to finish one slice, not a whole write. */
 enum { LEAST_SLICE = 1024, MOST_SLICES = 64 };
 /* Batches between renewals of the connections. The first weights grow so fast that each has one. */
@@ -18,12 +20,18 @@ static void find_shared(dbn_arena *arena, dbn_trainer *trainer) {
         for (size_t i = 0; stage->learns && i < stage->n_layers; i++) {
             size_t size = dbn_layer_size(&stage->layers[i]);
             size_t slices = dbn_min(MOST_SLICES, dbn_ceil_div(size, LEAST_SLICE));
-            dbn_shared shared = {stage->layers[i], DBN_NEW(arena, float *, workers),
+            dbn_shared shared = {stage->layers[i],
                                  DBN_NEW(arena, float *, workers),
-                                 DBN_NEW(arena, dbn_counter, slices), slices};
+                                 DBN_NEW(arena, float *, workers),
+                                 DBN_NEW(arena, float *, workers),
+                                 DBN_NEW(arena, dbn_counter, slices),
+                                 slices};
             for (size_t worker = 0; worker < workers; worker++) {
                 shared.local[worker] = DBN_NEW(arena, float, size);
                 shared.snapshot[worker] = DBN_NEW(arena, float, size);
+                snprintf(arena->scope, sizeof arena->scope, "worker%zu", worker);
+                if (trainer->parallel.catch_up)
+                    shared.backlog[worker] = dbn_keep(arena, "backlog", trainer->n_shared, size);
             }
             trainer->shared[trainer->n_shared++] = shared;
         }

@@ -17,8 +17,9 @@ const dbn_driver *dbn_find_driver(const char *name);
 typedef struct {
     const dbn_driver *driver;
     size_t workers;
-    size_t period; /* batches a worker trains between two writes */
-    float scale;   /* of what it writes */
+    size_t period;  /* batches a worker trains between two writes */
+    float scale;    /* of its progress, that it writes at once */
+    float catch_up; /* the share of the rest that it writes at each turn; 0 to drop that */
 } dbn_parallel;
 
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
 typedef struct {
     dbn_layer layer;
     float **local, **snapshot;
+    float **backlog;     /* each NULL, unless the workers catch up */
     dbn_counter *tokens; /* one a slice: the number of writes it has had */
     size_t n_slices;
 } dbn_shared;
