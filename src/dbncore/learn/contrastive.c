@@ -58,6 +58,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     if (layer->restraint && isinf(layer->hidden.segments->type->low))
         self->variances = DBN_NEW(arena, float, dbn_padded(layer->hidden.size));
     /* Sharing these keeps the working set in cache where nothing needs them apart. */
+    if (self->chain.rungs == 1) self->reconstruction = self->chain.visible_input;
     if (!persistent && !self->draw) self->hidden_sample = self->chain.hidden;
     if (dbn_has_kinks(&layer->hidden))
         self->sizes = dbn_matrix_new(arena, 2 * rows, layer->hidden.size);

@@ -73,9 +73,9 @@ DBN_INLINE ivec add_dots(ivec sums, ivec left, ivec right, dbn_dots by) {
     }
 #endif
     ivec pairs = X86(maddubs_epi16, (native)left, (native)right);
-    sums =
-        by == DBN_NARROW ? X86(add_epi16, (native)sums, (native)pairs) : sums + widen_sums(pairs);
-    __asm__("" : "+v"(sums)); /* or the compiler reorders the sums, and runs out of registers */
+    /* Left to itself the compiler reorders the sums, or copies each to another register. */
+    if (by == DBN_NARROW) __asm__("vpaddw %1, %0, %0" : "+v"(sums) : "v"(pairs));
+    else __asm__("vpaddd %1, %0, %0" : "+v"(sums) : "v"(widen_sums(pairs)));
     return sums;
 }
 
