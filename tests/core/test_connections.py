@@ -22,6 +22,9 @@ INPUTS = {
     "bits": lambda rng, shape: rng.random(shape) < 0.3,
     "ones": lambda rng, shape: np.ones(shape),  # the most that narrow sums must hold
     "grey": lambda rng, shape: rng.random(shape) * (rng.random(shape) < 0.5),
+    "level": lambda rng, shape: np.full(shape, 0.7),  # and in a gradient
+    "few bits": lambda rng, shape: rng.random(shape) < np.linspace(0.05, 1, shape[1]) ** 4,
+    "few greys": lambda rng, shape: rng.random(shape) * (rng.random(shape) < 0.2),
     "signed": lambda rng, shape: rng.normal(size=shape),
 }
 
@@ -72,7 +75,7 @@ def step_of(objective, layers, data, connection, optimizer=None, threads=1):
 @pytest.mark.parametrize("optimizer", [Sgd(), Sgd(0.5)], ids=["descend", "update"])
 @given(
     shape=st.tuples(sizes, sizes, sizes),
-    kind=st.sampled_from(["bits", "grey", "signed"]),
+    kind=st.sampled_from(["bits", "grey", "level", "signed"]),
     threads=st.sampled_from([1, 1, 3]),
 )
 def test_a_backward_step_in_bytes_is_near_the_one_in_floats(optimizer, shape, kind, threads):
@@ -96,7 +99,12 @@ def test_rounding_is_right_on_average(rng):
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(
-    "objective", [Contrastive(1), Contrastive(2, persistent=True, centered=True)]
+    "objective",
+    [
+        Contrastive(1),
+        Contrastive(2, persistent=True, centered=True),
+        Contrastive(1, centered=True, offsets_afterwards=True),
+    ],
 )
 @pytest.mark.parametrize(
     "optimizer",
@@ -130,6 +138,18 @@ def test_a_few_large_weights_put_the_layer_back_in_floats(rng):
         for name in ("int8", "dense")
     )
     np.testing.assert_array_equal(in_bytes, in_floats)
+
+
+@pytest.mark.parametrize("connection", ["dense", "int8"])
+@pytest.mark.parametrize("rows", [2, 20, 100], ids=["by dots", "by columns", "by rows"])
+def test_threads_take_the_serial_step_in_floats(simd_path, rng, connection, rows):
+    layers = [linear(150, 170, rng), linear(170, 150, rng)]
+    for layer in layers:
+        layer.weights[3, 4] = 30  # too large for bytes
+    arguments = Backprop(reconstruct=True), layers, Data.of_units(rng.random((rows, 150), "f4"))
+    expected = step_of(*arguments, "dense")
+    for found, wanted in zip(step_of(*arguments, connection, threads=3), expected, strict=True):
+        assert np.linalg.norm(found - wanted) < 1e-5 * np.linalg.norm(wanted)
 
 
 def test_nan_is_not_rounded_away(rng):

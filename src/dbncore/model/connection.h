@@ -56,11 +56,17 @@ extern const dbn_connection dbn_dense;
 /* Returns NULL for an unknown name. */
 const dbn_connection *dbn_find_connection(const char *name);
 
-/* This thread's share of the weights. Whole rows keep the processor from fetching ahead into
- * another thread's, which is worth more than a copy in bytes that passes between cores. */
+/* Whole rows keep the processor from fetching ahead into another thread's weights, which is worth
+ * more than a copy in bytes that passes between cores. */
+static inline bool dbn_cuts_columns(const dbn_context *context, const dbn_layer *layer) {
+    return !layer->connection->reads_bytes && !context->keeps_rows &&
+           dbn_splits_columns(context, &layer->hidden, 1);
+}
+
+/* This thread's share of the weights. */
 static inline dbn_region dbn_own_weights(const dbn_context *context, const dbn_layer *layer) {
-    if (!layer->connection->reads_bytes && dbn_splits_columns(context, &layer->hidden))
-        return dbn_own_region(context, &layer->hidden, layer->visible.size);
-    return (dbn_region){dbn_part(context->team, layer->visible.size, DBN_PAD),
-                        dbn_upto(layer->hidden.size)};
+    dbn_region own = {dbn_upto(layer->visible.size), dbn_upto(layer->hidden.size)};
+    if (dbn_cuts_columns(context, layer)) own.cols = dbn_part(context->team, own.cols.end, DBN_PAD);
+    else own.rows = dbn_part(context->team, own.rows.end, DBN_PAD);
+    return own;
 }

@@ -71,9 +71,10 @@ typedef struct {
 
 /* A wide side is shared out by columns, so that a thread keeps meeting the same weights; unless
  * they are so few that it is better off keeping its own rows. */
-static inline bool dbn_splits_columns(const dbn_context *context, const dbn_side *side) {
-    return !context->keeps_rows && side->size >= 3 * DBN_PAD * context->team.size &&
-           !dbn_has_groups(side);
+static inline bool dbn_splits_columns(const dbn_context *context, const dbn_side *side,
+                                      size_t rows) {
+    if (context->keeps_rows && rows >= context->team.size) return false;
+    return side->size >= 3 * DBN_PAD * context->team.size && !dbn_has_groups(side);
 }
 
 static inline dbn_range dbn_own_rows(const dbn_context *context, size_t rows) {
@@ -82,7 +83,7 @@ static inline dbn_range dbn_own_rows(const dbn_context *context, size_t rows) {
 
 static inline dbn_region dbn_own_region(const dbn_context *context, const dbn_side *side,
                                         size_t rows) {
-    if (dbn_splits_columns(context, side))
+    if (dbn_splits_columns(context, side, rows))
         return (dbn_region){dbn_upto(rows), dbn_part(context->team, side->size, DBN_PAD)};
     return (dbn_region){dbn_own_rows(context, rows), dbn_upto(side->size)};
 }

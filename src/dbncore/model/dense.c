@@ -11,26 +11,17 @@ static dbn_operand operand(dbn_context *context, dbn_matrix m, dbn_range rows, d
     return dbn_operand_of(&dbn_own(context)->products, dbn_block(m, rows, cols), false);
 }
 
-static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, const float *bias,
-               dbn_region own, dbn_matrix out) {
-    dbn_range depth = dbn_upto(layer->visible.size);
-    if (is_empty(own)) return;
-    dbn_multiply((dbn_product){.left = operand(context, visible, own.rows, depth),
-                               .right = dbn_block(layer->weights, depth, own.cols),
-                               .out = dbn_block(out, own.rows, own.cols),
-                               .bias = bias ? bias + own.cols.begin : NULL});
-}
-
 /* Each thread multiplies by the weights in its own cache, and the partial sums travel. */
-static void down_by_parts(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
-                          const float *bias, dbn_region own, dbn_matrix out) {
+static void pass_by_parts(dbn_context *context, const dbn_layer *layer, bool goes_down,
+                          dbn_matrix from, const float *bias, dbn_region own, dbn_matrix out) {
     dbn_team team = context->team;
-    dbn_range depth = dbn_part(team, layer->hidden.size, DBN_PAD);
-    dbn_matrix partial = {dbn_own(context)->partial_sums, hidden.rows, layer->visible.size,
-                          out.stride};
-    dbn_multiply((dbn_product){.left = operand(context, hidden, dbn_upto(hidden.rows), depth),
-                               .right = dbn_block(layer->weights, dbn_upto(partial.cols), depth),
-                               .transpose_right = true,
+    dbn_region part = dbn_own_weights(context, layer);
+    dbn_range depth = goes_down ? part.cols : part.rows;
+    dbn_matrix partial = {dbn_own(context)->partial_sums, from.rows,
+                          goes_down ? layer->visible.size : layer->hidden.size, out.stride};
+    dbn_multiply((dbn_product){.left = operand(context, from, dbn_upto(from.rows), depth),
+                               .right = dbn_block(layer->weights, part.rows, part.cols),
+                               .transpose_right = goes_down,
                                .out = partial,
                                .bias = team.rank == 0 ? bias : NULL});
     dbn_barrier(team);
@@ -42,6 +33,21 @@ static void down_by_parts(dbn_context *context, const dbn_layer *layer, dbn_matr
             store(dbn_row(out, r) + c, sum);
         }
     }
+}
+
+static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, const float *bias,
+               dbn_region own, dbn_matrix out) {
+    dbn_range depth = dbn_upto(layer->visible.size);
+    if (context->team.size > 1 && layer->connection->reads_bytes &&
+        dbn_splits_columns(context, &layer->visible, visible.rows)) {
+        pass_by_parts(context, layer, false, visible, bias, own, out);
+        return;
+    }
+    if (is_empty(own)) return;
+    dbn_multiply((dbn_product){.left = operand(context, visible, own.rows, depth),
+                               .right = dbn_block(layer->weights, depth, own.cols),
+                               .out = dbn_block(out, own.rows, own.cols),
+                               .bias = bias ? bias + own.cols.begin : NULL});
 }
 
 /* For a row or two, dot products along the weights cost less than transposing them. */
@@ -72,8 +78,8 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
         down_by_dots(layer, hidden, bias, own, out);
         return;
     }
-    if (context->team.size > 1 && dbn_splits_columns(context, &layer->hidden)) {
-        down_by_parts(context, layer, hidden, bias, own, out);
+    if (context->team.size > 1 && dbn_cuts_columns(context, layer)) {
+        pass_by_parts(context, layer, true, hidden, bias, own, out);
         return;
     }
     dbn_range depth = dbn_upto(layer->hidden.size);

@@ -168,10 +168,10 @@ static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
         dbn_dense.up(context, layer, visible, bias, own, out);
         return;
     }
+    bool is_shared = dbn_splits_columns(context, &layer->hidden, visible.rows);
     visible = dbn_block(visible, own.rows, dbn_upto(size));
     out = dbn_block(out, own.rows, own.cols);
-    operand left = round_operand(context, layer, dbn_splits_columns(context, &layer->hidden),
-                                 visible, UP_LEVELS, false);
+    operand left = round_operand(context, layer, is_shared, visible, UP_LEVELS, false);
     dbn_grid grid = left.grid;
     dbn_quads right = copy_at(layer, 0, own.cols.begin);
     size_t strips = list_rows(me, left.quads, visible.rows, depth, right.stride);
@@ -218,9 +218,9 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
         dbn_dense.down(context, layer, hidden, bias, own, out);
         return;
     }
+    bool is_shared = dbn_splits_columns(context, &layer->visible, hidden.rows);
     hidden = dbn_block(hidden, own.rows, dbn_upto(size));
-    operand batch = round_operand(context, layer, dbn_splits_columns(context, &layer->visible),
-                                  hidden, DOWN_LEVELS, true);
+    operand batch = round_operand(context, layer, is_shared, hidden, DOWN_LEVELS, true);
     dbn_grid grid = batch.grid;
     dbn_matrix turned = {me->transpose, DBN_PAD, hidden.rows, dbn_stride(hidden.rows)};
     dbn_quads right = {me->right, dbn_padded(hidden.rows)};
