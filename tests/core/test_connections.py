@@ -99,12 +99,7 @@ def test_rounding_is_right_on_average(rng):
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(
-    "objective",
-    [
-        Contrastive(1),
-        Contrastive(2, persistent=True, centered=True),
-        Contrastive(1, centered=True, offsets_afterwards=True),
-    ],
+    "objective", [Contrastive(1), Contrastive(2, persistent=True, centered=True)]
 )
 @pytest.mark.parametrize(
     "optimizer",
@@ -150,6 +145,18 @@ def test_threads_take_the_serial_step_in_floats(simd_path, rng, connection, rows
     expected = step_of(*arguments, "dense")
     for found, wanted in zip(step_of(*arguments, connection, threads=3), expected, strict=True):
         assert np.linalg.norm(found - wanted) < 1e-5 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("rows", [20, 100], ids=["by columns", "by rows"])
+def test_threads_offset_centred_biases_by_the_weights_themselves(simd_path, rng, rows):
+    X = np.float32(rng.random((rows, 150)) < 0.5)
+    layer = random_layer((("bernoulli", 150),), (("bernoulli", 170),), rng, 0.05)
+    objective = Contrastive(1, centered=True, offsets_afterwards=True)
+    stage = Stage(objective, [after := layer.copy()], learns=True, connections=["int8"])
+    train(Data.of_units(X), [stage], [0.01], optimizer=Adam(0), parallel=Parallel("sync", 3))
+    # Adam's first step moves a bias by the rate; the rest is the offset.
+    offset = X.mean(axis=0) @ (layer.weights - after.weights)
+    np.testing.assert_allclose(abs(after.hidden_bias - layer.hidden_bias - offset), 0.01, atol=2e-4)
 
 
 def test_nan_is_not_rounded_away(rng):
