@@ -9,8 +9,7 @@ from scipy import sparse
 import dbncore
 from dbn._checks import fits_in_memory
 from dbn._engine.layer import Layer
-from dbn._engine.settings import Backprop, Forward
-from dbn._engine.stages import Stage, work_in
+from dbn._engine.stages import Stage, reading_lists, work_in
 from dbn._engine.threads import threads_for
 
 LINEAR, INDICATOR, ASINH, RAMP, WAVE, GAP, CAPPED = range(7)
@@ -56,13 +55,9 @@ class Data(NamedTuple):
         return cls.of_units(np.broadcast_to(np.float32("nan"), (n_rows, n_units)))
 
 
-def by_lists(data: Data, stages: Sequence[Stage[Layer]]) -> list[Stage[Layer]]:
-    """Return the stages, reading wide sparse rows by their non-zeros if they only pass them up."""
-    first, *rest = stages
-    predicts = isinstance(first.objective, Backprop) and not first.objective.reconstruct
-    if data.can_be_listed and (predicts or isinstance(first.objective, Forward)):
-        first = first._replace(connections=["sparse", *["dense"] * len(first.layers[1:])])
-    return [first, *rest]
+def by_lists(data: Data, stages: Sequence[Stage[Layer]]) -> Sequence[Stage[Layer]]:
+    """Return the stages, reading wide sparse rows by their non-zeros if they can."""
+    return reading_lists(stages) if data.can_be_listed else stages
 
 
 def evaluate(

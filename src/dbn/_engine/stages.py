@@ -8,7 +8,7 @@ import numpy as np
 from dbn._checks import choice
 from dbn._engine.layer import Layer
 from dbn._engine.restraint import Restraint
-from dbn._engine.settings import UNTEMPERED, Betas, Forward, Gibbs, Objective
+from dbn._engine.settings import UNTEMPERED, Backprop, Betas, Forward, Gibbs, Objective
 from dbn._options import Tempering
 
 FILL_STEPS_IN_TRAINING = 4
@@ -33,6 +33,20 @@ def work_in(stages: Sequence[Stage[Layer]]) -> int:
     return sum(
         stage.objective.passes * layer.buffer.size for stage in stages for layer in stage.layers
     )
+
+
+def reading_lists(stages: Sequence[Stage[L]]) -> list[Stage[L]]:
+    """Return the stages, with the first layer reading only non-zeros if it only passes them up."""
+    changed: list[Stage[L]] = list(stages)
+    first = stages[0]
+    objective = first.objective
+    only_goes_up = isinstance(objective, Forward) or (
+        isinstance(objective, Backprop) and not (objective.reconstruct or objective.input_dropout)
+    )
+    if only_goes_up:
+        connections: Sequence[str] = first.connections or ["dense"] * len(first.layers)
+        changed[0] = first._replace(connections=["sparse", *connections[1:]])
+    return changed
 
 
 def betas_of(sampler: object) -> Betas:

@@ -39,7 +39,7 @@ PARAMETERS = {
         is "pcd" there, unless some units are "relu".""",
     "gibbs_steps": 'Steps of the chain for each update: the k of CD-k. "auto" is 1 to 5.',
     "centered": """Use centred gradients for RBMs. "auto" does for maximum likelihood, and in a
-        predictor that token workers train.""",
+        predictor that token workers pretrain by SGD.""",
     "partial_supervision": """Weight of a supervised gradient added to the first layer's
         pretraining, through a temporary output layer. True means 1.""",
     "dropout": "Share of hidden units dropped while fine-tuning.",

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import dbncore
 from dbn._data.dataset import Dataset
-from dbn._engine.settings import Autoencoder, Backprop, Forward, Gibbs
-from dbn._engine.stages import Stage
+from dbn._engine.settings import Autoencoder, Gibbs
+from dbn._engine.stages import Stage, reading_lists
 from dbn._engine.units import is_bounded, size_of
 from dbn._planning.defaults import Shape
 from dbn._training.state import State
@@ -56,22 +56,18 @@ def _in_bytes(stage: Stage[str]) -> Stage[str]:
     return stage._replace(connections=connections)
 
 
-def _can_read_lists(phase: Phase) -> bool:
-    objective, descent = phase.stages[0].objective, phase.descent
-    if not isinstance(objective, Backprop):
-        return isinstance(objective, Forward)
+def _can_skip_weights(phase: Phase) -> bool:
     # SGD's momentum and decay are exact, so they must reach every weight at every step.
+    descent = phase.descent
     is_plain = descent.optimizer == "sgd" and not (descent.momentum or descent.weight_decay)
-    only_goes_up = not (objective.reconstruct or objective.input_dropout)
-    return only_goes_up and (is_plain or descent.optimizer == "adam")
+    return is_plain or descent.optimizer == "adam" or not phase.stages[0].learns
 
 
 def _connected(phase: Phase, precision: str, is_listed: bool) -> Phase:
-    first, *rest = map(_in_bytes, phase.stages) if precision == "int8" else phase.stages
-    if is_listed and _can_read_lists(phase):
-        others = first.connections[1:] or ["dense"] * len(first.layers[1:])
-        first = first._replace(connections=["sparse", *others])
-    return replace(phase, stages=[first, *rest])
+    stages = [_in_bytes(stage) if precision == "int8" else stage for stage in phase.stages]
+    if is_listed and _can_skip_weights(phase):
+        stages = reading_lists(stages)
+    return replace(phase, stages=stages)
 
 
 def connect(steps: list[Step], precision: str, state: State, dataset: Dataset) -> list[Step]:
