@@ -60,9 +60,8 @@ def release() -> None:
             "DBNClassifier()",
         ):
             trials = {process: functools.partial(_ask, process, job) for process in (now, before)}
-            times = interleave(trials, 1 if job == "DBNClassifier()" else 3)
-            ratios = times[before] / times[now]
-            rows[-1][job] = median(ratios, 2) if len(ratios) > 1 else f"{ratios[0]:.2f}"
+            times = interleave(trials, 3 if job == "DBNClassifier()" else 9)
+            rows[-1][job] = median(times[before] / times[now], 2)
         for process in (now, before):
             process.communicate()
     report("release", rows)
