@@ -62,7 +62,7 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
             .strips = DBN_NEW(arena, dbn_strip, longest),
             .room = {DBN_NEW(arena, int32_t, cells / 2), DBN_NEW(arena, size_t, cells / 2)},
             .steps = DBN_NEW(arena, float, longest + DBN_BYTE_PANEL),
-            .transpose = DBN_NEW(arena, float, DBN_PAD *dbn_stride(rows))};
+            .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
     return self;
 }
 
