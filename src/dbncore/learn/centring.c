@@ -62,6 +62,7 @@ void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_ba
     if (centring->offsets_afterwards) find_pulls(context, centring, 0);
     double mu_squared = dbn_dot(mu, mu, dbn_upto(inputs.cols));
     DBN_BY_ROW(r, context, extra) {
+        if (r == 0) centring->bias_inputs[extra] = 0; /* a longer batch may have left a value */
         float *delta = dbn_row(deltas, r), weight = signed_weights[r];
         for (size_t c = 0; c < deltas.cols; c++) delta[c] -= weight * nu[c];
         centring->bias_inputs[r] = 1, centring->visible_weights[r] = weight;
@@ -87,7 +88,6 @@ void dbn_centre(dbn_context *context, const dbn_centring *centring, const dbn_ba
             DBN_EACH(c, cols) balance[c] -= delta[c];
         }
     }
-    centring->bias_inputs[extra] = 0; /* a longer batch may have left a value here */
     gradient->inputs.rows = gradient->deltas.rows = extra + 1;
     gradient->bias_inputs = centring->bias_inputs;
 }
