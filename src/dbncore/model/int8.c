@@ -187,7 +187,7 @@ static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
                                     .largest_term = largest_byte(grid) * 128};
         for (size_t i = 0, row = 0; i < strips; row += me->strips[i++].height) {
             fetch_panel(right.data + c + DBN_BYTE_PANEL, right.stride,
-                        (dbn_range){i * each, dbn_min(depth, (i + 1) * each)});
+                        part_from(i * each, each, depth));
             product.out = dbn_block(out, part_from(row, me->strips[i].height, out.rows),
                                     part_from(c, DBN_BYTE_PANEL, out.cols));
             dbn_multiply_bytes(&me->strips[i], &product);

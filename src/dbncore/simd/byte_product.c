@@ -1,9 +1,8 @@
 #include "simd/byte_product.h"
 
 enum {
-    FETCHED_AHEAD = 64, /* columns of the weights that a step lands in */
-    LEAST_NARROW_DEPTH =
-        8, /* blocks that a 16-bit sum must hold, to be worth widening afterwards */
+    FETCHED_AHEAD = 64,     /* columns of the weights that a step lands in */
+    LEAST_NARROW_DEPTH = 8, /* blocks that a 16-bit sum must hold to pay */
     ROW_VECTORS = LANES < 8 ? 8 : DBN_BYTE_PANEL / LANES, /* of a row by itself */
 };
 
