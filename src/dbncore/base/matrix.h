@@ -43,6 +43,11 @@ static inline dbn_matrix dbn_block(dbn_matrix m, dbn_range rows, dbn_range cols)
 
 static inline dbn_range dbn_upto(size_t end) { return (dbn_range){0, end}; }
 
+/* `length` from `begin`, cut short at `end`. */
+static inline dbn_range dbn_range_from(size_t begin, size_t length, size_t end) {
+    return (dbn_range){begin, dbn_min(begin + length, end)};
+}
+
 static inline void dbn_copy(float *to, const float *from, dbn_range range) {
     memcpy(to + range.begin, from + range.begin, (range.end - range.begin) * sizeof *to);
 }

@@ -105,7 +105,7 @@ static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradi
     dbn_region own = dbn_own_weights(context, layer);
     dbn_product product = gradient_product(context, gradient, own);
     for (size_t col = own.cols.begin; col < own.cols.end; col += DBN_TILE_COLS) {
-        dbn_range cols = {col, dbn_min(col + DBN_TILE_COLS, own.cols.end)};
+        dbn_range cols = dbn_range_from(col, DBN_TILE_COLS, own.cols.end);
         size_t width = cols.end - col;
         product.right = dbn_block(gradient->deltas, dbn_upto(gradient->deltas.rows), cols);
         for (size_t row = own.rows.begin; row < own.rows.end; row += DBN_TILE_ROWS) {

@@ -65,8 +65,7 @@ DBN_INLINE void find_sums(tile sums, dbn_strip left, const dbn_byte_product *p, 
         EACH_SUM(r, v, of) sums[r][v] = widen_sums(sums[r][v]);
         for (size_t first = at_once; first < left.count; first += at_once) {
             tile more;
-            sum_blocks(more, left, (dbn_range){first, dbn_min(first + at_once, left.count)}, panel,
-                       of);
+            sum_blocks(more, left, dbn_range_from(first, at_once, left.count), panel, of);
             EACH_SUM(r, v, of) sums[r][v] += widen_sums(more[r][v]);
         }
     }

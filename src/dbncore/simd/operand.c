@@ -81,7 +81,7 @@ dbn_operand dbn_operand_of(dbn_product_scratch *scratch, dbn_matrix matrix, bool
     size_t *starts = scratch->starts;
     if (!transposed) list_rows(*scratch, matrix, starts);
     for (size_t c = 0; transposed && c < matrix.cols; c += LANES) {
-        dbn_range strip = {c, dbn_min(c + LANES, matrix.cols)};
+        dbn_range strip = dbn_range_from(c, LANES, matrix.cols);
         dbn_matrix columns = {scratch->transpose, strip.end - c, matrix.rows,
                               dbn_stride(matrix.rows)};
         dbn_transpose(dbn_block(matrix, dbn_upto(matrix.rows), strip), columns.data,

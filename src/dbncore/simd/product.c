@@ -149,8 +149,8 @@ static void multiply_by_blas(const dbn_product *p) {
 
 static dbn_matrix right_block(const dbn_product *p, size_t first_depth, size_t depth_step,
                               size_t first_col, size_t width) {
-    dbn_range depth = {first_depth, dbn_min(first_depth + depth_step, p->left.depth)};
-    dbn_range cols = {first_col, dbn_min(first_col + width, p->out.cols)};
+    dbn_range depth = dbn_range_from(first_depth, depth_step, p->left.depth);
+    dbn_range cols = dbn_range_from(first_col, width, p->out.cols);
     return p->transpose_right ? dbn_block(p->right, cols, depth) : dbn_block(p->right, depth, cols);
 }
 
@@ -173,7 +173,7 @@ void dbn_multiply(dbn_product product) {
     for (size_t panel = 0; panel < panels; panel++) {
         /* An update goes backwards, to begin with the weights that were used last. */
         size_t col = (p->blend ? panels - 1 - panel : panel) * width;
-        dbn_range cols = {col, dbn_min(col + width, p->out.cols)};
+        dbn_range cols = dbn_range_from(col, width, p->out.cols);
         dbn_matrix out = dbn_block(p->out, dbn_upto(p->out.rows), cols);
         for (size_t first = 0; first < depth; first += step) {
             dbn_matrix right = right_block(p, first, step, col, width);

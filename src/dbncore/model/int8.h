@@ -1,0 +1,54 @@
+/* The connection whose products are made in bytes. The float32 weights stay the master: each step
+ * lands in them, and rounds them into a signed 8-bit copy while they are in cache. */
+#pragma once
+#include "model/connection.h"
+#include "simd/byte_product.h"
+
+enum { MOST_DEPTH = 1 << 16 }; /* keeps sums within 32 bits */
+
+/* One thread's. */
+typedef struct {
+    _Alignas(64) dbn_extent extent;    /* of its part of an operand, for the others to read */
+    _Alignas(64) float largest, total; /* of its own weights' sizes */
+    dbn_grid grid;
+    bool is_coarse, goes_backwards;
+    int32_t *rounded, *right, *corrections;
+    dbn_strip *strips;
+    dbn_strip_room room;
+    float *steps, *transpose;
+} member;
+
+typedef struct {
+    dbn_quads weights, deltas;
+    float *delta_steps;
+    member *members;
+} int8;
+
+typedef struct {
+    dbn_quads quads;
+    dbn_grid grid;
+} operand;
+
+static inline member *member_of(const dbn_context *context, const dbn_layer *layer) {
+    return &((int8 *)layer->state)->members[context->team.rank];
+}
+
+static inline dbn_quads copy_at(const dbn_layer *layer, size_t row, size_t col) {
+    return dbn_quads_at(((int8 *)layer->state)->weights, row, col);
+}
+
+static inline int largest_byte(dbn_grid grid) { return grid.zero + grid.levels; }
+
+/* Of values that the whole team needs, each thread rounds the columns that it made, so that only
+ * bytes pass between cores. */
+operand dbn_round_operand(dbn_context *context, const dbn_layer *layer, bool is_shared,
+                          dbn_matrix values, int levels, bool goes_right);
+
+void dbn_int8_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
+                 const float *bias, dbn_region own, dbn_matrix out);
+void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
+                   const float *bias, dbn_region own, dbn_matrix out);
+void dbn_int8_update(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                     const dbn_rule *rule);
+void dbn_int8_descend(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
+                      float keep, float scale);

@@ -1,0 +1,127 @@
+/* The 8-bit connection's passes up and down. */
+#include "model/int8.h"
+
+enum { LEAST_ROWS = 4 }; /* fewer leave most of each instruction idle */
+
+/* Levels on each side of zero. Seven bits beside the weights' eight cannot saturate. */
+enum { UP_LEVELS = 127, DOWN_LEVELS = 63 };
+
+static bool needs_floats(const member *me, dbn_matrix from, size_t depth) {
+    return me->is_coarse || from.rows < LEAST_ROWS || depth > MOST_DEPTH;
+}
+
+static void fill(float *to, size_t count, float value) {
+    for (size_t c = 0; c < count; c += LANES) store(to + c, splat(value));
+}
+
+/* A panel's rows lie too far apart for the processor to foresee them. */
+static void fetch_panel(const int32_t *panel, size_t stride, dbn_range rows) {
+    DBN_EACH(k, rows)
+        for (size_t c = 0; c < DBN_BYTE_PANEL; c += DBN_PAD)
+            __builtin_prefetch(panel + k * stride + c, 0, 2);
+}
+
+/* Returns the number of strips. */
+static size_t list_rows(member *me, dbn_quads left, size_t rows, size_t depth,
+                        size_t right_stride) {
+    dbn_strip_room room = me->room;
+    dbn_strip *next = me->strips;
+    for (size_t first = 0; first < rows; first += 4) {
+        dbn_strip four =
+            dbn_list_along(dbn_quads_at(left, first, 0).data, depth, right_stride, &room);
+        if (!dbn_pays_to_split(&four)) *next++ = four;
+        else
+            DBN_EACH(r, dbn_range_from(first, 4, rows))
+                *next++ = dbn_list_one(&four, r - first, &room);
+    }
+    return (size_t)(next - me->strips);
+}
+
+void dbn_int8_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
+                 const float *bias, dbn_region own, dbn_matrix out) {
+    member *me = member_of(context, layer);
+    size_t size = layer->visible.size, depth = dbn_ceil_div(size, 4);
+    if (needs_floats(me, visible, size)) {
+        dbn_dense.up(context, layer, visible, bias, own, out);
+        return;
+    }
+    bool is_shared = dbn_splits_columns(context, &layer->hidden, visible.rows);
+    visible = dbn_block(visible, own.rows, dbn_upto(size));
+    out = dbn_block(out, own.rows, own.cols);
+    operand left = dbn_round_operand(context, layer, is_shared, visible, UP_LEVELS, false);
+    dbn_grid grid = left.grid;
+    dbn_quads right = copy_at(layer, 0, own.cols.begin);
+    size_t strips = list_rows(me, left.quads, visible.rows, depth, right.stride);
+    const int32_t *corrections =
+        dbn_correct_for(grid.zero, right, depth, out.cols, me->corrections);
+    size_t each = dbn_ceil_div(depth, dbn_max(strips, 1));
+    fill(me->steps, DBN_BYTE_PANEL, dbn_step_of(grid) * dbn_step_of(me->grid));
+    for (size_t c = 0; c < out.cols; c += DBN_BYTE_PANEL) {
+        dbn_byte_product product = {.right = right.data + c,
+                                    .corrections = corrections ? corrections + c : NULL,
+                                    .steps = me->steps,
+                                    .bias = bias ? bias + own.cols.begin + c : NULL,
+                                    .largest_term = largest_byte(grid) * 128};
+        for (size_t i = 0, row = 0; i < strips; row += me->strips[i++].height) {
+            fetch_panel(right.data + c + DBN_BYTE_PANEL, right.stride,
+                        dbn_range_from(i * each, each, depth));
+            product.out = dbn_block(out, dbn_range_from(row, me->strips[i].height, out.rows),
+                                    dbn_range_from(c, DBN_BYTE_PANEL, out.cols));
+            dbn_multiply_bytes(&me->strips[i], &product);
+        }
+    }
+}
+
+/* Writes the transpose of `from`, which has up to DBN_PAD rows, plus the bias. */
+static void turn_back(dbn_matrix from, const float *bias, dbn_matrix out) {
+    for (size_t c = 0; c < from.rows; c += LANES)
+        for (size_t r = 0; r < out.rows; r += LANES) {
+            vec tile[LANES], start = bias ? load(bias + c) : splat(0);
+            DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+                tile[i] =
+                    c + i < from.rows ? load(from.data + (c + i) * from.stride + r) : splat(0);
+            vec_transpose(tile);
+            DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+                if (r + i < out.rows) store(out.data + (r + i) * out.stride + c, start + tile[i]);
+        }
+}
+
+/* The batch lies in the lanes, so the weights need no second copy: only their blocks flipped. */
+void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
+                   const float *bias, dbn_region own, dbn_matrix out) {
+    member *me = member_of(context, layer);
+    size_t size = layer->hidden.size, depth = dbn_ceil_div(size, 4);
+    if (needs_floats(me, hidden, size)) {
+        dbn_dense.down(context, layer, hidden, bias, own, out);
+        return;
+    }
+    bool is_shared = dbn_splits_columns(context, &layer->visible, hidden.rows);
+    hidden = dbn_block(hidden, own.rows, dbn_upto(size));
+    operand batch = dbn_round_operand(context, layer, is_shared, hidden, DOWN_LEVELS, true);
+    dbn_grid grid = batch.grid;
+    dbn_matrix turned = {me->transpose, DBN_PAD, hidden.rows, dbn_stride(hidden.rows)};
+    dbn_quads right = {me->right, dbn_padded(hidden.rows)};
+    dbn_transpose_quads(batch.quads, hidden.rows, size, right);
+    fill(me->steps, hidden.rows, dbn_step_of(grid) * dbn_step_of(me->grid));
+    dbn_byte_product product = {
+        .right = right.data,
+        .corrections = dbn_correct_for(WEIGHT_ZERO, right, depth, hidden.rows, me->corrections),
+        .steps = me->steps,
+        .largest_term = grid.levels * 255};
+    dbn_strip strip = {me->room.blocks, me->room.offsets, depth, 4};
+    for (size_t k = 0; k < depth; k++) strip.offsets[k] = k * right.stride;
+    for (size_t first = own.cols.begin; first < own.cols.end; first += DBN_PAD) {
+        dbn_range units = dbn_range_from(first, DBN_PAD, own.cols.end);
+        for (size_t unit = first; unit < units.end; unit += 4) {
+            const int32_t *weights = copy_at(layer, unit, 0).data;
+            for (size_t c = 0; c < size; c += FLIPPED_QUADS) {
+                __builtin_prefetch(weights + layer->weights.stride + c, 0, 2);
+                flip_blocks(weights + c, strip.blocks + c, WEIGHT_ZERO);
+            }
+            product.out = dbn_rows(turned, unit - first, 4);
+            dbn_multiply_bytes(&strip, &product);
+        }
+        turn_back(dbn_top(turned, units.end - first), bias ? bias + first : NULL,
+                  dbn_block(out, own.rows, units));
+    }
+}
