@@ -13,21 +13,25 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
     size_t rows = dbn_padded(arena->most_rows), stride = layer->weights.stride;
     size_t cols = dbn_padded(dbn_max(layer->visible.size, layer->hidden.size));
     size_t cells = dbn_stride(rows) * dbn_stride(cols), longest = dbn_max(rows, cols);
+    size_t copied_rows = layer->visible.size + DBN_PAIRED_ROWS,
+           delta_stride = dbn_pair_stride(stride);
+    size_t pairs = dbn_max(rows * delta_stride, PAIRED_HIDDEN * dbn_pair_stride(PAIRED_VISIBLE));
     int8 *self = DBN_NEW(arena, int8, 1);
-    *self = (int8){
-        .weights = {DBN_NEW(arena, int32_t, dbn_ceil_div(layer->visible.size, 4) * stride), stride},
-        .deltas = {DBN_NEW(arena, int32_t, rows / 4 * stride), stride},
-        .delta_steps = DBN_NEW(arena, float, stride),
-        .members = DBN_NEW(arena, member, threads)};
+    *self =
+        (int8){.weights = {DBN_NEW(arena, int32_t, dbn_ceil_div(copied_rows, 4) * stride), stride},
+               .deltas = {DBN_NEW(arena, int32_t, rows / 4 * delta_stride), delta_stride},
+               .delta_steps = DBN_NEW(arena, float, stride),
+               .members = DBN_NEW(arena, member, threads)};
     for (size_t rank = 0; rank < threads; rank++)
-        self->members[rank] = (member){
-            .rounded = DBN_NEW(arena, int32_t, cells / 4),
-            .right = DBN_NEW(arena, int32_t, cells / 4),
-            .corrections = DBN_NEW(arena, int32_t, longest),
-            .strips = DBN_NEW(arena, dbn_strip, longest),
-            .room = {DBN_NEW(arena, int32_t, cells / 2), DBN_NEW(arena, size_t, cells / 2)},
-            .steps = DBN_NEW(arena, float, longest + DBN_BYTE_PANEL),
-            .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
+        self->members[rank] =
+            (member){.rounded = DBN_NEW(arena, int32_t, cells / 4),
+                     .right = DBN_NEW(arena, int32_t, cells / 4),
+                     .paired = DBN_NEW(arena, int32_t, pairs / 4),
+                     .corrections = DBN_NEW(arena, int32_t, longest),
+                     .strips = DBN_NEW(arena, dbn_strip, longest),
+                     .room = {DBN_NEW(arena, int32_t, cells), DBN_NEW(arena, size_t, cells)},
+                     .steps = DBN_NEW(arena, float, longest + PAIRED_VISIBLE),
+                     .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
     return self;
 }
 
@@ -57,7 +61,7 @@ static void renew(dbn_context *context, const dbn_layer *layer) {
 }
 
 operand dbn_round_operand(dbn_context *context, const dbn_layer *layer, bool is_shared,
-                          dbn_matrix values, int levels, bool goes_right) {
+                          dbn_matrix values, dbn_levels levels, bool goes_right) {
     dbn_team team = is_shared ? context->team : DBN_ALONE;
     member *me = member_of(context, layer), *all = me - team.rank;
     dbn_range cols = dbn_part(team, values.cols, DBN_PAD);

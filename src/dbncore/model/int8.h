@@ -2,9 +2,11 @@
  * lands in them, and rounds them into a signed 8-bit copy while they are in cache. */
 #pragma once
 #include "model/connection.h"
-#include "simd/byte_product.h"
+#include "simd/pair_product.h"
 
 enum { MOST_DEPTH = 1 << 16 }; /* keeps sums within 32 bits */
+
+enum { PAIRED_HIDDEN = 96, PAIRED_VISIBLE = 192 }; /* weights that fit the first-level cache */
 
 /* One thread's. */
 typedef struct {
@@ -12,7 +14,7 @@ typedef struct {
     _Alignas(64) float largest, total; /* of its own weights' sizes */
     dbn_grid grid;
     bool is_coarse, goes_backwards;
-    int32_t *rounded, *right, *corrections;
+    int32_t *rounded, *right, *paired, *corrections;
     dbn_strip *strips;
     dbn_strip_room room;
     float *steps, *transpose;
@@ -42,7 +44,7 @@ static inline int largest_byte(dbn_grid grid) { return grid.zero + grid.levels; 
 /* Of values that the whole team needs, each thread rounds the columns that it made, so that only
  * bytes pass between cores. */
 operand dbn_round_operand(dbn_context *context, const dbn_layer *layer, bool is_shared,
-                          dbn_matrix values, int levels, bool goes_right);
+                          dbn_matrix values, dbn_levels levels, bool goes_right);
 
 void dbn_int8_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
                  const float *bias, dbn_region own, dbn_matrix out);

@@ -1,10 +1,14 @@
 /* The 8-bit connection's passes up and down. */
 #include "model/int8.h"
 
-enum { LEAST_ROWS = 4 }; /* fewer leave most of each instruction idle */
+enum {
+    LEAST_ROWS = 4,         /* fewer leave most of each instruction idle */
+    LEAST_PAIRED_ROWS = 16, /* that make up for transposing the weights */
+};
 
-/* Levels on each side of zero. Seven bits beside the weights' eight cannot saturate. */
-enum { UP_LEVELS = 127, DOWN_LEVELS = 63 };
+/* Seven bits beside the weights' eight cannot saturate. Five let x86 without VNNI add in 16 bits,
+ * and round even values about as finely as the weights are. */
+static const dbn_levels UP_LEVELS = {31, 127}, DOWN_LEVELS = {63, 63};
 
 static bool needs_floats(const member *me, dbn_matrix from, size_t depth) {
     return me->is_coarse || from.rows < LEAST_ROWS || depth > MOST_DEPTH;
@@ -86,6 +90,35 @@ static void turn_back(dbn_matrix from, const float *bias, dbn_matrix out) {
         }
 }
 
+/* Leaves out the zeros of hidden bits. That puts the visible units in the lanes, so the weights are
+ * transposed, a block at a time. */
+static void down_by_pairs(member *me, const dbn_layer *layer, dbn_quads bits, const float *bias,
+                          dbn_range units, dbn_matrix out) {
+    dbn_quads right = {me->paired, dbn_pair_stride(PAIRED_VISIBLE)};
+    fill(me->steps, PAIRED_VISIBLE, dbn_step_of(me->grid));
+    for (size_t first = 0; first < layer->hidden.size; first += PAIRED_HIDDEN) {
+        size_t hidden = dbn_min(PAIRED_HIDDEN, layer->hidden.size - first);
+        dbn_strip_room room = me->room;
+        dbn_strip *next = me->strips;
+        for (size_t r = 0; r < out.rows; r += 4) {
+            dbn_strip four = dbn_list_down(dbn_quads_at(bits, first, r), dbn_ceil_div(hidden, 4),
+                                           right.stride, &room);
+            next = dbn_list_pairs(&four, right.stride, 128, &room, next);
+        }
+        for (size_t unit = units.begin; unit < units.end; unit += PAIRED_VISIBLE) {
+            dbn_byte_product product = {
+                .right = right.data,
+                .steps = me->steps,
+                .bias = bias ? bias + unit : NULL,
+                .out = dbn_block(out, dbn_upto(out.rows),
+                                 dbn_range_from(unit, PAIRED_VISIBLE, units.end)),
+                .keep = first > 0};
+            dbn_pair_transpose(copy_at(layer, unit, first), product.out.cols, hidden, right);
+            dbn_multiply_pairs(me->strips, &product);
+        }
+    }
+}
+
 /* The batch lies in the lanes, so the weights need no second copy: only their blocks flipped. */
 void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
                    const float *bias, dbn_region own, dbn_matrix out) {
@@ -102,6 +135,13 @@ void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidd
     dbn_matrix turned = {me->transpose, DBN_PAD, hidden.rows, dbn_stride(hidden.rows)};
     dbn_quads right = {me->right, dbn_padded(hidden.rows)};
     dbn_transpose_quads(batch.quads, hidden.rows, size, right);
+    dbn_strip_room room = me->room;
+    dbn_strip sample = dbn_list_down(right, depth, 0, &room);
+    if (grid.levels == 1 && hidden.rows >= LEAST_PAIRED_ROWS && dbn_pays_to_pair(&sample, 1)) {
+        down_by_pairs(me, layer, right, bias, own.cols,
+                      dbn_block(out, own.rows, dbn_upto(own.cols.end)));
+        return;
+    }
     fill(me->steps, hidden.rows, dbn_step_of(grid) * dbn_step_of(me->grid));
     dbn_byte_product product = {
         .right = right.data,

@@ -7,13 +7,27 @@ enum { CACHED_QUADS = 16384 }; /* of a gradient's deltas, worked through at a ti
  * let x86 without VNNI add in 16 bits. */
 enum { INPUT_LEVELS = 31, DELTA_LEVELS = 63 };
 
-/* Multiplies one strip of a gradient into the thread's tile, and hands it to the rule. */
-static void apply_rule(dbn_context *context, const dbn_layer *layer, const dbn_strip *strip,
-                       dbn_byte_product *product, dbn_matrix weights, const dbn_rule *rule) {
+/* One thread's gradient, listed. */
+typedef struct {
+    size_t right_stride;
+    bool is_paired;
+    dbn_strip *spare_strips;
+    dbn_strip_room spare_room;
+} listing;
+
+static void multiply(listing of, const dbn_strip *strip, const dbn_byte_product *product) {
+    if (of.is_paired) {
+        dbn_list_pairs(strip, of.right_stride, DELTA_LEVELS, &of.spare_room, of.spare_strips);
+        dbn_multiply_pairs(of.spare_strips, product);
+    } else {
+        dbn_multiply_bytes(strip, product);
+    }
+}
+
+/* Hands the rule the gradient of a strip of the weights. */
+static void apply_rule(const dbn_layer *layer, const dbn_byte_product *product, dbn_matrix weights,
+                       const dbn_rule *rule) {
     size_t offset = (size_t)(weights.data - layer->weights.data);
-    product->out =
-        (dbn_matrix){dbn_own(context)->tile, weights.rows, weights.cols, dbn_stride(weights.cols)};
-    dbn_multiply_bytes(strip, product);
     for (size_t r = 0; r < weights.rows; r++)
         rule->apply(rule->argument,
                     &(dbn_run){offset + r * weights.stride, whole_vectors(weights.cols),
@@ -34,7 +48,8 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
     dbn_key key = dbn_subkey(dbn_next_key(context), context->team.rank);
     dbn_quantise_columns(dbn_block(gradient->deltas, batch, made), DELTA_LEVELS, dbn_subkey(key, 0),
                          dbn_quads_at(right, 0, made.begin), self->delta_steps + made.begin);
-    operand left = dbn_round_operand(context, layer, false, inputs, INPUT_LEVELS, false);
+    operand left = dbn_round_operand(context, layer, false, inputs,
+                                     (dbn_levels){INPUT_LEVELS, INPUT_LEVELS}, false);
     size_t depth = dbn_ceil_div(batch.end, 4), strips = dbn_ceil_div(inputs.cols, 4);
     dbn_strip_room room = me->room;
     for (size_t i = 0; i < strips; i++)
@@ -45,6 +60,9 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
         store(me->steps + c, scale * dbn_step_of(left.grid) * load(self->delta_steps + c));
     const int32_t *corrections =
         dbn_correct_for(left.grid.zero, right, depth, own.cols.end, me->corrections);
+    listing lists = {right.stride, !corrections && dbn_pays_to_pair(me->strips, strips),
+                     me->strips + strips, room};
+    if (lists.is_paired) dbn_pair_up(right, depth, own.cols.end, me->paired);
 
     size_t width = dbn_min(DBN_TILE_COLS, dbn_max(256, CACHED_QUADS / depth / 64 * 64));
     /* Each step starts with the weights that the last one left in cache. */
@@ -53,7 +71,7 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
     for (size_t n = 0, panels = dbn_ceil_div(own.cols.end, width); n < panels; n++) {
         size_t c = (backwards ? panels - 1 - n : n) * width;
         dbn_range cols = dbn_range_from(c, width, own.cols.end);
-        dbn_byte_product product = {.right = right.data + c,
+        dbn_byte_product product = {.right = lists.is_paired ? me->paired + c / 2 : right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps + c,
                                     .keep = keep,
@@ -69,16 +87,16 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
             dbn_matrix weights = dbn_block(layer->weights, rows, cols);
             ptrdiff_t next = weights.data - layer->weights.data + ahead;
             product.upcoming[0] = layer->weights.data + next;
-            if (rule) {
-                for (size_t s = 0; s < 2 && rule->state[s]; s++)
-                    product.upcoming[1 + s] = rule->state[s] + next;
-                apply_rule(context, layer, &me->strips[i], &product, weights, rule);
-                dbn_quantise(weights, me->grid, copy_key, copy);
-            } else {
-                product.out = weights;
-                product.copy = copy.data, product.copy_key = copy_key;
-                dbn_multiply_bytes(&me->strips[i], &product);
-            }
+            for (size_t s = 0; rule && s < 2 && rule->state[s]; s++)
+                product.upcoming[1 + s] = rule->state[s] + next;
+            product.out = weights;
+            if (rule)
+                product.out.data = dbn_own(context)->tile,
+                product.out.stride = dbn_stride(weights.cols);
+            else if (!lists.is_paired) product.copy = copy.data, product.copy_key = copy_key;
+            multiply(lists, &me->strips[i], &product);
+            if (rule) apply_rule(layer, &product, weights, rule);
+            if (!product.copy) dbn_quantise(weights, me->grid, copy_key, copy);
         }
     }
 }

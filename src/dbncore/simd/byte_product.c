@@ -2,7 +2,7 @@
 
 enum {
     FETCHED_AHEAD = 64,     /* columns of the weights that a step lands in */
-    LEAST_NARROW_DEPTH = 8, /* blocks that a 16-bit sum must hold to pay */
+    LEAST_NARROW_DEPTH = 4, /* blocks that a 16-bit sum must hold to pay */
     ROW_VECTORS = LANES < 8 ? 8 : DBN_BYTE_PANEL / LANES, /* of a row by itself */
 };
 
@@ -11,7 +11,15 @@ static bool fuses;
 void dbn_use_fused_dots(bool use) { fuses = use; }
 
 /* A row by itself loads the right side four times as often, which holds up only the fused dots. */
-bool dbn_pays_to_split(const dbn_strip *strip) { return !fuses && dbn_fullness(strip) < 0.7f; }
+#define FULLEST_SPLIT 0.7f
+
+bool dbn_pays_to_split(const dbn_strip *strip) {
+    return !fuses && dbn_fullness(strip, 1, ~0u) < FULLEST_SPLIT;
+}
+
+bool dbn_pays_to_pair(const dbn_strip *strips, size_t count) {
+    return HAS_NARROW_SUMS && !fuses && dbn_fullness(strips, count, 0xFFFF) < FULLEST_SPLIT;
+}
 
 const int32_t *dbn_correct_for(int zero, dbn_quads right, size_t depth, size_t cols,
                                int32_t *corrections) {
@@ -37,12 +45,6 @@ typedef ivec tile[4][ROW_VECTORS];
 #define EACH_SUM(r, v, shape) \
     DBN_UNROLLED_FOR(size_t r = 0; r < (shape).height; r++) \
         DBN_UNROLLED_FOR(size_t v = 0; v < (shape).vectors; v++)
-
-/* Indexed addresses decode more slowly, and the compiler would keep one for each vector. */
-DBN_INLINE void *in_one_register(const void *address) {
-    __asm__("" : "+r"(address));
-    return (void *)address;
-}
 
 DBN_INLINE void sum_blocks(tile sums, dbn_strip left, dbn_range range, const int32_t *panel,
                            shape of) {

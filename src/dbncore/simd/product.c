@@ -55,9 +55,7 @@ DBN_INLINE void sparse_panel(const dbn_product *p, const block b, size_t vectors
         DBN_UNROLLED_FOR(size_t r = 0; r < SPARSE_ROWS; r++)
             begin_sums(&b, dbn_min(row + r, b.out.rows - 1), sums[r], vectors);
         for (; entry < end; entry++) {
-            const float *right = b.right + lists.indices[entry] * b.right_stride;
-            /* Keeps the address in one register: indexed loads decode more slowly. */
-            __asm__("" : "+r"(right));
+            const float *right = in_one_register(b.right + lists.indices[entry] * b.right_stride);
             vec values[SPARSE_ROWS];
             DBN_UNROLLED_FOR(size_t r = 0; r < SPARSE_ROWS; r++)
                 values[r] = splat(lists.values[r][entry]);

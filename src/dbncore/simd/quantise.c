@@ -1,6 +1,7 @@
 #include "simd/quantise.h"
 
 #define LEAST_LARGEST 1e-30f
+enum { SAMPLE_EVERY = 4 }; /* rows */
 
 #define NOISE_1(i) (((i) * 159 % DBN_NOISE_PERIOD + 0.5f) / DBN_NOISE_PERIOD - 0.5f)
 #define NOISE_4(i) NOISE_1(i), NOISE_1(i + 1), NOISE_1(i + 2), NOISE_1(i + 3)
@@ -17,9 +18,21 @@ DBN_INLINE ivec larger_size(ivec size, vec x) {
 }
 
 dbn_extent dbn_join_extents(dbn_extent a, dbn_extent b) {
-    return (dbn_extent){a.largest > b.largest ? a.largest : b.largest,
-                        a.has_negatives || b.has_negatives,
-                        a.has_more_than_bits || b.has_more_than_bits};
+    return (dbn_extent){
+        a.largest > b.largest ? a.largest : b.largest, a.has_negatives || b.has_negatives,
+        a.has_more_than_bits || b.has_more_than_bits, a.n_used + b.n_used, a.n_large + b.n_large};
+}
+
+static void count_sizes(dbn_matrix values, dbn_extent *extent) {
+    ivec used = {0}, large = {0};
+    vec half = 0.5f * (vec)splat_quad(extent->largest);
+    for (size_t r = 0; r < values.rows; r += SAMPLE_EVERY)
+        for (size_t c = 0; c < values.cols; c += LANES) {
+            vec x = load_upto(dbn_row(values, r) + c, values.cols - c);
+            used -= x > 0, large -= x > half;
+        }
+    for (int lane = 0; lane < LANES; lane++)
+        extent->n_used += (size_t)used[lane], extent->n_large += (size_t)large[lane];
 }
 
 dbn_extent dbn_extent_of(dbn_matrix values) {
@@ -36,16 +49,19 @@ dbn_extent dbn_extent_of(dbn_matrix values) {
     }
     dbn_extent extent = {0};
     for (int lane = 0; lane < LANES; lane++)
-        extent =
-            dbn_join_extents(extent, (dbn_extent){sizes[lane], signs[lane] < 0, between[lane]});
+        extent = dbn_join_extents(extent,
+                                  (dbn_extent){sizes[lane], signs[lane] < 0, between[lane], 0, 0});
+    if (extent.has_more_than_bits && !extent.has_negatives) count_sizes(values, &extent);
     return extent;
 }
 
-dbn_grid dbn_grid_for(dbn_extent extent, int levels) {
+dbn_grid dbn_grid_for(dbn_extent extent, dbn_levels levels) {
     float largest;
     memcpy(&largest, &extent.largest, sizeof largest);
     if (!extent.has_more_than_bits) return (dbn_grid){1, 1, 0};
-    return extent.has_negatives ? (dbn_grid){largest, 63, 64} : (dbn_grid){largest, levels, 0};
+    if (extent.has_negatives) return (dbn_grid){largest, 63, 64};
+    bool is_even = 4 * extent.n_large > extent.n_used;
+    return (dbn_grid){largest, is_even ? levels.even : levels.uneven, 0};
 }
 
 DBN_INLINE void quantise_rows(dbn_matrix from, const float *gains, float gain, int zero,

@@ -27,14 +27,20 @@ static inline float dbn_gain_of(dbn_grid grid) { return (float)grid.levels / gri
 typedef struct {
     int32_t largest; /* a size's bits, which compare as sizes do, with NaN above them all */
     bool has_negatives, has_more_than_bits;
+    size_t n_used, n_large; /* in a sample: values that are not zero, and over half the largest */
 } dbn_extent;
 
 dbn_extent dbn_extent_of(dbn_matrix values);
 dbn_extent dbn_join_extents(dbn_extent a, dbn_extent b);
 
-/* For the left of a product: 0 and 1 for bits, and otherwise 0 to `levels`; or 0 to 127 with a zero
- * in the middle if some values are negative. `largest` is NaN if any value is. */
-dbn_grid dbn_grid_for(dbn_extent extent, int levels);
+/* The levels for values of which a quarter are large, and for those that a few outweigh. */
+typedef struct {
+    int even, uneven;
+} dbn_levels;
+
+/* For the left of a product: 0 and 1 for bits, and otherwise 0 to its levels; or 0 to 127 with a
+ * zero in the middle if some values are negative. `largest` is NaN if any value is. */
+dbn_grid dbn_grid_for(dbn_extent extent, dbn_levels levels);
 
 void dbn_quantise(dbn_matrix from, dbn_grid grid, dbn_key key, dbn_quads to);
 

@@ -1,11 +1,5 @@
 #include "simd/strip.h"
 
-DBN_INLINE dbn_strip take(dbn_strip_room *room, size_t count, size_t height) {
-    dbn_strip strip = {room->blocks, room->offsets, count, height};
-    room->blocks += count * height, room->offsets += count;
-    return strip;
-}
-
 dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_strip_room *room) {
     const dbn_strip_room to = *room;
     size_t count = 0;
@@ -16,7 +10,7 @@ dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_
         to.offsets[count] = k * right_stride;
         count += (halves[0] | halves[1]) != 0;
     }
-    return take(room, count, 4);
+    return dbn_take_strip(room, count, 4);
 }
 
 dbn_strip dbn_list_along(int32_t *quads, size_t depth, size_t right_stride, dbn_strip_room *room) {
@@ -35,12 +29,16 @@ dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room)
         to.offsets[count] = from.offsets[i];
         count += quad != 0;
     }
-    return take(room, count, 1);
+    return dbn_take_strip(room, count, 1);
 }
 
-float dbn_fullness(const dbn_strip *strip) {
-    size_t listed = strip->count * strip->height;
-    uint32_t used = 0;
-    for (size_t i = 0; i < listed; i++) used += strip->blocks[i] != 0;
+float dbn_fullness(const dbn_strip *strips, size_t count, uint32_t bytes) {
+    size_t listed = 0, used = 0;
+    for (const dbn_strip *strip = strips; strip < strips + count; strip++) {
+        uint32_t found = 0;
+        for (size_t i = 0; i < strip->count * strip->height; i++)
+            found += (strip->blocks[i] & bytes) != 0;
+        listed += strip->count * strip->height, used += found;
+    }
     return listed ? (float)used / (float)listed : 1;
 }

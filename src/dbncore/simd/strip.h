@@ -16,6 +16,12 @@ typedef struct {
     size_t *offsets;
 } dbn_strip_room;
 
+static inline dbn_strip dbn_take_strip(dbn_strip_room *room, size_t count, size_t height) {
+    dbn_strip strip = {room->blocks, room->offsets, count, height};
+    room->blocks += count * height, room->offsets += count;
+    return strip;
+}
+
 /* Each lists `depth` blocks: those along a row of quads, which hold four rows of a matrix; or those
  * down four columns of quads, which hold four rows of its transpose. */
 dbn_strip dbn_list_along(int32_t *quads, size_t depth, size_t right_stride, dbn_strip_room *room);
@@ -24,5 +30,5 @@ dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_
 /* Lists one row of four by itself. */
 dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room);
 
-/* The share of its listed quads that are not zero. */
-float dbn_fullness(const dbn_strip *strip);
+/* The share of their listed quads that are not zero in the given `bytes`. */
+float dbn_fullness(const dbn_strip *strips, size_t count, uint32_t bytes);

@@ -33,6 +33,12 @@ DBN_INLINE vec choose(ivec mask, vec yes, vec no) {
 }
 DBN_INLINE vec vec_abs(vec x) { return (vec)((ivec)x & INT32_MAX); }
 
+/* Indexed addresses decode more slowly, and the compiler would keep one for each vector. */
+DBN_INLINE void *in_one_register(const void *address) {
+    __asm__("" : "+r"(address));
+    return (void *)address;
+}
+
 DBN_INLINE ivec lane_numbers(void) {
     ivec lanes = {0};
     DBN_UNROLLED_FOR(int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
