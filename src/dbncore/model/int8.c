@@ -22,16 +22,19 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
                .deltas = {DBN_NEW(arena, int32_t, rows / 4 * delta_stride), delta_stride},
                .delta_steps = DBN_NEW(arena, float, stride),
                .members = DBN_NEW(arena, member, threads)};
-    for (size_t rank = 0; rank < threads; rank++)
-        self->members[rank] =
-            (member){.rounded = DBN_NEW(arena, int32_t, cells / 4),
-                     .right = DBN_NEW(arena, int32_t, cells / 4),
-                     .paired = DBN_NEW(arena, int32_t, pairs / 4),
-                     .corrections = DBN_NEW(arena, int32_t, longest),
-                     .strips = DBN_NEW(arena, dbn_strip, longest),
-                     .room = {DBN_NEW(arena, int32_t, cells), DBN_NEW(arena, size_t, cells)},
-                     .steps = DBN_NEW(arena, float, longest + PAIRED_VISIBLE),
-                     .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
+    for (size_t rank = 0; rank < threads; rank++) {
+        self->members[rank] = (member){
+            .rounded = DBN_NEW(arena, int32_t, cells / 4),
+            .right = DBN_NEW(arena, int32_t, cells / 4),
+            .paired = DBN_NEW(arena, int32_t, pairs / 4),
+            .corrections = DBN_NEW(arena, int32_t, longest),
+            .strips = DBN_NEW(arena, dbn_strip, longest),
+            .room = {DBN_NEW(arena, int32_t, cells / 2), DBN_NEW(arena, size_t, cells / 2)},
+            .pairs = DBN_NEW(arena, dbn_pairs, rows + 1),
+            .steps = DBN_NEW(arena, float, longest + PAIRED_VISIBLE),
+            .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
+        self->members[rank].pairs->begin = DBN_NEW(arena, uint64_t, rows *PAIRED_HIDDEN / 2 + 1);
+    }
     return self;
 }
 

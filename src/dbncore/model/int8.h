@@ -17,6 +17,7 @@ typedef struct {
     int32_t *rounded, *right, *paired, *corrections;
     dbn_strip *strips;
     dbn_strip_room room;
+    dbn_pairs *pairs;
     float *steps, *transpose;
 } member;
 

@@ -95,15 +95,15 @@ static void turn_back(dbn_matrix from, const float *bias, dbn_matrix out) {
 static void down_by_pairs(member *me, const dbn_layer *layer, dbn_quads bits, const float *bias,
                           dbn_range units, dbn_matrix out) {
     dbn_quads right = {me->paired, dbn_pair_stride(PAIRED_VISIBLE)};
-    fill(me->steps, PAIRED_VISIBLE, dbn_step_of(me->grid));
+    fill(me->steps, PAIRED_VISIBLE, DBN_PAIR_SCALE * dbn_step_of(me->grid));
     for (size_t first = 0; first < layer->hidden.size; first += PAIRED_HIDDEN) {
         size_t hidden = dbn_min(PAIRED_HIDDEN, layer->hidden.size - first);
-        dbn_strip_room room = me->room;
-        dbn_strip *next = me->strips;
+        dbn_pairs *next = me->pairs;
         for (size_t r = 0; r < out.rows; r += 4) {
+            dbn_strip_room room = me->room;
             dbn_strip four = dbn_list_down(dbn_quads_at(bits, first, r), dbn_ceil_div(hidden, 4),
                                            right.stride, &room);
-            next = dbn_list_pairs(&four, right.stride, 128, &room, next);
+            next = dbn_list_pairs(&four, right.stride, 128, next);
         }
         for (size_t unit = units.begin; unit < units.end; unit += PAIRED_VISIBLE) {
             dbn_byte_product product = {
@@ -114,7 +114,7 @@ static void down_by_pairs(member *me, const dbn_layer *layer, dbn_quads bits, co
                                  dbn_range_from(unit, PAIRED_VISIBLE, units.end)),
                 .keep = first > 0};
             dbn_pair_transpose(copy_at(layer, unit, first), product.out.cols, hidden, right);
-            dbn_multiply_pairs(me->strips, &product);
+            dbn_multiply_pairs(me->pairs, &product);
         }
     }
 }

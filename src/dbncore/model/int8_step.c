@@ -7,23 +7,6 @@ enum { CACHED_QUADS = 16384 }; /* of a gradient's deltas, worked through at a ti
  * let x86 without VNNI add in 16 bits. */
 enum { INPUT_LEVELS = 31, DELTA_LEVELS = 63 };
 
-/* One thread's gradient, listed. */
-typedef struct {
-    size_t right_stride;
-    bool is_paired;
-    dbn_strip *spare_strips;
-    dbn_strip_room spare_room;
-} listing;
-
-static void multiply(listing of, const dbn_strip *strip, const dbn_byte_product *product) {
-    if (of.is_paired) {
-        dbn_list_pairs(strip, of.right_stride, DELTA_LEVELS, &of.spare_room, of.spare_strips);
-        dbn_multiply_pairs(of.spare_strips, product);
-    } else {
-        dbn_multiply_bytes(strip, product);
-    }
-}
-
 /* Hands the rule the gradient of a strip of the weights. */
 static void apply_rule(const dbn_layer *layer, const dbn_byte_product *product, dbn_matrix weights,
                        const dbn_rule *rule) {
@@ -56,13 +39,13 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
         me->strips[i] =
             dbn_list_down(dbn_quads_at(left.quads, 0, 4 * i), depth, right.stride, &room);
     dbn_barrier(context->team);
+    bool is_paired = !left.grid.zero && dbn_pays_to_pair(me->strips, strips);
+    if (is_paired) dbn_pair_up(right, depth, own.cols.end, me->paired);
+    float left_step = scale * dbn_step_of(left.grid) * (is_paired ? DBN_PAIR_SCALE : 1);
     for (size_t c = 0; c < own.cols.end; c += LANES)
-        store(me->steps + c, scale * dbn_step_of(left.grid) * load(self->delta_steps + c));
+        store(me->steps + c, left_step * load(self->delta_steps + c));
     const int32_t *corrections =
         dbn_correct_for(left.grid.zero, right, depth, own.cols.end, me->corrections);
-    listing lists = {right.stride, !corrections && dbn_pays_to_pair(me->strips, strips),
-                     me->strips + strips, room};
-    if (lists.is_paired) dbn_pair_up(right, depth, own.cols.end, me->paired);
 
     size_t width = dbn_min(DBN_TILE_COLS, dbn_max(256, CACHED_QUADS / depth / 64 * 64));
     /* Each step starts with the weights that the last one left in cache. */
@@ -71,7 +54,7 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
     for (size_t n = 0, panels = dbn_ceil_div(own.cols.end, width); n < panels; n++) {
         size_t c = (backwards ? panels - 1 - n : n) * width;
         dbn_range cols = dbn_range_from(c, width, own.cols.end);
-        dbn_byte_product product = {.right = lists.is_paired ? me->paired + c / 2 : right.data + c,
+        dbn_byte_product product = {.right = is_paired ? me->paired + c / 2 : right.data + c,
                                     .corrections = corrections ? corrections + c : NULL,
                                     .steps = me->steps + c,
                                     .keep = keep,
@@ -93,8 +76,13 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
             if (rule)
                 product.out.data = dbn_own(context)->tile,
                 product.out.stride = dbn_stride(weights.cols);
-            else if (!lists.is_paired) product.copy = copy.data, product.copy_key = copy_key;
-            multiply(lists, &me->strips[i], &product);
+            else if (!is_paired) product.copy = copy.data, product.copy_key = copy_key;
+            if (is_paired) {
+                dbn_list_pairs(&me->strips[i], right.stride, DELTA_LEVELS, me->pairs);
+                dbn_multiply_pairs(me->pairs, &product);
+            } else {
+                dbn_multiply_bytes(&me->strips[i], &product);
+            }
             if (rule) apply_rule(layer, &product, weights, rule);
             if (!product.copy) dbn_quantise(weights, me->grid, copy_key, copy);
         }

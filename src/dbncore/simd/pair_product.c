@@ -32,97 +32,92 @@ void dbn_pair_transpose(dbn_quads from, size_t rows, size_t cols, dbn_quads to) 
 #endif
 }
 
-dbn_strip *dbn_list_pairs(const dbn_strip *four, size_t right_stride, int largest_right,
-                          dbn_strip_room *room, dbn_strip *to) {
+DBN_INLINE dbn_pairs *end_list(dbn_pairs *list, uint64_t *end, bool ends_row) {
+    list->end = list[1].begin = end, list->ends_row = ends_row;
+    return list + 1;
+}
+
+dbn_pairs *dbn_list_pairs(const dbn_strip *four, size_t right_stride, int largest_right,
+                          dbn_pairs *to) {
     const dbn_strip from = *four;
     const uint32_t most = (uint32_t)(INT16_MAX / largest_right);
+    const uint64_t to_second = right_stride / 2 << 16;
+    uint64_t *next = to->begin;
     for (size_t row = 0; row < 4; row++) {
-        dbn_strip_room next = *room;
-        size_t count = 0;
-        for (size_t i = 0, total = 0; i < from.count; i++) {
+        uint32_t total = 0;
+        for (size_t i = 0; i < from.count; i++) {
             uint32_t quad = (uint32_t)from.blocks[4 * i + row], size = quad * 0x01010101 >> 24;
-            size_t offset = from.offsets[i];
-            if ((total += size) > most) {
-                *to = dbn_take_strip(room, count, 1), to++->height = 0;
-                next = *room, count = 0, total = size;
-            }
-            DBN_UNROLLED_FOR(size_t half = 0; half < 2; half++) {
-                uint32_t pair = half ? quad >> 16 : quad & 0xFFFF;
-                next.blocks[count] = (int32_t)(pair * 0x10001);
-                next.offsets[count] = offset + half * right_stride / 2;
-                count += pair != 0;
-            }
+            uint64_t place = from.offsets[i] << 16;
+            if (__builtin_expect((total += size) > most, false))
+                to = end_list(to, next, false), total = size;
+            *next = place + (quad & 0xFFFF), next += (quad & 0xFFFF) != 0;
+            *next = place + to_second + (quad >> 16), next += quad >> 16 != 0;
         }
-        *to++ = dbn_take_strip(room, count, 1);
+        to = end_list(to, next, true);
     }
     return to;
 }
 
-/* Part of a row of the output. */
-typedef struct {
-    const int32_t *right;
-    const float *steps, *start; /* which may be NULL */
-    float *out;
-    size_t cols;
-} panel;
-
-DBN_INLINE void write_sums(const ivec *sums, panel at, const float *start, size_t vectors) {
-    DBN_UNROLLED_FOR(size_t v = 0; v < 2 * vectors; v++) {
-        if (v == 2 * vectors - 1 && v * LANES >= at.cols) break;
-        ivec sum = (v % 2 ? sums[v / 2] : (ivec)((uvec)sums[v / 2] << 16)) >> 16;
-        vec value = __builtin_convertvector(sum, vec), step = load(at.steps + v * LANES);
-        store(at.out + v * LANES,
-              start ? vec_fma(value, step, load(start + v * LANES)) : value * step);
-    }
+DBN_INLINE ivec splat_pair(const uint64_t *listed) {
+    typedef uint16_t pairs __attribute__((vector_size(4 * LANES)));
+    uint16_t pair;
+    memcpy(&pair, in_one_register(listed), sizeof pair); /* a load broadcasts for free */
+    return (ivec)((pairs){0} + pair);
 }
 
-DBN_INLINE void multiply_panel(dbn_strip left, panel at, size_t vectors) {
+DBN_INLINE void multiply_panel(const dbn_pairs *left, const dbn_byte_product *p, size_t row,
+                               size_t col, const float *start, size_t vectors) {
+    for (size_t i = 0; left->ends_row && i < DBN_MOST_UPCOMING && p->upcoming[i]; i++) {
+        const float *upcoming = in_one_register(p->upcoming[i] + row * p->upcoming_stride + col);
+        DBN_UNROLLED_FOR(size_t c = 0; c < 2 * vectors * LANES; c += DBN_PAD)
+            __builtin_prefetch(upcoming + c, 0, 2);
+    }
+    const int32_t *panel = p->right + col / 2;
+    const float *steps = in_one_register(p->steps + col);
+    float *out = in_one_register(p->out.data + row * p->out.stride + col);
+    if (left->begin == left->end && start == out) return;
+
     ivec sums[MOST_VECTORS];
     DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) sums[v] = (ivec){0};
-    for (size_t i = 0; i < left.count; i++) {
-        const int32_t *right = in_one_register(at.right + left.offsets[i]);
-        ivec pair = splat_quad(left.blocks[i]);
+    for (const uint64_t *listed = left->begin, *end = left->end; listed != end; listed++) {
+        const int32_t *right = in_one_register(panel + (*listed >> 16));
+        ivec pair = splat_pair(listed);
         DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
             sums[v] = add_dots(sums[v], pair, load_quads(right + v * LANES), DBN_NARROW);
     }
-    if (at.start) write_sums(sums, at, at.start, vectors);
-    else write_sums(sums, at, NULL, vectors);
+    DBN_UNROLLED_FOR(size_t v = 0; v < 2 * vectors; v++) {
+        if (v == 2 * vectors - 1 && col + v * LANES >= p->out.cols) break;
+        uvec sum = v % 2 ? (uvec)sums[v / 2] & 0xFFFF0000 : (uvec)sums[v / 2] << 16;
+        store(out + v * LANES, vec_fma(__builtin_convertvector((ivec)sum, vec),
+                                       load(steps + v * LANES), load(start + v * LANES)));
+    }
 }
 
+typedef void kernel(const dbn_pairs *left, const dbn_byte_product *p, size_t row, size_t col,
+                    const float *start);
 #define EACH_WIDTH(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12)
 #define KERNEL(vectors) \
-    static void multiply_##vectors(const dbn_strip *left, const panel *at) { \
-        multiply_panel(*left, *at, vectors); \
+    static void multiply_##vectors(const dbn_pairs *left, const dbn_byte_product *p, size_t row, \
+                                   size_t col, const float *start) { \
+        multiply_panel(left, p, row, col, start, vectors); \
     }
 #define KERNEL_NAME(vectors) [vectors] = multiply_##vectors,
 EACH_WIDTH(KERNEL)
 
-static void fetch(const dbn_byte_product *p, size_t row, dbn_range cols) {
-    for (size_t i = 0; i < DBN_MOST_UPCOMING && p->upcoming[i]; i++)
-#pragma GCC unroll 4
-        for (size_t c = cols.begin; c < cols.end; c += DBN_PAD)
-            __builtin_prefetch(p->upcoming[i] + row * p->upcoming_stride + c, 0, 2);
-}
-
-void dbn_multiply_pairs(const dbn_strip *left, const dbn_byte_product *p) {
-    static void (*const kernels[])(const dbn_strip *, const panel *) = {EACH_WIDTH(KERNEL_NAME)};
+void dbn_multiply_pairs(const dbn_pairs *left, const dbn_byte_product *p) {
+    static kernel *const kernels[] = {EACH_WIDTH(KERNEL_NAME)};
+    static _Alignas(64) const float zeros[2 * MOST_VECTORS * LANES];
     size_t vectors = dbn_ceil_div(p->out.cols, 2 * LANES);
-    size_t width = 2 * LANES * dbn_ceil_div(vectors, dbn_ceil_div(vectors, MOST_VECTORS));
+    size_t each = dbn_ceil_div(vectors, dbn_ceil_div(vectors, MOST_VECTORS));
     for (size_t row = 0; row < p->out.rows; row++) {
-        float *out = dbn_row(p->out, row);
-        const float *start = p->keep ? out : p->bias;
-        for (size_t c = 0; p->keep && p->keep != 1 && c < p->out.cols; c += LANES)
-            store(out + c, p->keep * load(out + c));
+        float *out = dbn_row(p->out, row), keep = p->keep;
+        const float *start = keep ? out : p->bias;
+        if (keep && keep != 1)
+            for (size_t c = 0; c < p->out.cols; c += LANES) store(out + c, keep * load(out + c));
         do {
-            for (size_t c = 0; c < p->out.cols; c += width) {
-                dbn_range cols = dbn_range_from(c, width, p->out.cols);
-                panel at = {p->right + c / 2, p->steps + c, start ? start + c : NULL, out + c,
-                            cols.end - c};
-                if (left->height) fetch(p, row, cols);
-                if (left->count || start != out)
-                    kernels[dbn_ceil_div(at.cols, 2 * LANES)](left, &at);
-            }
+            for (size_t v = 0, col = 0; v < vectors; v += each, col += 2 * each * LANES)
+                kernels[dbn_min(each, vectors - v)](left, p, row, col, start ? start + col : zeros);
             start = out;
-        } while (!left++->height);
+        } while (!left++->ends_row);
     }
 }

@@ -14,11 +14,20 @@ enum { DBN_PAIRED_ROWS = 2 * DBN_PAD };
 void dbn_pair_up(dbn_quads from, size_t depth, size_t cols, int32_t *to);
 void dbn_pair_transpose(dbn_quads from, size_t rows, size_t cols, dbn_quads to);
 
-/* Lists four rows, of bytes under 64, as strips of pairs, and returns the end of the strips. A row
- * takes several if one could overflow 16 bits, and only its last has a height. */
-dbn_strip *dbn_list_pairs(const dbn_strip *four, size_t right_stride, int largest_right,
-                          dbn_strip_room *room, dbn_strip *to);
+/* A row of the left side without its zeros, or as much of one as 16-bit sums can hold. */
+typedef struct {
+    uint64_t *begin, *end; /* each a pair, below its offset in the right side */
+    bool ends_row;
+} dbn_pairs;
 
-/* As dbn_multiply_bytes, for all the rows of `out`. It takes no corrections, and ignores `copy`:
- * a `keep` other than zero is what stands for the bias. */
-void dbn_multiply_pairs(const dbn_strip *left, const dbn_byte_product *product);
+/* Lists a strip's four rows, whose bytes are under 64, from `to->begin` on. Returns the list after
+ * the last, ready to go on from. */
+dbn_pairs *dbn_list_pairs(const dbn_strip *four, size_t right_stride, int largest_right,
+                          dbn_pairs *to);
+
+/* The sums are read at the top of their lanes, so `steps` must be multiplied by this. */
+#define DBN_PAIR_SCALE 0x1p-16f
+
+/* As dbn_multiply_bytes, for all the rows of `out`. It takes no corrections and makes no copy.
+ * Unless `keep` is zero, that much of `out` stands for the bias. */
+void dbn_multiply_pairs(const dbn_pairs *left, const dbn_byte_product *product);

@@ -1,5 +1,11 @@
 #include "simd/strip.h"
 
+DBN_INLINE dbn_strip take(dbn_strip_room *room, size_t count, size_t height) {
+    dbn_strip strip = {room->blocks, room->offsets, count, height};
+    room->blocks += count * height, room->offsets += count;
+    return strip;
+}
+
 dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_strip_room *room) {
     const dbn_strip_room to = *room;
     size_t count = 0;
@@ -10,7 +16,7 @@ dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_
         to.offsets[count] = k * right_stride;
         count += (halves[0] | halves[1]) != 0;
     }
-    return dbn_take_strip(room, count, 4);
+    return take(room, count, 4);
 }
 
 dbn_strip dbn_list_along(int32_t *quads, size_t depth, size_t right_stride, dbn_strip_room *room) {
@@ -29,7 +35,7 @@ dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room)
         to.offsets[count] = from.offsets[i];
         count += quad != 0;
     }
-    return dbn_take_strip(room, count, 1);
+    return take(room, count, 1);
 }
 
 float dbn_fullness(const dbn_strip *strips, size_t count, uint32_t bytes) {

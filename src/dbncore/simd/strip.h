@@ -16,12 +16,6 @@ typedef struct {
     size_t *offsets;
 } dbn_strip_room;
 
-static inline dbn_strip dbn_take_strip(dbn_strip_room *room, size_t count, size_t height) {
-    dbn_strip strip = {room->blocks, room->offsets, count, height};
-    room->blocks += count * height, room->offsets += count;
-    return strip;
-}
-
 /* Each lists `depth` blocks: those along a row of quads, which hold four rows of a matrix; or those
  * down four columns of quads, which hold four rows of its transpose. */
 dbn_strip dbn_list_along(int32_t *quads, size_t depth, size_t right_stride, dbn_strip_room *room);
