@@ -13,9 +13,8 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
     size_t rows = dbn_padded(arena->most_rows), stride = layer->weights.stride;
     size_t cols = dbn_padded(dbn_max(layer->visible.size, layer->hidden.size));
     size_t cells = dbn_stride(rows) * dbn_stride(cols), longest = dbn_max(rows, cols);
-    size_t copied_rows = layer->visible.size + DBN_PAIRED_ROWS,
-           delta_stride = dbn_pair_stride(stride);
-    size_t pairs = dbn_max(rows * delta_stride, PAIRED_HIDDEN * dbn_pair_stride(PAIRED_VISIBLE));
+    size_t copied_rows = layer->visible.size + 2 * DBN_PAD, delta_stride = dbn_pair_stride(stride);
+    size_t pairs = dbn_max(rows * delta_stride, PAIRED_ROWS * dbn_pair_stride(PAIRED_COLS));
     int8 *self = DBN_NEW(arena, int8, 1);
     *self =
         (int8){.weights = {DBN_NEW(arena, int32_t, dbn_ceil_div(copied_rows, 4) * stride), stride},
@@ -30,10 +29,10 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
             .corrections = DBN_NEW(arena, int32_t, longest),
             .strips = DBN_NEW(arena, dbn_strip, longest),
             .room = {DBN_NEW(arena, int32_t, cells / 2), DBN_NEW(arena, size_t, cells / 2)},
-            .pairs = DBN_NEW(arena, dbn_pairs, rows + 1),
-            .steps = DBN_NEW(arena, float, longest + PAIRED_VISIBLE),
+            .pairs = DBN_NEW(arena, dbn_pairs, rows * PAIRED_ROWS / 8 + 1),
+            .steps = DBN_NEW(arena, float, longest + PAIRED_COLS),
             .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
-        self->members[rank].pairs->begin = DBN_NEW(arena, uint64_t, rows *PAIRED_HIDDEN / 2 + 1);
+        self->members[rank].pairs->begin = DBN_NEW(arena, uint64_t, rows *PAIRED_ROWS / 2 + 1);
     }
     return self;
 }

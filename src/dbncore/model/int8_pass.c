@@ -1,9 +1,12 @@
 /* The 8-bit connection's passes up and down. */
 #include "model/int8.h"
 
+#define PAIRING_COST 0.22f /* as a share of a pass that leaves out no zeros */
 enum {
     LEAST_ROWS = 4,         /* fewer leave most of each instruction idle */
-    LEAST_PAIRED_ROWS = 16, /* that make up for transposing the weights */
+    LEAST_PAIRED_ROWS = 16, /* that make up for laying out the weights */
+    MOST_PAIRED_BYTE = 31,  /* larger ones overflow 16 bits too soon */
+    EXACT_IN_FLOATS = 1 << 24,
 };
 
 /* Seven bits beside the weights' eight cannot saturate. Five let x86 without VNNI add in 16 bits,
@@ -41,6 +44,54 @@ static size_t list_rows(member *me, dbn_quads left, size_t rows, size_t depth,
     return (size_t)(next - me->strips);
 }
 
+/* Judges by the first four rows. Going down, quads leave out no zeros. */
+static bool pays_to_pair(const member *me, operand left, dbn_matrix values, bool goes_down) {
+    size_t largest = (size_t)largest_byte(left.grid), depth = dbn_ceil_div(values.cols, 4);
+    if (!dbn_multiplies_pairs() || values.rows < LEAST_PAIRED_ROWS || largest > MOST_PAIRED_BYTE ||
+        largest * 128 * values.cols > EXACT_IN_FLOATS)
+        return false;
+    dbn_strip_room room = me->room;
+    dbn_strip sample = dbn_list_along(left.quads.data, depth, 0, &room);
+    dbn_fullness used = dbn_fullness_of(&sample, 1);
+    float listed = (float)sample.count / (float)depth;
+    float by_quads = goes_down ? 1 : listed * (dbn_pays_to_split(&sample) ? used.quads : 1);
+    return by_quads - listed * used.pairs > PAIRING_COST;
+}
+
+/* Lays the weights out in pairs, a block at a time, for all the rows of `out` to use. */
+static void pass_by_pairs(member *me, const dbn_layer *layer, bool goes_down, operand left,
+                          const float *bias, dbn_region own, dbn_matrix out) {
+    size_t size = goes_down ? layer->hidden.size : layer->visible.size;
+    dbn_quads right = {me->paired, dbn_pair_stride(PAIRED_COLS)};
+    fill(me->steps, PAIRED_COLS, DBN_PAIR_SCALE);
+    for (size_t first = 0; first < size; first += PAIRED_ROWS) {
+        size_t rows = dbn_min(PAIRED_ROWS, size - first);
+        dbn_pairs *next = me->pairs;
+        for (size_t r = 0; r < own.rows.end - own.rows.begin; r += 4) {
+            dbn_strip_room room = me->room;
+            dbn_strip four = dbn_list_along(dbn_quads_at(left.quads, r, first).data,
+                                            dbn_ceil_div(rows, 4), right.stride, &room);
+            next = dbn_list_pairs(&four, right.stride, 128, next);
+        }
+        for (size_t c = own.cols.begin; c < own.cols.end; c += PAIRED_COLS) {
+            dbn_matrix sums =
+                dbn_block(out, own.rows, dbn_range_from(c, PAIRED_COLS, own.cols.end));
+            if (goes_down) dbn_pair_transpose(copy_at(layer, c, first), rows, sums.cols, right);
+            else dbn_pair_up(copy_at(layer, first, c), rows, sums.cols, right);
+            dbn_multiply_pairs(me->pairs, &(dbn_byte_product){.right = right.data,
+                                                              .steps = me->steps,
+                                                              .out = sums,
+                                                              .keep = first > 0});
+        }
+    }
+    vec step = splat(dbn_step_of(left.grid) * dbn_step_of(me->grid));
+    DBN_EACH(r, own.rows)
+        for (size_t c = own.cols.begin; c < own.cols.end; c += LANES) {
+            float *sums = dbn_row(out, r) + c;
+            store(sums, vec_fma(load(sums), step, bias ? load(bias + c) : splat(0)));
+        }
+}
+
 void dbn_int8_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
                  const float *bias, dbn_region own, dbn_matrix out) {
     member *me = member_of(context, layer);
@@ -51,8 +102,12 @@ void dbn_int8_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visibl
     }
     bool is_shared = dbn_splits_columns(context, &layer->hidden, visible.rows);
     visible = dbn_block(visible, own.rows, dbn_upto(size));
-    out = dbn_block(out, own.rows, own.cols);
     operand left = dbn_round_operand(context, layer, is_shared, visible, UP_LEVELS, false);
+    if (pays_to_pair(me, left, visible, false)) {
+        pass_by_pairs(me, layer, false, left, bias, own, out);
+        return;
+    }
+    out = dbn_block(out, own.rows, own.cols);
     dbn_grid grid = left.grid;
     dbn_quads right = copy_at(layer, 0, own.cols.begin);
     size_t strips = list_rows(me, left.quads, visible.rows, depth, right.stride);
@@ -90,35 +145,6 @@ static void turn_back(dbn_matrix from, const float *bias, dbn_matrix out) {
         }
 }
 
-/* Leaves out the zeros of hidden bits. That puts the visible units in the lanes, so the weights are
- * transposed, a block at a time. */
-static void down_by_pairs(member *me, const dbn_layer *layer, dbn_quads bits, const float *bias,
-                          dbn_range units, dbn_matrix out) {
-    dbn_quads right = {me->paired, dbn_pair_stride(PAIRED_VISIBLE)};
-    fill(me->steps, PAIRED_VISIBLE, DBN_PAIR_SCALE * dbn_step_of(me->grid));
-    for (size_t first = 0; first < layer->hidden.size; first += PAIRED_HIDDEN) {
-        size_t hidden = dbn_min(PAIRED_HIDDEN, layer->hidden.size - first);
-        dbn_pairs *next = me->pairs;
-        for (size_t r = 0; r < out.rows; r += 4) {
-            dbn_strip_room room = me->room;
-            dbn_strip four = dbn_list_down(dbn_quads_at(bits, first, r), dbn_ceil_div(hidden, 4),
-                                           right.stride, &room);
-            next = dbn_list_pairs(&four, right.stride, 128, next);
-        }
-        for (size_t unit = units.begin; unit < units.end; unit += PAIRED_VISIBLE) {
-            dbn_byte_product product = {
-                .right = right.data,
-                .steps = me->steps,
-                .bias = bias ? bias + unit : NULL,
-                .out = dbn_block(out, dbn_upto(out.rows),
-                                 dbn_range_from(unit, PAIRED_VISIBLE, units.end)),
-                .keep = first > 0};
-            dbn_pair_transpose(copy_at(layer, unit, first), product.out.cols, hidden, right);
-            dbn_multiply_pairs(me->pairs, &product);
-        }
-    }
-}
-
 /* The batch lies in the lanes, so the weights need no second copy: only their blocks flipped. */
 void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
                    const float *bias, dbn_region own, dbn_matrix out) {
@@ -131,17 +157,14 @@ void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidd
     bool is_shared = dbn_splits_columns(context, &layer->visible, hidden.rows);
     hidden = dbn_block(hidden, own.rows, dbn_upto(size));
     operand batch = dbn_round_operand(context, layer, is_shared, hidden, DOWN_LEVELS, true);
+    if (pays_to_pair(me, batch, hidden, true)) {
+        pass_by_pairs(me, layer, true, batch, bias, own, out);
+        return;
+    }
     dbn_grid grid = batch.grid;
     dbn_matrix turned = {me->transpose, DBN_PAD, hidden.rows, dbn_stride(hidden.rows)};
     dbn_quads right = {me->right, dbn_padded(hidden.rows)};
     dbn_transpose_quads(batch.quads, hidden.rows, size, right);
-    dbn_strip_room room = me->room;
-    dbn_strip sample = dbn_list_down(right, depth, 0, &room);
-    if (grid.levels == 1 && hidden.rows >= LEAST_PAIRED_ROWS && dbn_pays_to_pair(&sample, 1)) {
-        down_by_pairs(me, layer, right, bias, own.cols,
-                      dbn_block(out, own.rows, dbn_upto(own.cols.end)));
-        return;
-    }
     fill(me->steps, hidden.rows, dbn_step_of(grid) * dbn_step_of(me->grid));
     dbn_byte_product product = {
         .right = right.data,

@@ -1,6 +1,7 @@
 /* The 8-bit connection's step on the weights. */
 #include "model/int8.h"
 
+#define FULLEST_PAIRED 0.7f
 enum { CACHED_QUADS = 16384 }; /* of a gradient's deltas, worked through at a time */
 
 /* Levels on each side of zero. A gradient is far noisier than its rounding, so it takes as few as
@@ -39,8 +40,10 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
         me->strips[i] =
             dbn_list_down(dbn_quads_at(left.quads, 0, 4 * i), depth, right.stride, &room);
     dbn_barrier(context->team);
-    bool is_paired = !left.grid.zero && dbn_pays_to_pair(me->strips, strips);
-    if (is_paired) dbn_pair_up(right, depth, own.cols.end, me->paired);
+    bool is_paired = !left.grid.zero && strips && dbn_multiplies_pairs() &&
+                     dbn_fullness_of(me->strips, strips).pairs < FULLEST_PAIRED;
+    if (is_paired)
+        dbn_pair_up(right, batch.end, own.cols.end, (dbn_quads){me->paired, right.stride});
     float left_step = scale * dbn_step_of(left.grid) * (is_paired ? DBN_PAIR_SCALE : 1);
     for (size_t c = 0; c < own.cols.end; c += LANES)
         store(me->steps + c, left_step * load(self->delta_steps + c));

@@ -11,15 +11,11 @@ static bool fuses;
 void dbn_use_fused_dots(bool use) { fuses = use; }
 
 /* A row by itself loads the right side four times as often, which holds up only the fused dots. */
-#define FULLEST_SPLIT 0.7f
-
 bool dbn_pays_to_split(const dbn_strip *strip) {
-    return !fuses && dbn_fullness(strip, 1, ~0u) < FULLEST_SPLIT;
+    return !fuses && dbn_fullness_of(strip, 1).quads < 0.7f;
 }
 
-bool dbn_pays_to_pair(const dbn_strip *strips, size_t count) {
-    return HAS_NARROW_SUMS && !fuses && dbn_fullness(strips, count, 0xFFFF) < FULLEST_SPLIT;
-}
+bool dbn_multiplies_pairs(void) { return HAS_NARROW_SUMS && !fuses; }
 
 const int32_t *dbn_correct_for(int zero, dbn_quads right, size_t depth, size_t cols,
                                int32_t *corrections) {

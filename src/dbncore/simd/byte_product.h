@@ -23,9 +23,11 @@ typedef struct {
 
 void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *product);
 
-/* Whether rows are multiplied sooner one by one: as quads, or as pairs (simd/pair_product.h). */
+/* Whether a strip's rows are multiplied sooner one by one. */
 bool dbn_pays_to_split(const dbn_strip *strip);
-bool dbn_pays_to_pair(const dbn_strip *strips, size_t count);
+
+/* Whether simd/pair_product.h serves this CPU. */
+bool dbn_multiplies_pairs(void);
 
 /* Writes what takes a left side's `zero` out of its products with `depth` rows of quads. Returns
  * `corrections`, or NULL if none is needed. */

@@ -1,36 +1,42 @@
 #include "simd/pair_product.h"
 
+#include <stdlib.h>
+
 enum { MOST_VECTORS = 12 };
 
-DBN_INLINE ivec join_halves(uvec low, uvec high) { return (ivec)((low & 0xFFFF) | high << 16); }
+#if HAS_NARROW_SUMS
 
-void dbn_pair_up(dbn_quads from, size_t depth, size_t cols, int32_t *to) {
-    for (size_t k = 0; k < depth; k++, from.data += from.stride, to += from.stride)
+/* `order` sorts a block into four first pairs and then four second ones. */
+DBN_INLINE void store_pairs(native low, native high, ivec order, dbn_quads to) {
+    low = (native)X86(shuffle_epi8, low, (native)order);
+    high = (native)X86(shuffle_epi8, high, (native)order);
+    store_quads(to.data, X86(unpacklo_epi16, low, high));
+    store_quads(to.data + to.stride / 2, X86(unpackhi_epi16, low, high));
+}
+
+void dbn_pair_up(dbn_quads from, size_t rows, size_t cols, dbn_quads to) {
+    ivec order = 0x05040100 + (lane_numbers() & 1) * 0x08080808 + (lane_numbers() & 2) * 0x01010101;
+    for (size_t r = 0; r < rows; r += 4)
         for (size_t c = 0; c < cols; c += 2 * LANES) {
-            uvec low = (uvec)load_quads(from.data + c),
-                 high = (uvec)load_quads(from.data + c + LANES);
-            store_quads(to + c / 2, join_halves(low, high));
-            store_quads(to + (from.stride + c) / 2, join_halves(low >> 16, high >> 16));
+            const int32_t *quads = dbn_quads_at(from, r, c).data;
+            store_pairs((native)load_quads(quads), (native)load_quads(quads + LANES), order,
+                        dbn_quads_at(to, r, c / 2));
         }
 }
 
 void dbn_pair_transpose(dbn_quads from, size_t rows, size_t cols, dbn_quads to) {
-#if HAS_NARROW_SUMS
     ivec order = 0x05010400 + (lane_numbers() & 1) * 0x02020202 + (lane_numbers() & 2) * 0x04040404;
-    for (size_t r = 0; r < rows; r += 2 * LANES)
-        for (size_t c = 0; c < cols; c += 4) {
-            native blocks[2];
-            DBN_UNROLLED_FOR(size_t half = 0; half < 2; half++)
-                blocks[half] = (native)X86(
-                    shuffle_epi8,
-                    load_blocks(dbn_quads_at(from, r + half * LANES, c).data, from.stride),
-                    (native)order);
-            int32_t *pairs = dbn_quads_at(to, c, r / 2).data;
-            store_quads(pairs, X86(unpacklo_epi16, blocks[0], blocks[1]));
-            store_quads(pairs + to.stride / 2, X86(unpackhi_epi16, blocks[0], blocks[1]));
-        }
-#endif
+    for (size_t c = 0; c < cols; c += 2 * LANES)
+        for (size_t r = 0; r < rows; r += 4)
+            store_pairs(load_blocks(dbn_quads_at(from, c, r).data, from.stride),
+                        load_blocks(dbn_quads_at(from, c + LANES, r).data, from.stride), order,
+                        dbn_quads_at(to, r, c / 2));
 }
+
+#else /* No other path multiplies pairs. */
+void dbn_pair_up(dbn_quads from, size_t rows, size_t cols, dbn_quads to) { abort(); }
+void dbn_pair_transpose(dbn_quads from, size_t rows, size_t cols, dbn_quads to) { abort(); }
+#endif
 
 DBN_INLINE dbn_pairs *end_list(dbn_pairs *list, uint64_t *end, bool ends_row) {
     list->end = list[1].begin = end, list->ends_row = ends_row;
@@ -42,18 +48,19 @@ dbn_pairs *dbn_list_pairs(const dbn_strip *four, size_t right_stride, int larges
     const dbn_strip from = *four;
     const uint32_t most = (uint32_t)(INT16_MAX / largest_right);
     const uint64_t to_second = right_stride / 2 << 16;
-    uint64_t *next = to->begin;
-    for (size_t row = 0; row < 4; row++) {
+    uint64_t *const listed = to->begin;
+    for (size_t row = 0, count = 0; row < 4; row++) {
         uint32_t total = 0;
+#pragma GCC unroll 2
         for (size_t i = 0; i < from.count; i++) {
             uint32_t quad = (uint32_t)from.blocks[4 * i + row], size = quad * 0x01010101 >> 24;
             uint64_t place = from.offsets[i] << 16;
             if (__builtin_expect((total += size) > most, false))
-                to = end_list(to, next, false), total = size;
-            *next = place + (quad & 0xFFFF), next += (quad & 0xFFFF) != 0;
-            *next = place + to_second + (quad >> 16), next += quad >> 16 != 0;
+                to = end_list(to, listed + count, false), total = size;
+            listed[count] = place + (quad & 0xFFFF), count += (quad & 0xFFFF) != 0;
+            listed[count] = place + to_second + (quad >> 16), count += quad > 0xFFFF;
         }
-        to = end_list(to, next, true);
+        to = end_list(to, listed + count, true);
     }
     return to;
 }
@@ -111,7 +118,7 @@ void dbn_multiply_pairs(const dbn_pairs *left, const dbn_byte_product *p) {
     size_t each = dbn_ceil_div(vectors, dbn_ceil_div(vectors, MOST_VECTORS));
     for (size_t row = 0; row < p->out.rows; row++) {
         float *out = dbn_row(p->out, row), keep = p->keep;
-        const float *start = keep ? out : p->bias;
+        const float *start = keep ? out : NULL;
         if (keep && keep != 1)
             for (size_t c = 0; c < p->out.cols; c += LANES) store(out + c, keep * load(out + c));
         do {

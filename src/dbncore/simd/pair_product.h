@@ -8,10 +8,9 @@
 
 static inline size_t dbn_pair_stride(size_t cols) { return 2 * dbn_stride(dbn_ceil_div(cols, 2)); }
 
-/* Each makes a right side: from `depth` rows of quads, which have its stride; or from the transpose
- * of a matrix, whose quads must go on to a multiple of DBN_PAIRED_ROWS rows. */
-enum { DBN_PAIRED_ROWS = 2 * DBN_PAD };
-void dbn_pair_up(dbn_quads from, size_t depth, size_t cols, int32_t *to);
+/* Each makes a right side of `rows` by `cols`: from its quads, or from those of its transpose. They
+ * read on to a multiple of 2 LANES columns. */
+void dbn_pair_up(dbn_quads from, size_t rows, size_t cols, dbn_quads to);
 void dbn_pair_transpose(dbn_quads from, size_t rows, size_t cols, dbn_quads to);
 
 /* A row of the left side without its zeros, or as much of one as 16-bit sums can hold. */
@@ -28,6 +27,6 @@ dbn_pairs *dbn_list_pairs(const dbn_strip *four, size_t right_stride, int larges
 /* The sums are read at the top of their lanes, so `steps` must be multiplied by this. */
 #define DBN_PAIR_SCALE 0x1p-16f
 
-/* As dbn_multiply_bytes, for all the rows of `out`. It takes no corrections and makes no copy.
- * Unless `keep` is zero, that much of `out` stands for the bias. */
+/* out = keep out + steps left right, in every row of `out`. It takes no bias, corrections or copy.
+ */
 void dbn_multiply_pairs(const dbn_pairs *left, const dbn_byte_product *product);

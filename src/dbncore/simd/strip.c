@@ -1,5 +1,7 @@
 #include "simd/strip.h"
 
+enum { MOST_COUNTED = 1 << 20 };
+
 DBN_INLINE dbn_strip take(dbn_strip_room *room, size_t count, size_t height) {
     dbn_strip strip = {room->blocks, room->offsets, count, height};
     room->blocks += count * height, room->offsets += count;
@@ -38,13 +40,14 @@ dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room)
     return take(room, count, 1);
 }
 
-float dbn_fullness(const dbn_strip *strips, size_t count, uint32_t bytes) {
-    size_t listed = 0, used = 0;
-    for (const dbn_strip *strip = strips; strip < strips + count; strip++) {
-        uint32_t found = 0;
-        for (size_t i = 0; i < strip->count * strip->height; i++)
-            found += (strip->blocks[i] & bytes) != 0;
-        listed += strip->count * strip->height, used += found;
-    }
-    return listed ? (float)used / (float)listed : 1;
+dbn_fullness dbn_fullness_of(const dbn_strip *strips, size_t count) {
+    const dbn_strip *last = &strips[count - 1];
+    const uint32_t *quad = (const uint32_t *)strips->blocks;
+    size_t listed =
+        dbn_min(MOST_COUNTED, (size_t)(last->blocks - strips->blocks) + last->count * last->height);
+    uint32_t quads = 0, pairs = 0;
+    for (size_t i = 0; i < listed; i++)
+        quads += quad[i] != 0, pairs += ((quad[i] & 0xFFFF) != 0) + (quad[i] >> 16 != 0);
+    if (!listed) return (dbn_fullness){1, 1};
+    return (dbn_fullness){(float)quads / (float)listed, (float)pairs / (float)(2 * listed)};
 }

@@ -24,5 +24,10 @@ dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_
 /* Lists one row of four by itself. */
 dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room);
 
-/* The share of their listed quads that are not zero in the given `bytes`. */
-float dbn_fullness(const dbn_strip *strips, size_t count, uint32_t bytes);
+/* The shares of the listed quads, and of their halves, that are not zero. */
+typedef struct {
+    float quads, pairs;
+} dbn_fullness;
+
+/* For strips that were listed one after another. */
+dbn_fullness dbn_fullness_of(const dbn_strip *strips, size_t count);
