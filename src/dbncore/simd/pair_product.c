@@ -82,7 +82,11 @@ DBN_INLINE void multiply_panel(const dbn_pairs *left, const dbn_byte_product *p,
     const int32_t *panel = p->right + col / 2;
     const float *steps = in_one_register(p->steps + col);
     float *out = in_one_register(p->out.data + row * p->out.stride + col);
-    if (left->begin == left->end && start == out) return;
+    if (left->begin == left->end) {
+        size_t count = dbn_min(2 * vectors * LANES, whole_vectors(p->out.cols) - col);
+        if (start != out) memset(out, 0, count * sizeof *out);
+        return;
+    }
 
     ivec sums[MOST_VECTORS];
     DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) sums[v] = (ivec){0};

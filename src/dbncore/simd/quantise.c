@@ -23,12 +23,29 @@ dbn_extent dbn_join_extents(dbn_extent a, dbn_extent b) {
         a.has_more_than_bits || b.has_more_than_bits, a.n_used + b.n_used, a.n_large + b.n_large};
 }
 
+DBN_INLINE int32_t any_lane(ivec bits) {
+    int32_t any = 0;
+    DBN_UNROLLED_FOR(int lane = 0; lane < LANES; lane++) any |= bits[lane];
+    return any;
+}
+
+/* Stops at the first row that holds anything but 0 and 1. */
+static dbn_extent extent_of_bits(dbn_matrix values) {
+    ivec ones = {0}, between = {0};
+    for (size_t r = 0; r < values.rows && !any_lane(between); r++)
+        for (size_t c = 0; c < values.cols; c += LANES) {
+            vec x = load_upto(values.data + r * values.stride + c, values.cols - c);
+            ones |= (ivec)x, between |= (ivec)(x - x * x);
+        }
+    return (dbn_extent){.largest = any_lane(ones), .has_more_than_bits = any_lane(between)};
+}
+
 static void count_sizes(dbn_matrix values, dbn_extent *extent) {
     ivec used = {0}, large = {0};
     vec half = 0.5f * (vec)splat_quad(extent->largest);
     for (size_t r = 0; r < values.rows; r += SAMPLE_EVERY)
         for (size_t c = 0; c < values.cols; c += LANES) {
-            vec x = load_upto(dbn_row(values, r) + c, values.cols - c);
+            vec x = load_upto(values.data + r * values.stride + c, values.cols - c);
             used -= x > 0, large -= x > half;
         }
     for (int lane = 0; lane < LANES; lane++)
@@ -36,22 +53,18 @@ static void count_sizes(dbn_matrix values, dbn_extent *extent) {
 }
 
 dbn_extent dbn_extent_of(dbn_matrix values) {
-    ivec sizes = (ivec)splat(LEAST_LARGEST), signs = {0}, between = {0};
-    for (size_t c = 0; c < values.cols; c += LANES) {
-        size_t count = values.cols - c;
-#pragma GCC unroll 4
-        for (size_t r = 0; r < values.rows; r++) {
-            vec x = load_upto(values.data + r * values.stride + c, count);
-            sizes = larger_size(sizes, x);
-            signs |= (ivec)x;
-            between |= (ivec)(x - x * x);
+    dbn_extent extent = extent_of_bits(values);
+    if (!extent.has_more_than_bits) return extent;
+    ivec sizes = (ivec)splat(LEAST_LARGEST), signs = {0};
+    for (size_t r = 0; r < values.rows; r++)
+        for (size_t c = 0; c < values.cols; c += LANES) {
+            vec x = load_upto(values.data + r * values.stride + c, values.cols - c);
+            sizes = larger_size(sizes, x), signs |= (ivec)x;
         }
-    }
-    dbn_extent extent = {0};
+    extent.largest = 0, extent.has_negatives = any_lane(signs) < 0;
     for (int lane = 0; lane < LANES; lane++)
-        extent = dbn_join_extents(extent,
-                                  (dbn_extent){sizes[lane], signs[lane] < 0, between[lane], 0, 0});
-    if (extent.has_more_than_bits && !extent.has_negatives) count_sizes(values, &extent);
+        extent.largest = sizes[lane] > extent.largest ? sizes[lane] : extent.largest;
+    if (!extent.has_negatives) count_sizes(values, &extent);
     return extent;
 }
 
