@@ -6,7 +6,7 @@
 
 enum { MOST_DEPTH = 1 << 16 }; /* keeps sums within 32 bits */
 
-enum { PAIRED_ROWS = 96, PAIRED_COLS = 192 }; /* weights that fit the first-level cache */
+enum { PAIRED_ROWS = 128, PAIRED_COLS = 192 }; /* weights that fit the first-level cache */
 
 /* One thread's. */
 typedef struct {
