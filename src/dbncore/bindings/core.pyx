@@ -166,7 +166,7 @@ cdef class Job:
         if data.unlabelled is not None:
             out.unlabelled = as_source(data.unlabelled)
         cdef size_t rows = out.labelled.rows, size = len(data.recipe.offset)
-        out.encoding = c.dbn_encoding(
+        out.encoding = c.dbn_encoding_of(
             size,
             <int64_t *>checked(data.recipe.column, np.int64, size),
             <int64_t *>checked(data.recipe.kind, np.int64, size),

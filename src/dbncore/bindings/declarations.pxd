@@ -101,10 +101,9 @@ cdef extern from "model/lists.h" nogil:
         bint wide_indices
     ctypedef struct dbn_encoding:
         size_t size
-        const int64_t *column
-        const int64_t *kind
-        const double *offset
-        const double *scale
+    dbn_encoding dbn_encoding_of(
+        size_t, const int64_t *, const int64_t *, const double *, const double *
+    )
     enum: DBN_SUMMARY_ROWS
     void dbn_summarise_any(const dbn_source *, const int64_t *, dbn_range, double *, double *)
 

@@ -22,16 +22,16 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
                .delta_steps = DBN_NEW(arena, float, stride),
                .members = DBN_NEW(arena, member, threads)};
     for (size_t rank = 0; rank < threads; rank++) {
-        self->members[rank] = (member){
-            .rounded = DBN_NEW(arena, int32_t, cells / 4),
-            .right = DBN_NEW(arena, int32_t, cells / 4),
-            .paired = DBN_NEW(arena, int32_t, pairs / 4),
-            .corrections = DBN_NEW(arena, int32_t, longest),
-            .strips = DBN_NEW(arena, dbn_strip, longest),
-            .room = {DBN_NEW(arena, int32_t, cells / 2), DBN_NEW(arena, size_t, cells / 2)},
-            .pairs = DBN_NEW(arena, dbn_pairs, rows * PAIRED_ROWS / 8 + 1),
-            .steps = DBN_NEW(arena, float, longest + PAIRED_COLS),
-            .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
+        self->members[rank] =
+            (member){.rounded = DBN_NEW(arena, int32_t, cells / 4),
+                     .right = DBN_NEW(arena, int32_t, cells / 4),
+                     .paired = DBN_NEW(arena, int32_t, pairs / 4),
+                     .corrections = DBN_NEW(arena, int32_t, longest),
+                     .strips = DBN_NEW(arena, dbn_strip, longest),
+                     .room = {DBN_NEW(arena, int32_t, cells / 2), DBN_NEW(arena, size_t, cells)},
+                     .pairs = DBN_NEW(arena, dbn_pairs, rows * PAIRED_ROWS / 8 + 1),
+                     .steps = DBN_NEW(arena, float, longest + PAIRED_COLS),
+                     .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
         self->members[rank].pairs->begin = DBN_NEW(arena, uint64_t, rows *PAIRED_ROWS / 2 + 1);
     }
     return self;
@@ -43,9 +43,13 @@ static void renew(dbn_context *context, const dbn_layer *layer) {
     dbn_matrix weights = dbn_block(layer->weights, own.rows, own.cols);
     vec largest = splat(0), total = splat(0);
     for (size_t r = 0; r < weights.rows; r++)
-        for (size_t c = 0; c < weights.cols; c += LANES) {
-            vec size = vec_abs(load(dbn_row(weights, r) + c));
-            largest = vec_max(largest, size), total += size;
+        for (size_t c = 0; c < weights.cols; c += DBN_PAD) {
+            vec line = {0};
+            DBN_UNROLLED_FOR(size_t i = c; i < c + DBN_PAD; i += LANES) {
+                vec size = vec_abs(load(dbn_row(weights, r) + i));
+                largest = vec_max(largest, size), line += size;
+            }
+            total += line;
         }
     me->largest = 0, me->total = (float)vec_sum(total);
     for (int lane = 0; lane < LANES; lane++) me->largest = fmaxf(me->largest, largest[lane]);

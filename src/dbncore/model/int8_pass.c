@@ -29,8 +29,8 @@ static void fetch_panel(const int32_t *panel, size_t stride, dbn_range rows) {
 }
 
 /* Returns the number of strips. */
-static size_t list_rows(member *me, dbn_quads left, size_t rows, size_t depth,
-                        size_t right_stride) {
+static size_t list_rows(member *me, dbn_quads left, size_t rows, size_t depth, size_t right_stride,
+                        bool cuts_runs) {
     dbn_strip_room room = me->room;
     dbn_strip *next = me->strips;
     for (size_t first = 0; first < rows; first += 4) {
@@ -41,6 +41,8 @@ static size_t list_rows(member *me, dbn_quads left, size_t rows, size_t depth,
             DBN_EACH(r, dbn_range_from(first, 4, rows))
                 *next++ = dbn_list_one(&four, r - first, &room);
     }
+    for (dbn_strip *strip = me->strips; cuts_runs && strip < next; strip++)
+        dbn_cut_runs(strip, &room);
     return (size_t)(next - me->strips);
 }
 
@@ -110,7 +112,8 @@ void dbn_int8_up(dbn_context *context, const dbn_layer *layer, dbn_matrix visibl
     out = dbn_block(out, own.rows, own.cols);
     dbn_grid grid = left.grid;
     dbn_quads right = copy_at(layer, 0, own.cols.begin);
-    size_t strips = list_rows(me, left.quads, visible.rows, depth, right.stride);
+    size_t strips = list_rows(me, left.quads, visible.rows, depth, right.stride,
+                              dbn_multiplies_pairs() && grid.levels > 1 && !grid.zero);
     const int32_t *corrections =
         dbn_correct_for(grid.zero, right, depth, out.cols, me->corrections);
     size_t each = dbn_ceil_div(depth, dbn_max(strips, 1));
@@ -171,7 +174,7 @@ void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidd
         .corrections = dbn_correct_for(WEIGHT_ZERO, right, depth, hidden.rows, me->corrections),
         .steps = me->steps,
         .largest_term = grid.levels * 255};
-    dbn_strip strip = {me->room.blocks, me->room.offsets, depth, 4};
+    dbn_strip strip = {me->room.blocks, me->room.offsets, depth, 4, NULL};
     for (size_t k = 0; k < depth; k++) strip.offsets[k] = k * right.stride;
     for (size_t first = own.cols.begin; first < own.cols.end; first += DBN_PAD) {
         dbn_range units = dbn_range_from(first, DBN_PAD, own.cols.end);

@@ -58,8 +58,12 @@ static inline float ramp(float z) {
     } \
     static void scale_##type(const char *first, const dbn_encoding *to, float *restrict units) { \
         const double *offset = to->offset, *scale = to->scale; \
-        for (size_t i = 0; i < to->size; i++) \
-            units[i] = (float)((type##_at(first + i * sizeof(type)) - offset[i]) * scale[i]); \
+        if (to->is_identity) \
+            for (size_t i = 0; i < to->size; i++) \
+                units[i] = (float)type##_at(first + i * sizeof(type)); \
+        else \
+            for (size_t i = 0; i < to->size; i++) \
+                units[i] = (float)((type##_at(first + i * sizeof(type)) - offset[i]) * scale[i]); \
         bound(units, to->size); \
     }
 #define READER_ROW(type) {sizeof(type), read_##type, scale_##type},

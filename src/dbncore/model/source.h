@@ -38,7 +38,15 @@ typedef struct {
     const int64_t *column; /* NULL if unit i is linear in column i */
     const int64_t *kind;
     const double *offset, *scale;
+    bool is_identity;
 } dbn_encoding;
+
+static inline dbn_encoding dbn_encoding_of(size_t size, const int64_t *column, const int64_t *kind,
+                                           const double *offset, const double *scale) {
+    bool is_identity = !column;
+    for (size_t i = 0; is_identity && i < size; i++) is_identity = offset[i] == 0 && scale[i] == 1;
+    return (dbn_encoding){size, column, kind, offset, scale, is_identity};
+}
 
 void dbn_prefetch_row(const dbn_source *source, size_t row);
 /* `cells` is room for one row. */

@@ -55,15 +55,21 @@ DBN_INLINE void sum_blocks(tile sums, dbn_strip left, dbn_range range, const int
     }
 }
 
+DBN_INLINE size_t end_of_run(dbn_strip *left, size_t first, size_t at_once) {
+    return left->ends ? *left->ends++ : dbn_min(first + at_once, left->count);
+}
+
 DBN_INLINE void find_sums(tile sums, dbn_strip left, const dbn_byte_product *p, size_t col,
                           size_t at_once, shape of) {
     const int32_t *panel = in_one_register(p->right + col);
-    sum_blocks(sums, left, dbn_upto(dbn_min(at_once, left.count)), panel, of);
+    size_t end = of.by == DBN_NARROW ? end_of_run(&left, 0, at_once) : left.count;
+    sum_blocks(sums, left, dbn_upto(end), panel, of);
     if (of.by == DBN_NARROW) {
         EACH_SUM(r, v, of) sums[r][v] = widen_sums(sums[r][v]);
-        for (size_t first = at_once; first < left.count; first += at_once) {
+        for (size_t first = end; first < left.count; first = end) {
+            end = end_of_run(&left, first, at_once);
             tile more;
-            sum_blocks(more, left, dbn_range_from(first, at_once, left.count), panel, of);
+            sum_blocks(more, left, (dbn_range){first, end}, panel, of);
             EACH_SUM(r, v, of) sums[r][v] += widen_sums(more[r][v]);
         }
     }
@@ -114,6 +120,11 @@ DBN_INLINE void multiply(dbn_strip left, const dbn_byte_product *p, shape of) {
     size_t at_once = of.by == DBN_NARROW ? narrow_depth(p) : left.count;
     for (; rows == of.height && col + of.vectors * LANES <= cols; col += of.vectors * LANES)
         multiply_tile(left, p, col, of.height, at_once, of);
+    if (of.height == 1 && col + 4 * LANES <= cols) {
+        of.vectors = 4;
+        multiply_tile(left, p, col, rows, at_once, of);
+        col += 4 * LANES;
+    }
     for (of.vectors = 2; col + 2 * LANES <= cols; col += 2 * LANES)
         multiply_tile(left, p, col, rows, at_once, of);
     of.vectors = 1;
@@ -137,7 +148,8 @@ EACH_WAY(KERNELS)
 void dbn_multiply_bytes(const dbn_strip *left, const dbn_byte_product *p) {
     static void (*const kernels[][4])(const dbn_strip *,
                                       const dbn_byte_product *) = {EACH_WAY(KERNEL_NAMES)};
-    bool is_narrow = HAS_NARROW_SUMS && 2 * LEAST_NARROW_DEPTH * p->largest_term <= INT16_MAX;
+    bool is_narrow =
+        HAS_NARROW_SUMS && (left->ends || 2 * LEAST_NARROW_DEPTH * p->largest_term <= INT16_MAX);
     dbn_dots by = fuses ? DBN_FUSED : is_narrow ? DBN_NARROW : DBN_PLAIN;
     kernels[by][p->copy ? 2 + (p->keep != 1) : left->height == 1](left, p);
 }

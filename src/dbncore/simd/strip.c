@@ -1,9 +1,9 @@
 #include "simd/strip.h"
 
-enum { MOST_COUNTED = 1 << 20 };
+enum { MOST_COUNTED = 1 << 20, LEAST_MEAN_RUN = 4 };
 
 DBN_INLINE dbn_strip take(dbn_strip_room *room, size_t count, size_t height) {
-    dbn_strip strip = {room->blocks, room->offsets, count, height};
+    dbn_strip strip = {room->blocks, room->offsets, count, height, NULL};
     room->blocks += count * height, room->offsets += count;
     return strip;
 }
@@ -38,6 +38,29 @@ dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room)
         count += quad != 0;
     }
     return take(room, count, 1);
+}
+
+/* A run ends before any half of a row's quads adds up to 256. */
+DBN_INLINE size_t find_ends(dbn_strip strip, size_t height, size_t *ends) {
+    const uint64_t low_bytes = 0x00FF00FF00FF00FF;
+    uint64_t totals[2] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < strip.count; i++) {
+        uint64_t sizes[2] = {0};
+        memcpy(sizes, strip.blocks + height * i, height * sizeof *strip.blocks);
+        for (int k = 0; k < 2; k++)
+            totals[k] += sizes[k] = (sizes[k] + (sizes[k] >> 8)) & low_bytes;
+        if ((totals[0] | totals[1]) & ~low_bytes)
+            ends[count++] = i, totals[0] = sizes[0], totals[1] = sizes[1];
+    }
+    ends[count] = strip.count;
+    return count + 1;
+}
+
+void dbn_cut_runs(dbn_strip *strip, dbn_strip_room *room) {
+    size_t *ends = room->offsets;
+    size_t runs = strip->height == 1 ? find_ends(*strip, 1, ends) : find_ends(*strip, 4, ends);
+    if (LEAST_MEAN_RUN * runs <= strip->count) strip->ends = ends, room->offsets += runs;
 }
 
 dbn_fullness dbn_fullness_of(const dbn_strip *strips, size_t count) {

@@ -8,6 +8,7 @@ typedef struct {
     int32_t *blocks;
     size_t *offsets;
     size_t count, height;
+    const size_t *ends; /* of its runs, if it is cut into them */
 } dbn_strip;
 
 /* Where the next strip goes. Each function below uses up what it lists. */
@@ -23,6 +24,10 @@ dbn_strip dbn_list_down(dbn_quads quads, size_t depth, size_t right_stride, dbn_
 
 /* Lists one row of four by itself. */
 dbn_strip dbn_list_one(const dbn_strip *strip, size_t row, dbn_strip_room *room);
+
+/* Cuts a strip into the longest runs whose products with signed bytes are sure to fit 16-bit sums,
+ * unless they are too short to pay. */
+void dbn_cut_runs(dbn_strip *strip, dbn_strip_room *room);
 
 /* The shares of the listed quads, and of their halves, that are not zero. */
 typedef struct {
