@@ -1,8 +1,8 @@
 import os
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from harness import BUILT
 from hypothesis import HealthCheck, settings
 from sklearn.datasets import load_digits
 
@@ -18,9 +18,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-
-BUILT = [path for path in dbncore.BUILDS if find_spec(f"dbncore._{path}")]  # see meson.options
 
 
 @pytest.fixture(params=[pytest.param(path, marks=pytest.mark.each_path) for path in BUILT])

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,8 @@ from dbn._engine.settings import Sgd
 from dbn._engine.threads import Parallel
 
 ROOT = Path(__file__).parents[1]
+BUILT = [path for path in dbncore.BUILDS if find_spec(f"dbncore._{path}")]  # see meson.options
+PATHS = [path for path in dbncore.PATHS if path.partition("-")[0] in BUILT]
 OPTIMIZERS = ["sgd", "adam", "tonga", dbn.Tonga(blocks="kronecker")]
 KINDS = [dbn.RBM, dbn.DBN, dbn.DBNClassifier, dbn.DBNRegressor, dbn.DeepAutoencoder]
 
@@ -68,6 +71,17 @@ def train(data, stages, rates, *, order=None, optimizer=None, parallel=None, dec
     )
     trainer.run(epoch, 0, len(rates), True)
     return epoch.losses[:, 0].sum() / epoch.losses[:, 1].sum()
+
+
+def on_each_path(work):
+    before, results = dbncore.PATH, []
+    try:
+        for path in PATHS:
+            dbncore.use_path(path)
+            results.append(work())
+    finally:
+        dbncore.use_path(before)
+    return results
 
 
 def small(kind, **settings):

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import BUILT
-from harness import random_layer, train
+from harness import on_each_path, random_layer, train
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -16,7 +15,6 @@ from dbn._engine.settings import Adam, Backprop, BlockTonga, Contrastive, Forwar
 from dbn._engine.stages import Stage
 from dbn._engine.threads import Parallel
 
-PATHS = [path for path in dbncore.PATHS if path.partition("-")[0] in BUILT]
 sizes = st.integers(4, 40) | st.sampled_from([63, 65, 129, 300, 530])
 INPUTS = {
     "bits": lambda rng, shape: rng.random(shape) < 0.3,
@@ -34,17 +32,6 @@ def linear(n_visible, n_hidden, rng):
     layer.weights[:] = rng.uniform(-0.1, 0.1, layer.weights.shape)
     layer.hidden_bias[:] = rng.normal(size=n_hidden)
     return layer
-
-
-def on_each_path(work):
-    before, results = dbncore.PATH, []
-    try:
-        for path in PATHS:
-            dbncore.use_path(path)
-            results.append(work())
-    finally:
-        dbncore.use_path(before)
-    return results
 
 
 @pytest.mark.each_path

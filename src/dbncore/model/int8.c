@@ -29,10 +29,10 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
                      .corrections = DBN_NEW(arena, int32_t, longest),
                      .strips = DBN_NEW(arena, dbn_strip, longest),
                      .room = {DBN_NEW(arena, int32_t, cells / 2), DBN_NEW(arena, size_t, cells)},
-                     .pairs = DBN_NEW(arena, dbn_pairs, rows * PAIRED_ROWS / 8 + 1),
+                     .pairs = DBN_NEW(arena, dbn_pairs, rows * (PAIRED_ROWS / 4 + 1) + 1),
                      .steps = DBN_NEW(arena, float, longest + PAIRED_COLS),
                      .transpose = DBN_NEW(arena, float, dbn_stride(rows) * DBN_PAD)};
-        self->members[rank].pairs->begin = DBN_NEW(arena, uint64_t, rows *PAIRED_ROWS / 2 + 1);
+        self->members[rank].pairs->begin = DBN_NEW(arena, uint64_t, PAIRED_ROWS / 2 * rows + 1);
     }
     return self;
 }

@@ -1,7 +1,7 @@
 /* The 8-bit connection's step on the weights. */
 #include "model/int8.h"
 
-#define FULLEST_PAIRED 0.7f
+#define FULLEST_PAIRED 0.7f    /* the share of non-zero pairs up to which listing them pays */
 enum { CACHED_QUADS = 16384 }; /* of a gradient's deltas, worked through at a time */
 
 /* Levels on each side of zero. A gradient is far noisier than its rounding, so it takes as few as

@@ -27,6 +27,5 @@ dbn_pairs *dbn_list_pairs(const dbn_strip *four, size_t right_stride, int larges
 /* The sums are read at the top of their lanes, so `steps` must be multiplied by this. */
 #define DBN_PAIR_SCALE 0x1p-16f
 
-/* out = keep out + steps left right, in every row of `out`. It takes no bias, corrections or copy.
- */
+/* out = keep out + steps left right, row by row. It takes no bias, corrections or copy. */
 void dbn_multiply_pairs(const dbn_pairs *left, const dbn_byte_product *product);

@@ -1,6 +1,9 @@
 #include "simd/strip.h"
 
-enum { MOST_COUNTED = 1 << 20, LEAST_MEAN_RUN = 4 };
+enum {
+    MOST_COUNTED = 1 << 20, /* quads, from which a fullness is judged */
+    LEAST_MEAN_RUN = 4,     /* blocks that make up for widening their sums */
+};
 
 DBN_INLINE dbn_strip take(dbn_strip_room *room, size_t count, size_t height) {
     dbn_strip strip = {room->blocks, room->offsets, count, height, NULL};
