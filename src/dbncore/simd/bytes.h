@@ -47,17 +47,6 @@ typedef __m512i native;
 typedef __m256i native;
 #endif
 
-/* A vector of blocks that lie `stride` apart. */
-DBN_INLINE native load_blocks(const int32_t *first, size_t stride) {
-#define TWO_BLOCKS(at) _mm256_loadu2_m128i((const void *)((at) + stride), (const void *)(at))
-#if defined(DBN_AVX512)
-    return _mm512_inserti64x4(_mm512_castsi256_si512(TWO_BLOCKS(first)),
-                              TWO_BLOCKS(first + 2 * stride), 1);
-#else
-    return TWO_BLOCKS(first);
-#endif
-}
-
 DBN_INLINE ivec flipped(ivec blocks) {
     ivec order = 0x0C080400 + (lane_numbers() & 3) * 0x01010101;
     return X86(shuffle_epi8, (native)blocks, (native)order);

@@ -4,7 +4,11 @@
 
 enum { MOST_VECTORS = 12 };
 
-#if HAS_NARROW_SUMS
+#if defined(DBN_AVX2)
+
+DBN_INLINE native load_blocks(const int32_t *first, size_t stride) {
+    return _mm256_loadu2_m128i((const void *)(first + stride), (const void *)first);
+}
 
 /* `order` sorts a block into four first pairs and then four second ones. */
 DBN_INLINE void store_pairs(native low, native high, ivec order, dbn_quads to) {

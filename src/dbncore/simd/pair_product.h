@@ -1,5 +1,5 @@
-/* The product of bytes for a left side with many zeros, on x86 without VNNI. Its multiply takes two
- * bytes at a time, so zeros can be left out by the pair, where dbn_multiply_bytes needs sixteen.
+/* The product of bytes for a left side with many zeros, on AVX2 without VNNI. Its multiply takes
+ * two bytes, so zeros can be left out by the pair, where dbn_multiply_bytes needs sixteen.
  *
  * Each row of the right side's quads becomes two rows of pairs, half a stride apart. A lane holds
  * the pairs of two columns that are LANES apart, and sums each in 16 bits. */
