@@ -15,8 +15,7 @@ bool dbn_pays_to_split(const dbn_strip *strip) {
     return !fuses && dbn_fullness_of(strip, 1).quads < 0.7f;
 }
 
-/* With AVX-512, pairs gain little on Intel and lose on AMD. */
-bool dbn_multiplies_pairs(void) { return HAS_NARROW_SUMS && LANES == 8 && !fuses; }
+bool dbn_multiplies_pairs(void) { return HAS_PAIRS && !fuses; }
 
 const int32_t *dbn_correct_for(int zero, dbn_quads right, size_t depth, size_t cols,
                                int32_t *corrections) {

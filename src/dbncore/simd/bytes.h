@@ -10,6 +10,9 @@
 #pragma once
 #include "simd/vec.h"
 
+/* Only AVX2: with AVX-512, simd/pair_product.h gains little on Intel and loses on AMD. */
+#define HAS_PAIRS (LANES == 8)
+
 typedef enum {
     DBN_PLAIN,  /* the path's own instructions */
     DBN_NARROW, /* the same, in 16-bit sums that widen_sums must read before they overflow */

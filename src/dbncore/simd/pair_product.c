@@ -4,7 +4,7 @@
 
 enum { MOST_VECTORS = 12 };
 
-#if defined(DBN_AVX2)
+#if HAS_PAIRS
 
 DBN_INLINE native load_blocks(const int32_t *first, size_t stride) {
     return _mm256_loadu2_m128i((const void *)(first + stride), (const void *)first);
