@@ -52,6 +52,10 @@ DBN_INLINE void sum_blocks(tile sums, dbn_strip left, dbn_range range, const int
         ivec right[ROW_VECTORS];
         DBN_UNROLLED_FOR(size_t v = 0; v < of.vectors; v++) right[v] = load_quads(row + v * LANES);
         EACH_SUM(r, v, of) sums[r][v] = add_dots(sums[r][v], splat_quad(block[r]), right[v], of.by);
+#if defined(__x86_64__) && LANES > 1 /* or GCC copies the last sums to these registers and back */
+        DBN_UNROLLED_FOR(size_t v = 0; v < of.vectors; v++)
+            if (of.height > 1) __asm__ volatile("" : : "v"(right[v]));
+#endif
     }
 }
 
