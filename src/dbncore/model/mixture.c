@@ -24,12 +24,22 @@ dbn_mixture dbn_mixture_new(dbn_arena *arena, const dbn_layer *layer, size_t row
 }
 
 void dbn_mixture_given(dbn_context *context, const dbn_mixture *self, dbn_matrix observed) {
-    DBN_BY_ROW(r, context, observed.rows)
-        for (size_t k = 0; k < self->components.rows; k++) {
-            double fit = dbn_log_observed(&self->layer->visible, dbn_row(self->components, k),
-                                          dbn_row(observed, r));
-            dbn_row(self->chances, r)[k] = (float)(self->log_shares[k] + fit);
+    size_t count = self->components.rows, bytes = observed.cols * sizeof(float);
+    DBN_IN_PARTS(dbn_range, own, context, dbn_own_rows(context, observed.rows))
+    DBN_EACH(r, own) {
+        const float *row = dbn_row(observed, r);
+        float *chances = dbn_row(self->chances, r);
+        /* Chains are mostly given the same cells, or none. */
+        if (r > own.begin && !memcmp(row, dbn_row(observed, r - 1), bytes)) {
+            dbn_copy(chances, dbn_row(self->chances, r - 1), dbn_upto(count));
+            continue;
         }
+        for (size_t k = 0; k < count; k++) {
+            const float *component = dbn_row(self->components, k);
+            double fit = dbn_log_observed(&self->layer->visible, component, row);
+            chances[k] = (float)(self->log_shares[k] + fit);
+        }
+    }
 }
 
 size_t dbn_pick(const dbn_mixture *self, const float *log_chances, dbn_key key, float *room) {
