@@ -67,6 +67,13 @@ def test_small_values_beside_a_few_large_ones_keep_seven_bits(rng, density, is_e
     assert_sums_up(X, whole_numbers(rng, (300, 70), MOST_STEPS, is_extreme), rng)
 
 
+@pytest.mark.parametrize("row", [0, 5, 10])
+def test_bits_keep_their_size_beside_one_row_of_fractions(rng, row):
+    X = 1.0 * (rng.random((11, 70)) < 0.5)
+    X[row] = rng.integers(0, 9, 70) / 31
+    assert_sums_up(X, whole_numbers(rng, (70, 40), MOST_STEPS, False), rng)
+
+
 @given(st.tuples(sizes, sizes, sizes), densities, st.booleans(), st.sampled_from([1, 1, 3]))
 def test_sums_down(shape, density, is_extreme, threads):
     (rows, depth, cols), rng = shape, np.random.default_rng(shape)

@@ -9,6 +9,7 @@
 #include "simd/product.h"
 
 enum { DBN_TILE_ROWS = 48, DBN_TILE_COLS = 1024 };
+enum { DBN_LINES_IN_FLIGHT = 10 };
 
 typedef struct {
     dbn_product_scratch products;
@@ -23,6 +24,7 @@ typedef struct {
     const dbn_source *source;
     const int64_t *rows;
     size_t count;
+    dbn_lines lines; /* of the row in hand */
 } dbn_upcoming;
 
 typedef struct {
@@ -50,12 +52,15 @@ static inline dbn_key dbn_row_key(const dbn_context *context, dbn_key key, size_
     return dbn_subkey(key, context->first_row + row);
 }
 
-/* For loops that leave memory idle: has one more row of the next batch brought into cache. */
+/* For loops that leave memory idle: has a little more of the next batch brought into cache. More
+ * lines at once than a core can have in flight would hold it up. */
 static inline void dbn_fetch_upcoming(dbn_context *context) {
     dbn_upcoming *next = &context->upcoming;
-    if (!next->count) return;
-    size_t row = (size_t)next->rows[--next->count];
-    if (row < next->source->rows) dbn_prefetch_row(next->source, row);
+    if (!next->lines.count && next->count) {
+        size_t row = (size_t)next->rows[--next->count];
+        if (row < next->source->rows) next->lines = dbn_lines_of(next->source, row);
+    }
+    next->lines = dbn_fetch_lines(next->lines, DBN_LINES_IN_FLIGHT);
 }
 
 /* For loops that can run long without returning to Python. */

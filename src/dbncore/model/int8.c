@@ -72,14 +72,16 @@ operand dbn_round_operand(dbn_context *context, const dbn_layer *layer, bool is_
     member *me = member_of(context, layer), *all = me - team.rank;
     dbn_range cols = dbn_part(team, values.cols, DBN_PAD);
     dbn_matrix own = dbn_block(values, dbn_upto(values.rows), cols);
-    dbn_extent extent = me->extent = dbn_extent_of(own);
+    dbn_quads all_quads = {all->rounded, dbn_stride(values.cols)};
+    dbn_quads own_quads = dbn_quads_at(all_quads, 0, cols.begin);
+    dbn_extent extent = me->extent = dbn_extent_of(own, own_quads);
     dbn_barrier(team);
     for (size_t rank = 0; rank < team.size; rank++)
         extent = dbn_join_extents(extent, all[rank].extent);
-    operand bytes = {{all->rounded, dbn_stride(values.cols)}, dbn_grid_for(extent, levels)};
+    operand bytes = {all_quads, dbn_grid_for(extent, levels)};
     if (goes_right) bytes.grid.zero = 0; /* since bytes are signed there */
-    dbn_quantise(own, bytes.grid, dbn_subkey(dbn_next_key(context), context->team.rank),
-                 dbn_quads_at(bytes.quads, 0, cols.begin));
+    dbn_key key = dbn_subkey(dbn_next_key(context), context->team.rank);
+    if (extent.has_more_than_bits) dbn_quantise(own, bytes.grid, key, own_quads);
     dbn_barrier(team);
     return bytes;
 }

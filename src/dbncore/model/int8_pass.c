@@ -148,6 +148,13 @@ static void turn_back(dbn_matrix from, const float *bias, dbn_matrix out) {
         }
 }
 
+static void flip_row(const int32_t *quads, const int32_t *next, size_t count, int32_t *blocks) {
+    for (size_t c = 0; c < count; c += FLIPPED_QUADS) {
+        __builtin_prefetch(next + c, 0, 2);
+        flip_blocks(quads + c, blocks + c, WEIGHT_ZERO);
+    }
+}
+
 /* The batch lies in the lanes, so the weights need no second copy: only their blocks flipped. */
 void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden,
                    const float *bias, dbn_region own, dbn_matrix out) {
@@ -180,10 +187,8 @@ void dbn_int8_down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidd
         dbn_range units = dbn_range_from(first, DBN_PAD, own.cols.end);
         for (size_t unit = first; unit < units.end; unit += 4) {
             const int32_t *weights = copy_at(layer, unit, 0).data;
-            for (size_t c = 0; c < size; c += FLIPPED_QUADS) {
-                __builtin_prefetch(weights + layer->weights.stride + c, 0, 2);
-                flip_blocks(weights + c, strip.blocks + c, WEIGHT_ZERO);
-            }
+            flip_row(weights, weights + layer->weights.stride, size, strip.blocks);
+            dbn_fetch_upcoming(context);
             product.out = dbn_rows(turned, unit - first, 4);
             dbn_multiply_bytes(&strip, &product);
         }

@@ -107,6 +107,7 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
             dbn_quads copy = copy_at(layer, rows.begin, cols.begin);
             product.copy = rule || of.is_paired ? NULL : copy.data;
             product.copy_key = dbn_subkey(key, 1 + c * strips + i);
+            dbn_fetch_upcoming(context);
             if (rule) apply_rule(context, layer, &of, &me->strips[i], &product, rule);
             else multiply(&of, &me->strips[i], &product);
             if (!product.copy) dbn_quantise(weights, me->grid, product.copy_key, copy);

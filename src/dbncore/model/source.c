@@ -35,10 +35,10 @@ static inline float ramp(float z) {
 
 /* memcpy, because NumPy arrays need not be aligned. */
 #define READER(type) \
-    static double type##_at(const char *cell) { \
+    static type type##_at(const char *cell) { \
         type value; \
         memcpy(&value, cell, sizeof value); \
-        return (double)value; \
+        return value; \
     } \
     static void read_##type(const dbn_source *source, size_t row, double *restrict cells) { \
         size_t cols = source->cols; \
@@ -48,7 +48,7 @@ static inline float ramp(float z) {
             size_t end = index_at(source, source->row_starts, row + 1); \
             for (size_t i = index_at(source, source->row_starts, row); i < end; i++) \
                 cells[index_at(source, source->col_indices, i)] += \
-                    type##_at(source->cells + i * sizeof(type)); \
+                    (double)type##_at(source->cells + i * sizeof(type)); \
         } else if (source->col_step == sizeof(type)) { \
             for (size_t i = 0; i < cols; i++) cells[i] = type##_at(first + i * sizeof(type)); \
         } else { \
@@ -80,11 +80,10 @@ static void read_row(const dbn_source *source, size_t row, double *cells) {
     readers[source->cell_type].read(source, row, cells);
 }
 
-void dbn_prefetch_row(const dbn_source *source, size_t row) {
-    if (source->row_starts || source->col_step > 8) return;
-    const char *first = source->cells + (ptrdiff_t)row * source->row_step;
-    for (ptrdiff_t byte = 0; byte < (ptrdiff_t)source->cols * source->col_step; byte += 64)
-        __builtin_prefetch(first + byte, 0, 2);
+dbn_lines dbn_lines_of(const dbn_source *source, size_t row) {
+    if (source->row_starts || source->col_step > 8 || source->col_step < 0) return (dbn_lines){0};
+    return (dbn_lines){source->cells + (ptrdiff_t)row * source->row_step,
+                       dbn_ceil_div(source->cols * (size_t)source->col_step, DBN_LINE)};
 }
 
 /* Encodes the units from `first` on that are of one kind, and returns where they end. */

@@ -48,7 +48,28 @@ static inline dbn_encoding dbn_encoding_of(size_t size, const int64_t *column, c
     return (dbn_encoding){size, column, kind, offset, scale, is_identity};
 }
 
-void dbn_prefetch_row(const dbn_source *source, size_t row);
+enum { DBN_LINE = DBN_PAD * sizeof(float) };
+
+/* Cache lines that are still to be fetched. */
+typedef struct {
+    const char *next;
+    size_t count;
+} dbn_lines;
+
+/* None, unless the row's cells lie close together. */
+dbn_lines dbn_lines_of(const dbn_source *source, size_t row);
+
+/* Returns those that are left. */
+static inline dbn_lines dbn_fetch_lines(dbn_lines lines, size_t most) {
+    for (; lines.count && most--; lines.count--, lines.next += DBN_LINE)
+        __builtin_prefetch(lines.next, 0, 2);
+    return lines;
+}
+
+static inline void dbn_prefetch_row(const dbn_source *source, size_t row) {
+    dbn_fetch_lines(dbn_lines_of(source, row), SIZE_MAX);
+}
+
 /* `cells` is room for one row. */
 void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *encoding,
                     double *cells, float *units);

@@ -29,15 +29,22 @@ DBN_INLINE int32_t any_lane(ivec bits) {
     return any;
 }
 
-/* Stops at the first row that holds anything but 0 and 1. */
-static dbn_extent extent_of_bits(dbn_matrix values) {
-    ivec ones = {0}, between = {0};
-    for (size_t r = 0; r < values.rows && !any_lane(between); r++)
-        for (size_t c = 0; c < values.cols; c += LANES) {
-            vec x = load_upto(values.data + r * values.stride + c, values.cols - c);
-            ones |= (ivec)x, between |= (ivec)(x - x * x);
+/* Returns whether the rows hold only 0 and 1, and if so adds their bits to `ones`. */
+DBN_INLINE bool pack_bits(dbn_matrix from, int32_t *to, size_t rows, ivec *ones) {
+    ivec any = *ones, between = {0};
+    for (size_t c = 0; c < from.cols; c += LANES) {
+        vec x[4] = {0};
+        DBN_UNROLLED_FOR(size_t r = 0; r < 4; r++) {
+            if (r < rows) x[r] = load_upto(from.data + r * from.stride + c, from.cols - c);
+            any |= (ivec)x[r], between |= (ivec)(x[r] - x[r] * x[r]);
         }
-    return (dbn_extent){.largest = any_lane(ones), .has_more_than_bits = any_lane(between)};
+        /* Of its bits, 1.0f has this one set. */
+        store_quads(to + c, ((ivec)x[0] >> 24 & 1) | ((ivec)x[1] >> 16 & 1 << 8) |
+                                ((ivec)x[2] >> 8 & 1 << 16) | ((ivec)x[3] & 1 << 24));
+    }
+    if (any_lane(between)) return false;
+    *ones = any;
+    return true;
 }
 
 static void count_sizes(dbn_matrix values, dbn_extent *extent) {
@@ -52,11 +59,20 @@ static void count_sizes(dbn_matrix values, dbn_extent *extent) {
         extent->n_used += (size_t)used[lane], extent->n_large += (size_t)large[lane];
 }
 
-dbn_extent dbn_extent_of(dbn_matrix values) {
-    dbn_extent extent = extent_of_bits(values);
+dbn_extent dbn_extent_of(dbn_matrix values, dbn_quads bits) {
+    ivec ones = {0};
+    size_t r = 0;
+    for (; r < values.rows; r += 4) {
+        dbn_matrix rows = dbn_rows(values, r, dbn_min(4, values.rows - r));
+        int32_t *to = dbn_quads_at(bits, r, 0).data;
+        if (!(rows.rows == 4 ? pack_bits(rows, to, 4, &ones)
+                             : pack_bits(rows, to, rows.rows, &ones)))
+            break;
+    }
+    dbn_extent extent = {.largest = any_lane(ones), .has_more_than_bits = r < values.rows};
     if (!extent.has_more_than_bits) return extent;
-    ivec sizes = (ivec)splat(LEAST_LARGEST), signs = {0};
-    for (size_t r = 0; r < values.rows; r++)
+    ivec sizes = larger_size(ones, splat(LEAST_LARGEST)), signs = {0};
+    for (; r < values.rows; r++)
         for (size_t c = 0; c < values.cols; c += LANES) {
             vec x = load_upto(values.data + r * values.stride + c, values.cols - c);
             sizes = larger_size(sizes, x), signs |= (ivec)x;

@@ -30,7 +30,8 @@ typedef struct {
     size_t n_used, n_large; /* in a sample: values that are not zero, and over half the largest */
 } dbn_extent;
 
-dbn_extent dbn_extent_of(dbn_matrix values);
+/* Values that prove to be only 0 and 1 are also written to `bits`, so need not be read again. */
+dbn_extent dbn_extent_of(dbn_matrix values, dbn_quads bits);
 dbn_extent dbn_join_extents(dbn_extent a, dbn_extent b);
 
 /* The levels for values of which a quarter are large, and for those that a few outweigh. */

@@ -103,11 +103,11 @@ DBN_INLINE vec vec_quick_sqrt(vec x) {
 
 /* Touch only the first `count` floats; the other lanes load as zero. */
 DBN_INLINE vec load_upto(const float *from, size_t count) {
-    return count >= LANES ? load(from) : load_few(from, count);
+    return __builtin_expect(count >= LANES, true) ? load(from) : load_few(from, count);
 }
 
 DBN_INLINE void store_upto(float *to, vec x, size_t count) {
-    if (count >= LANES) store(to, x);
+    if (__builtin_expect(count >= LANES, true)) store(to, x);
     else store_few(to, x, count);
 }
 

@@ -182,8 +182,9 @@ dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task ta
     context.keeps_rows = self->keeps_rows;
     dbn_range next = dbn_own_rows(&context, task.size);
     if (task.next_rows)
-        context.upcoming = (dbn_upcoming){&self->job->data.labelled, task.next_rows + next.begin,
-                                          next.end - next.begin};
+        context.upcoming = (dbn_upcoming){.source = &self->job->data.labelled,
+                                          .rows = task.next_rows + next.begin,
+                                          .count = next.end - next.begin};
     gather(self, &context, task);
     /* Past that barrier, nobody is still reading the last batch's scores. */
     memset(dbn_own(&context)->scores, 0, task.size * sizeof(double));
