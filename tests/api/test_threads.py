@@ -155,6 +155,28 @@ def test_token_workers_on_few_rows_learn_as_well_as_one(digits):
     np.testing.assert_array_equal(again.predict_proba(X), many.predict_proba(X))
 
 
+@pytest.mark.parametrize("parallel", ["token", "token-async", dbn.Token(period=2)])
+@pytest.mark.parametrize("kind", [dbn.RBM, dbn.DBN])
+def test_token_workers_on_a_density_model_warn(kind, parallel):
+    with pytest.warns(UserWarning, match="lower likelihood.*sync") as caught:
+        small(kind, parallel=parallel, n_jobs=2).fit(blobs()[0])
+    assert [each.filename for each in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error:Token workers")
+@pytest.mark.parametrize(
+    ("kind", "parallel", "n_jobs"),
+    [
+        (dbn.RBM, "sync", 2),
+        (dbn.RBM, "token", 1),
+        (dbn.RBM, dbn.Token(scale=0.5), 2),
+        (dbn.DBNClassifier, "token", 2),
+    ],
+)
+def test_other_workers_do_not_warn(kind, parallel, n_jobs):
+    assert small(kind, parallel=parallel, n_jobs=n_jobs).fit(*blobs()).config_["n_jobs"] == n_jobs
+
+
 def test_token_defaults_give_way_to_settings(rng):
     X = rng.normal(size=(27_000, 3))
 

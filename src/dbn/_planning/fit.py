@@ -11,7 +11,7 @@ from dbn._data.readings import READINGS, fit_encoding
 from dbn._data.support import find_support
 from dbn._engine.units import has_energy
 from dbn._model.network import Network
-from dbn._planning import defaults, tables
+from dbn._planning import defaults, tables, workers
 from dbn._planning.arguments import Arguments
 from dbn._planning.blend import choose_linear_share
 from dbn._planning.columns import are_images, choose_readings
@@ -156,6 +156,7 @@ def configure(arguments: Arguments, state: State, dataset: Dataset) -> tuple[Con
 
     The answer of each trial fit becomes one of them.
     """
+    workers.warn_of_lost_likelihood(arguments)
     penalty = arguments.penalty
     if penalty and shapes_features(replace(penalty, activity=None), dataset):
         (asked,) = arguments.descent  # the penalty takes the place of an automatic decay

@@ -1,5 +1,6 @@
-"""A predictor's defaults under token workers, whose writes are stale."""
+"""Defaults under token workers, whose writes are stale."""
 
+import warnings
 from dataclasses import replace
 
 from dbn._engine.threads import rows_in_a_turn
@@ -11,13 +12,28 @@ LEAST_BATCH = 32
 LEAST_ROWS_EACH = 3000  # with fewer, all the workers together make too few steps to learn
 
 
-def _needs_help(arguments: Arguments) -> bool:
-    """Tell whether several token workers train a predictor, at a scale that nobody has tuned."""
+def _is_untuned(arguments: Arguments) -> bool:
+    """Tell whether several token workers train, at a scale that nobody has tuned."""
     parallel, n_jobs = arguments.parallelism
     is_untuned = parallel in ("token", "token-async")
     if isinstance(parallel, Token):
         is_untuned = parallel.scale is None
-    return is_untuned and n_jobs > 1 and arguments.predicts
+    return is_untuned and n_jobs > 1
+
+
+def _needs_help(arguments: Arguments) -> bool:
+    return _is_untuned(arguments) and arguments.predicts
+
+
+def warn_of_lost_likelihood(arguments: Arguments) -> None:
+    """Point out a model of the density that token workers train. No setting makes up for them."""
+    if _is_untuned(arguments) and arguments.models_density:
+        warnings.warn(
+            "Token workers give an RBM a lower likelihood than one worker does, and the more of "
+            "them the lower. Use parallel='sync', which loses nothing, or dbn.Token(scale=...) "
+            "to tune them yourself.",
+            stacklevel=5,
+        )
 
 
 def adapt_arguments(arguments: Arguments, n_rows: int) -> Arguments:
