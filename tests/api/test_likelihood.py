@@ -1,10 +1,9 @@
 """Likelihoods and samplers against enumeration."""
 
 import numpy as np
-import onnxruntime
 import oracles
 import pytest
-from harness import randomise, small
+from harness import exported, randomise, small
 from oracles import Twin, assert_distributed
 from scipy import integrate, special, stats
 
@@ -85,10 +84,12 @@ def test_reverse_ais_bounds_from_above_and_closes_in():
     assert long.reverse == pytest.approx(exact, abs=0.02)
 
 
-def test_an_unreliable_estimate_warns(digits):
-    model = dbn.RBM(60, n_epochs=30, random_state=0).fit(digits[0])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_unreliable_estimate_warns(seed):
+    weights = np.random.default_rng(seed).normal(0, 0.5, (100, 100))
+    model = dbn.RBM.from_parameters(weights, -weights.sum(axis=0) / 2, -weights.sum(axis=1) / 2)
     with pytest.warns(dbn.UnreliableEstimateWarning, match="more n_steps"):
-        model.log_partition(n_steps=2)
+        model.set_params(random_state=seed).log_partition(n_steps=2)
 
 
 @pytest.mark.parametrize(("visible", "hidden"), PAIRS)
@@ -219,13 +220,18 @@ def test_part_of_a_one_hot_group_can_be_clamped(rng, kind, sampler):
             model.sample(clamp=impossible)
 
 
-def test_gaps_in_part_of_a_one_hot_group_are_filled_to_match_the_rest(rng, tmp_path):
-    model = with_one_hot_columns(dbn.RBM, rng, missing="marginalize")
-    rows = np.array([[1, np.nan, np.nan, 0], [0, 0, np.nan, 0], [0, np.nan, np.nan, 0]], "f4")
+PARTLY_KNOWN = np.array([[1, np.nan, np.nan, 0], [0, 0, np.nan, 0], [0, np.nan, np.nan, 0]], "f4")
+
+
+def test_gaps_in_part_of_a_one_hot_group_are_filled_to_match_the_rest(rng):
+    model, rows = with_one_hot_columns(dbn.RBM, rng, missing="marginalize"), PARTLY_KNOWN
     for method in ("mean", "sample"):
         np.testing.assert_allclose(model.impute(rows, method)[:, :3].sum(axis=1), 1, atol=1e-5)
     complete = model.transform([[1, 0, 0, 0], [0, 0, 1, 0]])
     np.testing.assert_allclose(model.transform(rows)[:2], complete, atol=1e-6)
-    dbn.export_onnx(model, tmp_path / "graph")
-    exported = onnxruntime.InferenceSession(tmp_path / "graph").run(None, {"X": rows})[0]
-    np.testing.assert_allclose(exported, model.transform(rows), atol=1e-5)
+
+
+def test_onnx_fills_part_of_a_one_hot_group_alike(rng, tmp_path):
+    model = with_one_hot_columns(dbn.RBM, rng, missing="marginalize")
+    found = exported(model, PARTLY_KNOWN, tmp_path)[0]
+    np.testing.assert_allclose(found, model.transform(PARTLY_KNOWN), atol=1e-5)
