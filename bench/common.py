@@ -1,6 +1,7 @@
 """Timing, summarising and reporting, for all the benchmarks."""
 
 import json
+import os
 import platform
 import re
 import sys
@@ -35,6 +36,13 @@ DBN_RECIPE: Row = {
     "input_dropout": 0.2,
     "label_smoothing": 0.1,
 }
+
+
+def load_density(name: str) -> list[np.ndarray]:
+    """Return the training, validation and test rows of a binary table in DBN_DATA."""
+    folder = Path(os.environ["DBN_DATA"], "density")
+    paths = (next(folder.glob(f"{name}.{part}.data*")) for part in ("train", "valid", "test"))
+    return [np.loadtxt(path, np.uint8, delimiter=",") for path in paths]
 
 
 def each_remembered(function: Callable[..., Any], arguments: Iterable[Sequence[Any]]) -> list[Any]:

@@ -1,26 +1,18 @@
 """Likelihoods and samples with nothing set: on public sets, on known mixtures, and their checks."""
 
 import itertools
-import os
 import warnings
-from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
-from common import Row, remembered, report, run_parts, seconds
+from common import Row, load_density, remembered, report, run_parts, seconds
 from scipy.special import logsumexp, softmax
 from sklearn.neural_network import BernoulliRBM
 
 import dbn
 
 SETS = ("nltcs", "plants", "baudio", "accidents", "pumsb_star", "mushrooms")
-
-
-def _load(name: str) -> list[np.ndarray]:
-    folder = Path(os.environ["DBN_DATA"], "density")
-    paths = (next(folder.glob(f"{name}.{part}.data*")) for part in ("train", "valid", "test"))
-    return [np.loadtxt(path, np.uint8, delimiter=",") for path in paths]
 
 
 def _figures(model: Any, X_test: np.ndarray, **scoring: int) -> Row:
@@ -78,7 +70,7 @@ def _bernoulli_mixture(X: np.ndarray, X_valid: np.ndarray, X_test: np.ndarray) -
 
 @remembered
 def _peers(name: str) -> Row:
-    X, X_valid, X_test = _load(name)
+    X, X_valid, X_test = load_density(name)
     found = _figures(_tuned_scikit_learn(X, X_valid), X_test)
     return {
         "tuned `BernoulliRBM`": f"{found['forward']} / {found['reverse']}",
@@ -90,7 +82,7 @@ def sets() -> None:
     """Test log-likelihoods on the public sets."""
     rows = []
     for name in SETS:
-        (X, _, X_test), model = _load(name), dbn.RBM(random_state=0)
+        (X, _, X_test), model = load_density(name), dbn.RBM(random_state=0)
         took = seconds(lambda model=model, X=X: model.fit(X))
         own = {"set": name, **_figures(model, X_test), "seconds": f"{took:.0f}"}
         rows.append(own | _peers(name))

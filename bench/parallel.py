@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import multiprocessing
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from common import (
     Row,
     best_setting,
     interleave,
+    load_density,
     mean,
     median,
     remembered,
@@ -227,6 +229,25 @@ def accuracy() -> None:
     report("token-accuracy", rows, timed=False)
 
 
+def _likelihood(name: str, workers: int, seed: int) -> float:
+    rows, _, held = load_density(name)
+    model = dbn.RBM(parallel="token", n_jobs=workers, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Token workers")
+        return model.fit(rows).set_params(n_jobs=1).score(held)
+
+
+def density() -> None:
+    """Show what token workers cost an RBM. The result does not depend on the number of cores."""
+    rows = []
+    for name in ("plants", "mushrooms"):
+        rows.append({"data": name})
+        for workers in (1, 2, 16):
+            runs = (joblib.delayed(_likelihood)(name, workers, seed) for seed in range(3))
+            rows[-1][f"n_jobs={workers}"] = mean(joblib.Parallel(-1)(runs))
+    report("token-density", rows, timed=False)
+
+
 @functools.cache
 def _job(task: str) -> tuple[Callable[[], Any], tuple[np.ndarray, np.ndarray]]:
     if task == "Letter":
@@ -272,4 +293,4 @@ def efficiency() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(accuracy, efficiency, letter, projection)
+    run_parts(accuracy, density, efficiency, letter, projection)

@@ -4,11 +4,10 @@ import functools
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import joblib
 import numpy as np
-from common import interleave, mean, median, report, run_parts, seconds
+from common import interleave, load_density, mean, median, report, run_parts, seconds
 from scipy import sparse
 
 import dbn
@@ -70,11 +69,7 @@ def release() -> None:
 def _figure(task: str, precision: str, seed: int) -> float:
     settings = {"precision": precision, "random_state": seed, "n_jobs": 1}
     if task.startswith("plants"):
-        paths = (
-            Path(os.environ["DBN_DATA"], f"density/plants.{part}.data.gz")
-            for part in ("train", "test")
-        )
-        X, X_test = (np.loadtxt(path, np.uint8, delimiter=",") for path in paths)
+        X, _, X_test = load_density("plants")
         return dbn.RBM(n_epochs=40, **settings).fit(X).score(X_test)
     load = dbn.datasets.load_letter if task.startswith("Letter") else dbn.datasets.load_mnist
     X, y, X_test, y_test = load()
