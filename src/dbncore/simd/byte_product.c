@@ -10,9 +10,10 @@ static bool fuses;
 
 void dbn_use_fused_dots(bool use) { fuses = use; }
 
-/* A row by itself loads the right side four times as often, which holds up only the fused dots. */
+/* A row by itself loads the right side four times as often, which holds up the fused dots, and
+ * costs AVX-512 more than narrower paths. */
 bool dbn_pays_to_split(const dbn_strip *strip) {
-    return !fuses && dbn_fullness_of(strip, 1).quads < 0.7f;
+    return !fuses && dbn_fullness_of(strip, 1).quads < (LANES == 16 ? 0.62f : 0.7f);
 }
 
 bool dbn_multiplies_pairs(void) { return HAS_PAIRS && !fuses; }
