@@ -186,6 +186,7 @@ def test_a_checkpoint_knows_that_a_callback_ended_the_phase(tmp_path, order, eve
 
 
 @pytest.mark.parametrize("blocks", ["neuron", "kronecker"])
+@pytest.mark.filterwarnings("ignore:Token workers")
 def test_numpy_numbers_in_options_resume_like_plain_ones(tmp_path, blocks):
     tonga = dbn.Tonga(np.int64(3), np.int32(2), np.float32(0.5), blocks=blocks)
     settings = {"optimizer": tonga, "sampler": dbn.Tempering(np.int64(3)), "n_jobs": np.int8(2)}
