@@ -122,12 +122,13 @@ except KeyboardInterrupt:
     assert succeeds(code) == "stopped\n"
 
 
+@pytest.mark.filterwarnings("ignore:Token workers")
 def test_python_threads_share_a_model_and_train_their_own(digits):
     model = small(dbn.DBNClassifier, hidden_layer_sizes=200, n_jobs=2).fit(*digits)
     parts = np.array_split(digits[0], 4) * 5
 
     def fit(_):
-        return parameters(small(dbn.RBM, n_jobs=2, parallel=dbn.Token(scale=0.7)).fit(blobs()[0]))
+        return parameters(small(dbn.RBM, n_jobs=2, parallel="token").fit(blobs()[0]))
 
     with ThreadPoolExecutor(4) as pool:
         for found, part in zip(pool.map(model.predict_proba, parts), parts, strict=True):

@@ -4,16 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LINE = 64 };
-
 void *dbn_alloc(dbn_arena *arena, size_t count, size_t size) {
     if (size && count > SIZE_MAX / 2 / size) longjmp(arena->failed, DBN_NO_MEMORY);
     /* calloc leaves pages untouched, so worst-case scratch costs nothing until it is used. */
-    void **block = calloc(1, count * size + 2 * LINE);
+    void **block = calloc(1, count * size + 2 * DBN_LINE);
     if (!block) longjmp(arena->failed, DBN_NO_MEMORY);
     *block = arena->blocks;
     arena->blocks = block;
-    return (char *)block + LINE - (uintptr_t)block % LINE;
+    return (char *)block + DBN_LINE - (uintptr_t)block % DBN_LINE;
 }
 
 float *dbn_keep(dbn_arena *arena, const char *name, size_t index, size_t count) {

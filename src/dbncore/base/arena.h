@@ -5,6 +5,8 @@
 
 #include "base/status.h"
 
+enum { DBN_LINE = 64 }; /* bytes in a cache line */
+
 /* Returns `count` floats that outlive the job, or NULL. The same `slot` gives the same floats. */
 typedef float *(*dbn_keeper)(void *owner, const char *slot, size_t count);
 

@@ -25,12 +25,12 @@ dbn_mixture dbn_mixture_new(dbn_arena *arena, const dbn_layer *layer, size_t row
 
 void dbn_mixture_given(dbn_context *context, const dbn_mixture *self, dbn_matrix observed) {
     size_t count = self->components.rows, bytes = observed.cols * sizeof(float);
-    DBN_IN_PARTS(dbn_range, own, context, dbn_own_rows(context, observed.rows))
-    DBN_EACH(r, own) {
+    size_t first = dbn_own_rows(context, observed.rows).begin;
+    DBN_BY_ROW(r, context, observed.rows) {
         const float *row = dbn_row(observed, r);
         float *chances = dbn_row(self->chances, r);
         /* Chains are mostly given the same cells, or none. */
-        if (r > own.begin && !memcmp(row, dbn_row(observed, r - 1), bytes)) {
+        if (r > first && !memcmp(row, dbn_row(observed, r - 1), bytes)) {
             dbn_copy(chances, dbn_row(self->chances, r - 1), dbn_upto(count));
             continue;
         }

@@ -48,7 +48,7 @@ static inline float ramp(float z) {
             size_t end = index_at(source, source->row_starts, row + 1); \
             for (size_t i = index_at(source, source->row_starts, row); i < end; i++) \
                 cells[index_at(source, source->col_indices, i)] += \
-                    (double)type##_at(source->cells + i * sizeof(type)); \
+                    type##_at(source->cells + i * sizeof(type)); \
         } else if (source->col_step == sizeof(type)) { \
             for (size_t i = 0; i < cols; i++) cells[i] = type##_at(first + i * sizeof(type)); \
         } else { \

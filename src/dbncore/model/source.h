@@ -48,8 +48,6 @@ static inline dbn_encoding dbn_encoding_of(size_t size, const int64_t *column, c
     return (dbn_encoding){size, column, kind, offset, scale, is_identity};
 }
 
-enum { DBN_LINE = DBN_PAD * sizeof(float) };
-
 /* Cache lines that are still to be fetched. */
 typedef struct {
     const char *next;
