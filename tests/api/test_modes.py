@@ -98,6 +98,20 @@ def test_jumps_are_exact_however_poor_the_mixture(rng, unit, clamp, betas):
     assert_distributed(outputs(Data.of_units(rows), [stage], 5), states[is_allowed], chances)
 
 
+def test_each_row_is_drawn_from_the_mixture_given_its_own_cells():
+    side = (("bernoulli", 3),)
+    layer, states = Layer(side, (("bernoulli", 1),)), oracles.states(side)
+    are_alike = np.stack([(states == bit).all(axis=1) for bit in (0, 1)], axis=1)
+    layer.mixture = mixture_of(side, states.astype("f4"), 9.0 * are_alike)
+    rows = np.full((9000, 3), np.nan)
+    rows[:, 2] = np.tile([0, 0, 1], 3000)  # some rows repeat the last, and some do not
+    drawn = outputs(Data.of_units(rows), [gibbs(layer, Gibbs(0, clamp=True, jumps=True))], 3)
+    for bit in (0, 1):
+        allowed = states[states[:, 2] == bit]
+        chances = softmax(Twin(layer.mixture).log_weight(allowed))
+        assert_distributed(drawn[rows[:, 2] == bit], allowed, chances)
+
+
 @pytest.mark.parametrize("mixture", [True, False])
 @pytest.mark.parametrize("share", [0.02, 0.9])
 def test_samples_and_annealing_follow_the_model_not_its_data(share, mixture):
