@@ -4,9 +4,6 @@
 
 enum { MOST_MISSED_TURNS = 2 };
 
-#define EACH_WORKER(worker, trainer, team) \
-    for (size_t worker = (team).rank; worker < (trainer)->parallel.workers; worker += (team).size)
-
 /* All threads work on each batch: the serial algorithm, and with one thread the serial driver. */
 static void run_sync(void *argument, dbn_team team) {
     dbn_trainer *trainer = argument;

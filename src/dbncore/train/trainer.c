@@ -77,21 +77,31 @@ dbn_status dbn_trainer_new(dbn_arena *arena, dbn_job job, dbn_parallel parallel,
     }
 }
 
+/* Each thread fills its own workers' copies, which puts them in its cache and its memory node. */
+static void refresh_and_run(void *argument, dbn_team team) {
+    dbn_trainer *trainer = argument;
+    for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
+         shared++) {
+        dbn_range all = dbn_upto(dbn_layer_size(&shared->layer));
+        EACH_WORKER(worker, trainer, team) {
+            dbn_copy(shared->local[worker], shared->layer.weights.data, all);
+            dbn_copy(shared->snapshot[worker], shared->local[worker], all);
+        }
+    }
+    dbn_barrier(team); /* before anyone writes */
+    trainer->parallel.driver->run(trainer, team);
+}
+
 void dbn_trainer_run(dbn_trainer *trainer, dbn_epoch epoch, dbn_range batches, bool refresh) {
     trainer->epoch = epoch;
     trainer->batches = batches;
     if (refresh) trainer->refreshed = batches.begin;
     trainer->turn->value = trainer->finished->value = 0;
     for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
-         shared++) {
-        dbn_range all = dbn_upto(dbn_layer_size(&shared->layer));
+         shared++)
         for (size_t slice = 0; slice < shared->n_slices; slice++) shared->tokens[slice].value = 0;
-        for (size_t worker = 0; refresh && worker < trainer->parallel.workers; worker++) {
-            dbn_copy(shared->local[worker], shared->layer.weights.data, all);
-            dbn_copy(shared->snapshot[worker], shared->layer.weights.data, all);
-        }
-    }
-    dbn_team_run(trainer->parallel.workers, trainer->parallel.driver->run, trainer);
+    dbn_team_run(trainer->parallel.workers,
+                 refresh ? refresh_and_run : trainer->parallel.driver->run, trainer);
 }
 
 void dbn_trainer_settle(dbn_trainer *trainer) { dbn_pipeline_settle(trainer->pipelines[0]); }

@@ -66,5 +66,8 @@ void dbn_trainer_run(dbn_trainer *trainer, dbn_epoch epoch, dbn_range batches, b
 /* Sums of valid updates need not be valid: restores the limits on the shared parameters. */
 void dbn_trainer_settle(dbn_trainer *trainer);
 
+#define EACH_WORKER(worker, trainer, team) \
+    for (size_t worker = (team).rank; worker < (trainer)->parallel.workers; worker += (team).size)
+
 /* For drivers. Batch b belongs to worker b % workers if the driver is replicated. */
 void dbn_train_batch(dbn_trainer *trainer, dbn_team team, size_t batch);
