@@ -109,7 +109,7 @@ def gpu() -> None:
     import cupy
 
     def rate(rows: int, size: int) -> float:
-        left, right = cupy.ones((rows, size), "f4"), cupy.ones((size, size), "f4")
+        left, right = (cupy.random.rand(n, size, dtype="f4") for n in (rows, size))
         out, device = left @ right, cupy.cuda.Device()
         device.synchronize()
         took = seconds(
