@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "simd/vec.h"
-
 /* Far beyond any useful input, and small enough that products with it stay finite. */
 #define LARGEST_UNIT 1e9f
 #define CAP 3.5

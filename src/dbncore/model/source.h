@@ -2,7 +2,7 @@
 #pragma once
 #include <stdint.h>
 
-#include "base/matrix.h"
+#include "simd/vec.h"
 
 #define DBN_CELL_TYPES(ROW) \
     ROW(uint8_t) \
@@ -58,13 +58,14 @@ typedef struct {
 dbn_lines dbn_lines_of(const dbn_source *source, size_t row);
 
 /* Returns those that are left. */
-static inline dbn_lines dbn_fetch_lines(dbn_lines lines, size_t most) {
+DBN_INLINE dbn_lines dbn_fetch_lines(dbn_lines lines, size_t most) {
     for (; lines.count && most--; lines.count--, lines.next += DBN_LINE)
-        __builtin_prefetch(lines.next, 0, 2);
+        __builtin_prefetch(lines.next);
     return lines;
 }
 
-static inline void dbn_prefetch_row(const dbn_source *source, size_t row) {
+/* Always inline, or GCC finds that it has no effect and drops the call. */
+DBN_INLINE void dbn_prefetch_row(const dbn_source *source, size_t row) {
     dbn_fetch_lines(dbn_lines_of(source, row), SIZE_MAX);
 }
 
