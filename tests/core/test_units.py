@@ -66,6 +66,14 @@ def test_mean_normaliser_and_slope_match_integration(unit, a, count):
     assert np.all(np.isfinite(sample) & (low <= sample) & (sample <= high))
 
 
+@pytest.mark.parametrize(("unit", "low"), [("bernoulli", 0), ("spin", -1)])
+@pytest.mark.parametrize("count", [255, 256, 257, 1000])
+@pytest.mark.parametrize(("centre", "spread"), [(0, 0), (0, 3), (-9, 1), (-25, 3), (0, 100)])
+def test_normaliser_of_many_units_is_the_sum_of_theirs(unit, low, count, centre, spread, rng):
+    a = rng.normal(centre, spread, count).astype(np.float32).astype(float)
+    assert apply(unit, a)[2] == pytest.approx(np.logaddexp(low * a, a).sum(), rel=5e-7, abs=0)
+
+
 @pytest.mark.parametrize("unit", ["gaussian", "exponential", "truncated_exponential"])
 @given(a=inputs)
 def test_continuous_sampler_matches_the_integrated_density(unit, a):

@@ -353,10 +353,10 @@ def apply_unit(name, const float[::1] inputs, const float[::1] log_precision, ui
     cdef const c.dbn_unit *unit = find_unit(name)
     cdef float[:, ::1] out = np.ones((3, len(inputs)), np.float32)
     cdef c.dbn_span span = c.dbn_span(c.dbn_range(0, len(inputs)), &inputs[0], &log_precision[0])
-    unit.activate(span, key, &out[0, 0], &out[1, 0])
-    unit.backward(span, &out[0, 0], &out[2, 0])
+    unit.activate(&span, key, &out[0, 0], &out[1, 0])
+    unit.backward(&span, &out[0, 0], &out[2, 0])
     mean, sample, slope = np.asarray(out)
-    return mean, sample, unit.log_normaliser(span), slope
+    return mean, sample, unit.log_normaliser(&span), slope
 
 
 cdef c.dbn_matrix as_matrix(array) except *:

@@ -63,9 +63,9 @@ cdef extern from "units/unit.h" nogil:
         bint discrete, one_hot, has_precision, lacks_energy
         double gain, resting_input, head_start
         double (*input_for_mean)(double) noexcept nogil
-        void (*activate)(dbn_span, uint64_t, float *, float *) noexcept nogil
-        double (*log_normaliser)(dbn_span) noexcept nogil
-        void (*backward)(dbn_span, const float *, float *) noexcept nogil
+        void (*activate)(const dbn_span *, uint64_t, float *, float *) noexcept nogil
+        double (*log_normaliser)(const dbn_span *) noexcept nogil
+        void (*backward)(const dbn_span *, const float *, float *) noexcept nogil
     const dbn_unit **dbn_units
 
 cdef extern from "model/connection.h" nogil:

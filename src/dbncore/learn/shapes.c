@@ -30,7 +30,7 @@ void dbn_shape_values(dbn_context *context, const dbn_side *side, dbn_matrix inp
         dbn_copy(dbn_row(values, r), dbn_row(means, r), dbn_upto(side->size));
         DBN_EACH_SEGMENT(segment, side) {
             dbn_span span = {segment->range, dbn_row(inputs, r), side->log_precision};
-            if (dbn_is_kinked(segment->type)) segment->type->mean_sizes(span, dbn_row(values, r));
+            if (dbn_is_kinked(segment->type)) segment->type->mean_sizes(&span, dbn_row(values, r));
         }
     }
 }

@@ -15,7 +15,7 @@ void dbn_activate(const dbn_side *side, dbn_range cols, const float *input, dbn_
     dbn_span span;
     DBN_EACH_SEGMENT(segment, side)
         if (find_span(side, segment, cols, input, &span))
-            segment->type->activate(span, key, mean, sample);
+            segment->type->activate(&span, key, mean, sample);
 }
 
 void dbn_backward(const dbn_side *side, dbn_range cols, const float *input, const float *mean,
@@ -23,7 +23,7 @@ void dbn_backward(const dbn_side *side, dbn_range cols, const float *input, cons
     dbn_span span;
     DBN_EACH_SEGMENT(segment, side)
         if (find_span(side, segment, cols, input, &span))
-            segment->type->backward(span, mean, delta);
+            segment->type->backward(&span, mean, delta);
 }
 
 double dbn_log_normaliser(const dbn_side *side, dbn_range cols, const float *input) {
@@ -31,7 +31,7 @@ double dbn_log_normaliser(const dbn_side *side, dbn_range cols, const float *inp
     double sum = 0;
     DBN_EACH_SEGMENT(segment, side)
         if (find_span(side, segment, cols, input, &span))
-            sum += segment->type->log_normaliser(span);
+            sum += segment->type->log_normaliser(&span);
     return sum;
 }
 

@@ -57,10 +57,6 @@ DBN_INLINE vec vec_log1p(vec x) {
 
 DBN_INLINE vec vec_sigmoid(vec x) { return 1 / (1 + vec_exp(vec_min(splat(88), -x))); }
 
-DBN_INLINE vec vec_softplus(vec x) {
-    return vec_max(splat(0), x) + vec_log1p(vec_exp(-vec_abs(x)));
-}
-
 /* Sums over a range of columns, in float64. */
 static inline double dbn_dot(const float *a, const float *b, dbn_range range) {
     vec_total total = {0};

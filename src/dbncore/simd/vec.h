@@ -111,18 +111,24 @@ DBN_INLINE void store_upto(float *to, vec x, size_t count) {
     else store_few(to, x, count);
 }
 
+enum { DOUBLE_LANES = (LANES + 1) / 2 };
+typedef double dvec __attribute__((vector_size(8 * DOUBLE_LANES)));
+
 /* A running float64 sum of vectors. Four terms are first added in float32: that costs little
  * accuracy and saves most of the conversions. */
 typedef struct {
     vec recent;
     size_t pending;
-    double lanes[LANES];
+    dvec lanes;
 } vec_total;
 
 DBN_INLINE void total_flush(vec_total *total) {
-    float recent[LANES];
-    store(recent, total->recent);
-    for (int lane = 0; lane < LANES; lane++) total->lanes[lane] += recent[lane];
+    typedef double wide __attribute__((vector_size(8 * LANES)));
+    union {
+        wide whole;
+        dvec parts[LANES / DOUBLE_LANES];
+    } recent = {__builtin_convertvector(total->recent, wide)};
+    DBN_UNROLLED_FOR(int i = 0; i < LANES / DOUBLE_LANES; i++) total->lanes += recent.parts[i];
     total->recent = splat(0);
 }
 
@@ -132,10 +138,12 @@ DBN_INLINE void total_add(vec_total *total, vec x) {
 }
 
 DBN_INLINE double total_of(vec_total *total) {
+    double lanes[DOUBLE_LANES];
     total_flush(total);
-    DBN_UNROLLED_FOR(int half = LANES / 2; half; half /= 2)
-        for (int lane = 0; lane < half; lane++) total->lanes[lane] += total->lanes[lane + half];
-    return total->lanes[0];
+    memcpy(lanes, &total->lanes, sizeof lanes);
+    DBN_UNROLLED_FOR(int half = DOUBLE_LANES / 2; half; half /= 2)
+        DBN_UNROLLED_FOR(int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
+    return lanes[0];
 }
 
 DBN_INLINE double vec_sum(vec x) { return total_of(&(vec_total){.recent = x}); }

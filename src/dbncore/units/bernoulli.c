@@ -7,7 +7,10 @@ DBN_INLINE vec sample_of(units u, vec mean) {
     return choose(vec_uniform(u.key, u.first) < mean, splat(1), splat(0));
 }
 
-DBN_INLINE vec log_normaliser_of(units u) { return vec_softplus(u.input); }
+DBN_INLINE normaliser log_normaliser_of(units u) {
+    return (normaliser){vec_max(splat(0), u.input), vec_exp(-vec_abs(u.input))};
+}
+
 DBN_INLINE vec slope_of(units u, vec mean) { return mean * (1 - mean); }
 
 static double input_for_mean(double mean) { return log(mean / (1 - mean)); }

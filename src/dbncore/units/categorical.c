@@ -4,7 +4,7 @@
 
 #include "units/unit.h"
 
-static float largest_input(dbn_span span) {
+DBN_INLINE float largest_input(dbn_span span) {
     vec largest = splat(-INFINITY);
     for (size_t i = span.range.begin; i < span.range.end; i += LANES) {
         size_t count = span.range.end - i;
@@ -39,7 +39,8 @@ static int32_t state_at(const float *weights, size_t size, float point) {
     return (int32_t)vec_largest(chosen);
 }
 
-static void activate(dbn_span span, dbn_key key, float *mean, float *sample) {
+static void activate(const dbn_span *given, dbn_key key, float *mean, float *sample) {
+    const dbn_span span = *given;
     size_t begin = span.range.begin, size = span.range.end - begin;
     float *weights = mean ? mean : sample;
     if (!weights) return;
@@ -55,12 +56,14 @@ static void activate(dbn_span span, dbn_key key, float *mean, float *sample) {
     }
 }
 
-static double log_normaliser(dbn_span span) {
+static double log_normaliser(const dbn_span *given) {
+    const dbn_span span = *given;
     float largest = largest_input(span);
     return largest + log((double)sum_weights(span, largest, NULL));
 }
 
-static void backward(dbn_span span, const float *mean, float *delta) {
+static void backward(const dbn_span *given, const float *mean, float *delta) {
+    const dbn_span span = *given;
     float expected = (float)dbn_dot(mean, delta, span.range);
     for (size_t i = span.range.begin; i < span.range.end; i++)
         delta[i] = mean[i] * (delta[i] - expected);

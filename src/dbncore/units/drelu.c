@@ -65,9 +65,10 @@ DBN_INLINE vec sample_of(units u, vec mean) {
     return choose(is_up, size, -size);
 }
 
-DBN_INLINE vec log_normaliser_of(units u) {
+DBN_INLINE normaliser log_normaliser_of(units u) {
     halves h = halves_of(u);
-    return vec_max(h.up.log_mass, h.down.log_mass) - vec_log(vec_max(h.chance_up, h.chance_down));
+    return (normaliser){.plain = vec_max(h.up.log_mass, h.down.log_mass) -
+                                 vec_log(vec_max(h.chance_up, h.chance_down))};
 }
 
 /* The variance: within the halves, and between them. */
@@ -79,7 +80,8 @@ DBN_INLINE vec slope_of(units u, vec mean) {
            h.chance_up * h.chance_down * apart * apart;
 }
 
-static void mean_sizes(dbn_span span, float *sizes) {
+static void mean_sizes(const dbn_span *given, float *sizes) {
+    const dbn_span span = *given;
     for (size_t i = span.range.begin; i < span.range.end; i += LANES) {
         size_t count = span.range.end - i;
         halves h = halves_of(units_at(span, 0, i, count));

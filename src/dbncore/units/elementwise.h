@@ -12,9 +12,14 @@ typedef struct {
     size_t first;
 } units;
 
+/* A log-normaliser, as plain + log(1 + odds). The odds are from 0 to 1, and many share one log. */
+typedef struct {
+    vec plain, odds;
+} normaliser;
+
 DBN_INLINE vec mean_of(units u);
 DBN_INLINE vec sample_of(units u, vec mean);
-DBN_INLINE vec log_normaliser_of(units u);
+DBN_INLINE normaliser log_normaliser_of(units u);
 DBN_INLINE vec slope_of(units u, vec mean);
 static double input_for_mean(double mean);
 
@@ -23,7 +28,8 @@ DBN_INLINE units units_at(dbn_span span, dbn_key key, size_t first, size_t count
                    vec_exp(load_upto(span.log_precision + first, count)), key, first};
 }
 
-enum { OVERLAPPED = 4 }; /* vectors whose long chains of arithmetic run side by side */
+enum { OVERLAPPED = 4 };  /* vectors whose long chains of arithmetic run side by side */
+enum { IN_ONE_LOG = 16 }; /* vectors; more would round the log too coarsely */
 
 DBN_INLINE void activate_vectors(dbn_span span, dbn_key key, size_t first, size_t vectors,
                                  size_t count, float *mean, float *sample) {
@@ -39,26 +45,35 @@ DBN_INLINE void activate_vectors(dbn_span span, dbn_key key, size_t first, size_
         if (sample) store_upto(sample + u[v].first, sample_of(u[v], expected[v]), count);
 }
 
-static void activate(dbn_span span, dbn_key key, float *mean, float *sample) {
+static void activate(const dbn_span *given, dbn_key key, float *mean, float *sample) {
+    const dbn_span span = *given;
     size_t i = span.range.begin, end = span.range.end;
     for (; i + OVERLAPPED * LANES <= end; i += OVERLAPPED * LANES)
         activate_vectors(span, key, i, OVERLAPPED, LANES, mean, sample);
     for (; i < end; i += LANES) activate_vectors(span, key, i, 1, end - i, mean, sample);
 }
 
-static double log_normaliser(dbn_span span) {
+static double log_normaliser(const dbn_span *given) {
+    const dbn_span span = *given;
     vec_total total = {0};
-    size_t i = span.range.begin, end = span.range.end;
-    for (; i + LANES <= end; i += LANES)
-        total_add(&total, log_normaliser_of(units_at(span, 0, i, LANES)));
-    if (i < end) {
-        vec last = log_normaliser_of(units_at(span, 0, i, end - i));
-        total_add(&total, choose(first_lanes(end - i), last, splat(0)));
+    for (size_t i = span.range.begin; i < span.range.end;) {
+        vec odds = {0};
+        for (size_t end = dbn_min(i + IN_ONE_LOG * LANES, span.range.end); i < end; i += LANES) {
+            normaliser term = log_normaliser_of(units_at(span, 0, i, end - i));
+            if (end - i < LANES) {
+                term.plain = choose(first_lanes(end - i), term.plain, splat(0));
+                term.odds = choose(first_lanes(end - i), term.odds, splat(0));
+            }
+            total_add(&total, term.plain);
+            odds = vec_fma(odds, 1 + term.odds, term.odds);
+        }
+        total_add(&total, vec_log1p(odds));
     }
     return total_of(&total);
 }
 
-static void backward(dbn_span span, const float *mean, float *delta) {
+static void backward(const dbn_span *given, const float *mean, float *delta) {
+    const dbn_span span = *given;
     for (size_t i = span.range.begin; i < span.range.end; i += LANES) {
         size_t count = span.range.end - i;
         vec slope = slope_of(units_at(span, 0, i, count), load_upto(mean + i, count));

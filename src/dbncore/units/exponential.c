@@ -11,7 +11,9 @@ DBN_INLINE vec sample_of(units u, vec mean) {
     return 0 - vec_log(1 - vec_uniform(u.key, u.first)) * mean;
 }
 
-DBN_INLINE vec log_normaliser_of(units u) { return -vec_log(rate_of(u)); }
+DBN_INLINE normaliser log_normaliser_of(units u) {
+    return (normaliser){.plain = -vec_log(rate_of(u))};
+}
 
 DBN_INLINE vec slope_of(units u, vec mean) {
     return choose(u.input <= INPUT_LIMIT, mean * mean, splat(0));

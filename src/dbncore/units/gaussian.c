@@ -7,8 +7,9 @@ DBN_INLINE vec sample_of(units u, vec mean) {
     return mean + vec_normal(u.key, u.first) / vec_sqrt(u.precision);
 }
 
-DBN_INLINE vec log_normaliser_of(units u) {
-    return 0.5f * u.input * mean_of(u) + 0.5f * vec_log(6.28318531f / u.precision);
+DBN_INLINE normaliser log_normaliser_of(units u) {
+    return (normaliser){.plain = 0.5f * u.input * mean_of(u) +
+                                 0.5f * vec_log(6.28318531f / u.precision)};
 }
 
 DBN_INLINE vec slope_of(units u, vec mean) { return 1 / u.precision; }

@@ -9,7 +9,9 @@ DBN_INLINE vec sample_of(units u, vec mean) {
     return vec_max(splat(0), u.input + noise);
 }
 
-DBN_INLINE vec log_normaliser_of(units u) { return 0.5f * mean_of(u) * mean_of(u); }
+DBN_INLINE normaliser log_normaliser_of(units u) {
+    return (normaliser){.plain = 0.5f * mean_of(u) * mean_of(u)};
+}
 DBN_INLINE vec slope_of(units u, vec mean) { return choose(u.input > 0, splat(1), splat(0)); }
 
 static double input_for_mean(double mean) { return mean; }

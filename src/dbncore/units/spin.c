@@ -10,8 +10,8 @@ DBN_INLINE vec sample_of(units u, vec mean) {
     return choose(2 * vec_uniform(u.key, u.first) - 1 < mean, splat(1), splat(-1));
 }
 
-DBN_INLINE vec log_normaliser_of(units u) {
-    return vec_abs(u.input) + vec_log1p(vec_exp(-2 * vec_abs(u.input)));
+DBN_INLINE normaliser log_normaliser_of(units u) {
+    return (normaliser){vec_abs(u.input), vec_exp(-2 * vec_abs(u.input))};
 }
 
 DBN_INLINE vec slope_of(units u, vec mean) { return 1 - mean * mean; }

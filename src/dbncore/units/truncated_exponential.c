@@ -19,11 +19,12 @@ DBN_INLINE vec sample_of(units u, vec mean) {
     return choose(u.input < 0, from_edge, 1 - from_edge);
 }
 
-DBN_INLINE vec log_normaliser_of(units u) {
+DBN_INLINE normaliser log_normaliser_of(units u) {
     vec a = u.input, square = a * a, t = vec_abs(a);
     vec series = square * (-1.0f / 9676800) + 1.0f / 181440;
     series = ((series * square - 1.0f / 2880) * square + 1.0f / 24) * square + 0.5f * a;
-    return choose(is_near_zero(u), series, vec_max(splat(0), a) - vec_log(t / (1 - vec_exp(-t))));
+    return (normaliser){.plain = choose(is_near_zero(u), series,
+                                        vec_max(splat(0), a) - vec_log(t / (1 - vec_exp(-t))))};
 }
 
 DBN_INLINE vec slope_of(units u, vec mean) {

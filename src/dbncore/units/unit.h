@@ -4,7 +4,8 @@
 #pragma once
 #include "simd/random.h"
 
-/* Neighbouring units of one row. Pointers are to the row's first unit, not the span's. */
+/* Neighbouring units of one row. Pointers are to the row's first unit, not the span's. It is passed
+ * by address: a copy, read whole just after it is written in parts, waits for the row before. */
 typedef struct {
     dbn_range range;
     const float *input, *log_precision;
@@ -26,13 +27,13 @@ typedef struct {
     double (*input_for_mean)(double mean); /* roughly */
 
     /* Either output may be NULL, or the input itself. */
-    void (*activate)(dbn_span span, dbn_key key, float *mean, float *sample);
+    void (*activate)(const dbn_span *span, dbn_key key, float *mean, float *sample);
     /* The sum of A(a) over the span. */
-    double (*log_normaliser)(dbn_span span);
+    double (*log_normaliser)(const dbn_span *span);
     /* Turns a gradient with respect to the mean into one with respect to the input. */
-    void (*backward)(dbn_span span, const float *mean, float *delta);
+    void (*backward)(const dbn_span *span, const float *mean, float *delta);
     /* Of a kinked type alone: the mean of |y|. */
-    void (*mean_sizes)(dbn_span span, float *sizes);
+    void (*mean_sizes)(const dbn_span *span, float *sizes);
 } dbn_unit;
 
 static inline bool dbn_is_kinked(const dbn_unit *type) { return type->mean_sizes; }
