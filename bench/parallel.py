@@ -2,10 +2,12 @@
 
 import ctypes
 import functools
+import math
 import multiprocessing
 import warnings
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import joblib
 import numpy as np
@@ -20,6 +22,7 @@ from common import (
     remembered,
     report,
     run_parts,
+    seconds,
     words,
 )
 from scipy import ndimage
@@ -28,6 +31,7 @@ from throughput import inputs, ours
 import dbn
 import dbncore
 from dbn._engine.threads import Parallel
+from dbn._training.team import Team
 
 X, y, X_test, y_test = dbn.datasets.load_letter()
 TEST = (X, y, X_test, y_test, 0.03)
@@ -89,30 +93,43 @@ def _pass_seconds(mode: str, workers: int, settings: Row) -> float:
     return float(np.median([record["seconds"] for record in model.fit(X, y).history_]))
 
 
+def _serial_seconds() -> float:
+    """Time the part of a pass that no workers share: the shuffle, the checks and the record."""
+    shared, train = [], Team._train_batches
+    model = _network("sync", 1, {"batch_size": 16, "learning_rate": 0.1}).set_params(n_epochs=8)
+
+    def timed(*arguments: Any) -> None:
+        shared.append(seconds(lambda: train(*arguments)))
+
+    with mock.patch.object(Team, "_train_batches", timed):
+        whole = [record["seconds"] for record in model.fit(X, y).history_]
+    return float(np.median(np.subtract(whole, shared)))
+
+
 @remembered
-def _costs() -> tuple[dict[int, float], float]:
-    """Return the seconds of one batch of each size, and of one hand-over between two cores."""
+def _costs() -> tuple[dict[int, float], float, float]:
+    """Return the seconds of a batch of each size, of a hand-over, and of a pass's serial part."""
     sizes = CHOICES["batch_size"]
     trials = {b: functools.partial(_pass_seconds, "sync", 1, {"batch_size": b}) for b in sizes}
     for period in (1, 500):
         trials[period] = functools.partial(
             _pass_seconds, "token", 2, {"batch_size": 16, "period": period}
         )
-    times = interleave(trials)
-    hand_over = float(np.median(times[1] - times[500])) / 499
-    return {b: float(np.median(times[b])) * b / len(X) for b in sizes}, hand_over
+    times = interleave(trials | {"serial": _serial_seconds})
+    hand_over, serial = np.median(times[1] - times[500]) / 499, np.median(times["serial"])
+    return {b: (np.median(times[b]) - serial) * b / len(X) for b in sizes}, hand_over, serial
 
 
 def _projected(workers: int, settings: Row, tokens: int = SLICES) -> float:
     """Project a pass's seconds: a round lasts a worker's turn, or as long as a token is busy."""
-    (batch_seconds, hand_over), batch = _costs(), settings["batch_size"]
-    period = settings.get("period", 1)
-    turn = period * batch_seconds[batch] + hand_over * (workers > 1)
-    return (
-        len(X)
-        / (workers * period * batch)
-        * max(turn, (workers > 1) * workers * hand_over / tokens)
-    )
+    (batch_seconds, hand_over, serial), batch = _costs(), settings["batch_size"]
+    batches = math.ceil(len(X) / (workers * batch))
+    if workers == 1:
+        return serial + batches * batch_seconds[batch]
+    rounds = math.ceil(batches / settings["period"])
+    turns = batches * batch_seconds[batch] + rounds * hand_over
+    last_token = (workers - 1) * hand_over / tokens  # has yet to go round when the first is done
+    return serial + max(turns, rounds * workers * hand_over / tokens) + last_token
 
 
 @remembered
@@ -185,10 +202,11 @@ def projection() -> None:
         for title, tokens in (("projected speed-up", SLICES), ("with a single token", 1)):
             rows[-1][title] = f"{serial / (needed * _projected(workers, tuned[key], tokens)):.1f}"
     report("projection", rows, list(passes.items()))
-    batch_seconds, hand_over = _costs()
+    batch_seconds, hand_over, serial_part = _costs()
     cost = {
         "hand-over, µs": f"{hand_over * 1e6:.1f}",
         "batch of 16, µs": f"{batch_seconds[16] * 1e6:.1f}",
+        "serial part of a pass, µs": f"{serial_part * 1e6:.0f}",
     }
     for title, tokens in (("one token", 1), (f"{SLICES} tokens", SLICES)):
         cost[f"workers that saturate {title}, period 1"] = (
