@@ -26,6 +26,7 @@ from common import (
     words,
 )
 from scipy import ndimage
+from sklearn.base import clone
 from throughput import inputs, ours
 
 import dbn
@@ -310,5 +311,39 @@ def efficiency() -> None:
     report("efficiency", rows)
 
 
+def _seconds_with(least_gain: float, model: Any, *data: np.ndarray) -> float:
+    usual = dbncore.core.reclaim_above(least_gain)
+    history = model.fit(*data).history_
+    dbncore.core.reclaim_above(usual)
+    return sum(record["seconds"] for record in history)
+
+
+def reclaiming() -> None:
+    """Time the sync mode as it is, and when it never takes cache lines back before a write."""
+    (data, labels), rows = inputs(), []
+    usual = dbncore.core.reclaim_above(0)
+    dbncore.core.reclaim_above(usual)
+    brief = {"n_epochs": 1, "early_stopping": False}
+    models = {
+        "`RBM`": dbn.RBM(**brief),
+        "`DBNClassifier`": dbn.DBNClassifier(pretrain_epochs=1, **brief),
+        "supervised, batch 32": ours("supervised", 32),
+    }
+    for name, model in models.items():
+        job = (data["MNIST"], labels)
+        trials = {
+            "alone": functools.partial(
+                _seconds_with, usual, clone(model).set_params(n_jobs=1), *job
+            ),
+            "never": functools.partial(_seconds_with, np.inf, model, *job),
+            "usual": functools.partial(_seconds_with, usual, model, *job),
+        }
+        times = interleave(trials, 40)
+        rows.append({"task": name})
+        for title, key in (("speed-up over one thread", "usual"), ("without reclaiming", "never")):
+            rows[-1][title] = median(times["alone"] / times[key], 2)
+    report("reclaiming", rows)
+
+
 if __name__ == "__main__":
-    run_parts(accuracy, density, efficiency, letter, projection)
+    run_parts(accuracy, density, efficiency, letter, projection, reclaiming)

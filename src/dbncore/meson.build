@@ -1,5 +1,5 @@
 core_sources = files(
-  'base/arena.c', 'base/blas.c', 'base/team.c',
+  'base/arena.c', 'base/blas.c', 'base/reclaim.c', 'base/team.c',
   'simd/byte_product.c', 'simd/operand.c', 'simd/pair_product.c', 'simd/product.c',
   'simd/quantise.c', 'simd/strip.c',
   'units/bernoulli.c', 'units/categorical.c', 'units/drelu.c', 'units/exponential.c',

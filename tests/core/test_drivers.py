@@ -4,6 +4,7 @@ from harness import OPTIMIZERS, blobs, parameters, random_layer, small, train, v
 from oracles import UNITS
 
 import dbn
+import dbncore
 from dbn._engine import threads
 from dbn._engine.job import Data
 from dbn._engine.settings import Backprop
@@ -79,6 +80,22 @@ def test_reproducible_modes_do_not_depend_on_where_slices_fall(
     monkeypatch.setattr(team, "SLICE_SECONDS", 0)
     monkeypatch.setattr(team, "FIRST_SLICE_WORK", 0)
     np.testing.assert_array_equal(fit(), whole)
+
+
+@pytest.mark.parametrize("kind", [dbn.DBNClassifier, dbn.DeepAutoencoder, dbn.DBN])
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_reclaiming_cache_lines_changes_no_result(digits, kind, precision, optimizer):
+    def fit(least_gain):
+        model = small(kind, hidden_layer_sizes=(40, 20), batch_size=100, n_jobs=3)
+        model.set_params(precision=precision, optimizer=optimizer)
+        usual = dbncore.core.reclaim_above(least_gain)
+        try:
+            return parameters(model.fit(digits[0][:400], digits[1][:400]))
+        finally:
+            dbncore.core.reclaim_above(usual)
+
+    np.testing.assert_array_equal(fit(0), fit(np.inf))
 
 
 @pytest.mark.parametrize("kind", [dbn.DBNClassifier, dbn.DeepAutoencoder])

@@ -58,6 +58,10 @@ def use_fused_dots(bint use):
     c.dbn_use_fused_dots(use)
 
 
+def reclaim_above(double gain):
+    return c.dbn_reclaim_above(gain)
+
+
 def zeros(size_t count):
     """Return float32 zeros that start on a cache line."""
     room = np.zeros(count + 15, np.float32)

@@ -37,6 +37,9 @@ cdef extern from "base/team.h" nogil:
     size_t dbn_max_threads()
     size_t dbn_thread_limit()
 
+cdef extern from "base/reclaim.h" nogil:
+    double dbn_reclaim_above(double)
+
 cdef extern from "base/blas.h" nogil:
     void dbn_blas_use(void *, size_t)
 

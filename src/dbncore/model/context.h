@@ -3,7 +3,7 @@
  * Every thread of a team runs the same code on shared matrices. Each operation does this thread's
  * part and ends with a barrier, so code that composes operations reads as if it were serial. */
 #pragma once
-#include "base/team.h"
+#include "base/reclaim.h"
 #include "model/lists.h"
 #include "model/side.h"
 #include "simd/product.h"
@@ -17,6 +17,7 @@ typedef struct {
     float *tile;         /* room for a tile of a gradient, or for one whole row */
     const float *ones;   /* one a row */
     double *scores;      /* one a row; the team's add up to the row's loss or measure */
+    bool reclaims;       /* the lines that others have read, before it writes them again */
 } dbn_scratch;
 
 /* This thread's rows of the next batch. */
@@ -68,6 +69,12 @@ static inline bool dbn_should_stop(const dbn_context *context) {
     if (!context->stop) return false;
     if (context->interrupted && !*context->stop && context->interrupted()) *context->stop = true;
     return *context->stop;
+}
+
+/* For a matrix that this thread will write, where threads keep their rows and so share all else. */
+static inline void dbn_reclaim_shared(const dbn_context *context, dbn_matrix m) {
+    if (context->keeps_rows && dbn_own(context)->reclaims)
+        dbn_reclaim(m.data, m.rows, m.cols, m.stride);
 }
 
 typedef struct {

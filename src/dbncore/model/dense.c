@@ -104,6 +104,7 @@ static void update(dbn_context *context, const dbn_layer *layer, const dbn_gradi
                    const dbn_rule *rule) {
     dbn_region own = dbn_own_weights(context, layer);
     dbn_product product = gradient_product(context, gradient, own);
+    dbn_reclaim_shared(context, dbn_block(layer->weights, own.rows, own.cols));
     for (size_t col = own.cols.begin; col < own.cols.end; col += DBN_TILE_COLS) {
         dbn_range cols = dbn_range_from(col, DBN_TILE_COLS, own.cols.end);
         size_t width = cols.end - col;
@@ -129,6 +130,7 @@ static void descend(dbn_context *context, const dbn_layer *layer, const dbn_grad
     dbn_region own = dbn_own_weights(context, layer);
     dbn_product product = gradient_product(context, gradient, own);
     product.out = dbn_block(layer->weights, own.rows, own.cols);
+    dbn_reclaim_shared(context, product.out);
     product.blend = true;
     product.keep = keep;
     product.scale = scale;

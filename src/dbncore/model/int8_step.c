@@ -87,6 +87,9 @@ static void step(dbn_context *context, const dbn_layer *layer, const dbn_gradien
     size_t depth = dbn_ceil_div(gradient->inputs.rows, 4),
            strips = dbn_ceil_div(own.rows.end - own.rows.begin, 4);
     size_t width = dbn_min(DBN_TILE_COLS, dbn_max(256, CACHED_QUADS / depth / 64 * 64));
+    dbn_quads own_copy = copy_at(layer, own.rows.begin, 0);
+    if (dbn_own(context)->reclaims)
+        dbn_reclaim(own_copy.data, strips, own.cols.end, own_copy.stride);
     /* Each step starts with the weights that the last one left in cache. */
     bool backwards = me->goes_backwards = !me->goes_backwards;
     for (size_t n = 0, panels = dbn_ceil_div(own.cols.end, width); n < panels; n++) {

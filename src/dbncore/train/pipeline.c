@@ -25,6 +25,7 @@ struct dbn_pipeline {
     float *row_weights, *target_weights;
     dbn_scratch *scratch;
     double **cells;
+    dbn_probe *probes;
     bool keeps_rows;
 };
 
@@ -83,6 +84,7 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
                            .target_weights = DBN_NEW(arena, float, rows),
                            .scratch = DBN_NEW(arena, dbn_scratch, threads),
                            .cells = DBN_NEW(arena, double *, threads),
+                           .probes = dbn_probes_new(arena, job->optimizer ? threads : 1),
                            .keeps_rows = should_keep_rows(job, threads)};
     if (job->data.target_size) self->targets = dbn_matrix_new(arena, rows, job->data.target_size);
     for (size_t i = 0, learners = 0; i < job->n_stages; i++) {
@@ -158,6 +160,14 @@ static void renew(dbn_context *context, const dbn_layer *layer) {
     dbn_barrier(context->team);
 }
 
+/* The whole team has read the factors, and the next batch overwrites them. */
+static void reclaim_factors(const dbn_context *context, const dbn_gradient *gradient) {
+    const dbn_matrix factors[] = {gradient->inputs, gradient->deltas};
+    for (const dbn_matrix *m = factors; m < factors + 2; m++)
+        dbn_reclaim_shared(context,
+                           dbn_block(*m, dbn_own_rows(context, m->rows), dbn_upto(m->cols)));
+}
+
 static void learn(const dbn_pipeline *self, const link *link, dbn_context *context, dbn_task task) {
     const dbn_gradient *gradients = link->gradients[context->team.rank];
     self->job->optimizer->step(link->optimizer, context,
@@ -174,6 +184,7 @@ static void learn(const dbn_pipeline *self, const link *link, dbn_context *conte
         if (is_limited || self->job->optimizer->moves_weights_itself ||
             dbn_has_input_limit(&layer->visible) || dbn_has_input_limit(&layer->hidden))
             renew(context, layer);
+        if (!layer->connection->reads_lists) reclaim_factors(context, &gradients[i]);
     }
 }
 
@@ -185,6 +196,7 @@ dbn_result dbn_pipeline_run(dbn_pipeline *self, dbn_context context, dbn_task ta
         context.upcoming = (dbn_upcoming){.source = &self->job->data.labelled,
                                           .rows = task.next_rows + next.begin,
                                           .count = next.end - next.begin};
+    if (task.renews) dbn_own(&context)->reclaims = dbn_reclaiming_pays(context.team, self->probes);
     gather(self, &context, task);
     /* Past that barrier, nobody is still reading the last batch's scores. */
     memset(dbn_own(&context)->scores, 0, task.size * sizeof(double));
