@@ -17,6 +17,5 @@ bool dbn_reclaiming_pays(dbn_team team, dbn_probe *probes);
 /* Only after that has said so. The cells may be of any four-byte type. */
 void dbn_reclaim(const void *cells, size_t rows, size_t cols, size_t stride);
 
-/* For tests and benchmarks: sets how much quicker the probe must find it. Returns the last value.
- */
+/* For tests and benchmarks: sets the gain that the probe must find, and returns the last. */
 double dbn_reclaim_above(double gain);
