@@ -311,18 +311,17 @@ def efficiency() -> None:
     report("efficiency", rows)
 
 
-def _seconds_with(least_gain: float, model: Any, *data: np.ndarray) -> float:
-    usual = dbncore.core.reclaim_above(least_gain)
+def _training_seconds(model: Any, *data: np.ndarray, reclaims: bool = True) -> float:
+    if not reclaims:
+        dbncore.core.reclaim_above(np.inf)
     history = model.fit(*data).history_
-    dbncore.core.reclaim_above(usual)
+    dbncore.core.reclaim_above()
     return sum(record["seconds"] for record in history)
 
 
 def reclaiming() -> None:
     """Time the sync mode as it is, and when it never takes cache lines back before a write."""
     (data, labels), rows = inputs(), []
-    usual = dbncore.core.reclaim_above(0)
-    dbncore.core.reclaim_above(usual)
     brief = {"n_epochs": 1, "early_stopping": False}
     models = {
         "`RBM`": dbn.RBM(**brief),
@@ -332,11 +331,9 @@ def reclaiming() -> None:
     for name, model in models.items():
         job = (data["MNIST"], labels)
         trials = {
-            "alone": functools.partial(
-                _seconds_with, usual, clone(model).set_params(n_jobs=1), *job
-            ),
-            "never": functools.partial(_seconds_with, np.inf, model, *job),
-            "usual": functools.partial(_seconds_with, usual, model, *job),
+            "alone": functools.partial(_training_seconds, clone(model).set_params(n_jobs=1), *job),
+            "never": functools.partial(_training_seconds, model, *job, reclaims=False),
+            "usual": functools.partial(_training_seconds, model, *job),
         }
         times = interleave(trials, 40)
         rows.append({"task": name})

@@ -89,11 +89,11 @@ def test_reclaiming_cache_lines_changes_no_result(digits, kind, precision, optim
     def fit(least_gain):
         model = small(kind, hidden_layer_sizes=(40, 20), batch_size=100, n_jobs=3)
         model.set_params(precision=precision, optimizer=optimizer)
-        usual = dbncore.core.reclaim_above(least_gain)
+        dbncore.core.reclaim_above(least_gain)
         try:
             return parameters(model.fit(digits[0][:400], digits[1][:400]))
         finally:
-            dbncore.core.reclaim_above(usual)
+            dbncore.core.reclaim_above()
 
     np.testing.assert_array_equal(fit(0), fit(np.inf))
 

@@ -1,5 +1,5 @@
-/* Which SIMD paths this CPU and its operating system can run, and whether each has an instruction
- * for the dot product of four bytes. */
+/* Which SIMD paths this CPU and its operating system can run, whether each has an instruction for
+ * the dot product of four bytes, and whether cache lines can be flushed quickly. */
 #pragma once
 
 #if defined(__x86_64__)
@@ -19,6 +19,10 @@ static inline int dbn_has_avx2_vnni(void) {
 }
 static inline int dbn_has_avx512_vnni(void) {
     return dbn_has_avx512() && __builtin_cpu_supports("avx512vnni");
+}
+static inline int dbn_has_quick_flush(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_CLFLUSHOPT;
 }
 #else
 static inline int dbn_has_avx2(void) { return 0; }

@@ -1,16 +1,12 @@
 #include "base/reclaim.h"
 
-/* The probe finds under 1 for cores that share a cache, and 2 to 3 for AMD cores that do not. */
-static double least_gain = 1.25;
+#include "base/cpu.h"
 
-double dbn_reclaim_above(double gain) {
-    double before = least_gain;
-    least_gain = gain;
-    return before;
-}
+static double least_gain = DBN_USUAL_GAIN;
+
+void dbn_reclaim_above(double gain) { least_gain = gain; }
 
 #if defined(__x86_64__)
-#include <cpuid.h>
 #include <x86intrin.h>
 
 enum { PROBED_LINES = 128 };
@@ -20,9 +16,7 @@ struct dbn_probe {
 };
 
 dbn_probe *dbn_probes_new(dbn_arena *arena, size_t threads) {
-    unsigned a, b, c, d;
-    bool is_needed = threads > 1 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_CLFLUSHOPT;
-    return is_needed ? DBN_NEW(arena, dbn_probe, threads) : NULL;
+    return threads > 1 && dbn_has_quick_flush() ? DBN_NEW(arena, dbn_probe, threads) : NULL;
 }
 
 __attribute__((target("clflushopt"))) void dbn_reclaim(const void *cells, size_t rows, size_t cols,

@@ -17,5 +17,8 @@ bool dbn_reclaiming_pays(dbn_team team, dbn_probe *probes);
 /* Only after that has said so. The cells may be of any four-byte type. */
 void dbn_reclaim(const void *cells, size_t rows, size_t cols, size_t stride);
 
-/* For tests and benchmarks: sets the gain that the probe must find, and returns the last. */
-double dbn_reclaim_above(double gain);
+/* The probe finds under 1 for cores that share a cache, and 2 to 3 for AMD cores that do not. */
+#define DBN_USUAL_GAIN 1.25
+
+/* For tests and benchmarks: sets the gain that the probe must find. */
+void dbn_reclaim_above(double gain);

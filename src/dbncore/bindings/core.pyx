@@ -58,8 +58,8 @@ def use_fused_dots(bint use):
     c.dbn_use_fused_dots(use)
 
 
-def reclaim_above(double gain):
-    return c.dbn_reclaim_above(gain)
+def reclaim_above(double gain=c.DBN_USUAL_GAIN):
+    c.dbn_reclaim_above(gain)
 
 
 def zeros(size_t count):

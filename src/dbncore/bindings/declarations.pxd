@@ -38,7 +38,8 @@ cdef extern from "base/team.h" nogil:
     size_t dbn_thread_limit()
 
 cdef extern from "base/reclaim.h" nogil:
-    double dbn_reclaim_above(double)
+    const double DBN_USUAL_GAIN
+    void dbn_reclaim_above(double)
 
 cdef extern from "base/blas.h" nogil:
     void dbn_blas_use(void *, size_t)

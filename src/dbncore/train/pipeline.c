@@ -84,7 +84,7 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
                            .target_weights = DBN_NEW(arena, float, rows),
                            .scratch = DBN_NEW(arena, dbn_scratch, threads),
                            .cells = DBN_NEW(arena, double *, threads),
-                           .probes = dbn_probes_new(arena, job->optimizer ? threads : 1),
+                           .probes = dbn_probes_new(arena, threads),
                            .keeps_rows = should_keep_rows(job, threads)};
     if (job->data.target_size) self->targets = dbn_matrix_new(arena, rows, job->data.target_size);
     for (size_t i = 0, learners = 0; i < job->n_stages; i++) {
