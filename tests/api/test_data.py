@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import dbn
+import dbncore
 
 
 @pytest.mark.parametrize("brightest", [1, 16, 255])
@@ -178,6 +179,32 @@ def test_layout_does_not_change_the_model(digits, tmp_path, layout):
     expected, found = small(dbn.RBM).fit(X), small(dbn.RBM).fit(other)
     np.testing.assert_array_equal(parameters(found), parameters(expected))
     np.testing.assert_array_equal(found.transform(other), expected.transform(X))
+
+
+@pytest.mark.parametrize(
+    ("layout", "free", "is_copied"),
+    [
+        (pd.DataFrame, 2**30, True),
+        (np.asarray, 2**30, True),
+        (np.asarray, 2**22, False),
+        (np.ascontiguousarray, 2**30, False),
+        (lambda X: np.ascontiguousarray(X)[:, 1:], 2**30, False),
+    ],
+)
+def test_only_columns_are_copied_into_rows_and_only_if_there_is_room(
+    rng, monkeypatch, layout, free, is_copied
+):
+    X, y = layout(rng.random((100, 2000)).T), np.arange(2000) % 2
+    expected = small(dbn.DBNClassifier).fit(np.array(X, order="C"), y, X_unlabeled=np.array(X))
+    jobs, job = [], dbncore.core.Job
+    monkeypatch.setattr("dbn._data.rows.free_memory", lambda: (free, ""))
+    monkeypatch.setattr(dbncore.core, "Job", lambda *a, **k: jobs.append(a[0]) or job(*a, **k))
+    found = small(dbn.DBNClassifier).fit(X, y, X_unlabeled=X)
+    np.testing.assert_array_equal(parameters(found), parameters(expected))
+    data = next(data for data in jobs if data.unlabelled is not None)
+    for cells in data.table, data.unlabelled:
+        assert np.shares_memory(cells, X) != is_copied
+        assert cells.flags.c_contiguous or not is_copied
 
 
 def test_rows_past_two_to_the_31_are_reached(tmp_path, digits):

@@ -10,13 +10,12 @@ from scipy import sparse
 from dbn._data.encoding import Encoding
 from dbn._data.level_means import level_means
 from dbn._data.profile import Profile
-from dbn._data.rows import spread_over
+from dbn._data.rows import LEAST_BYTES_ON_DISK, spread_over
 from dbn._data.targets import Supervision
 from dbn._engine.job import Data
 from dbn._engine.ranks import Ranks
 
 STREAM_ROWS = 10_000
-LEAST_BYTES_ON_DISK = 2**30  # an array this large is probably a memmap, and worth reading in blocks
 
 
 class Fold(NamedTuple):

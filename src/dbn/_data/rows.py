@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from dbn._checks import free_memory
 from dbn._data.table import Table
 from dbn._types import ArrayLike
 
 MOST_CELLS_TO_SORT = 50_000
 LEAST_DISTINCT_ROWS = 8
 ROWS_IN_A_BLOCK, BLOCKS_IN_A_WINDOW = 256, 256
+LEAST_BYTES_ON_DISK = 2**30  # an array this large is probably a memmap, and worth reading in blocks
+CACHED_BYTES = 2**20
 
 
 def read_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray | None:
@@ -119,6 +122,20 @@ def ranks_within(classes: np.ndarray, values: np.ndarray) -> np.ndarray:
     ranks = np.empty(len(values), int)
     ranks[order] = np.arange(len(values)) - np.repeat(np.cumsum(counts) - counts, counts)
     return ranks
+
+
+def with_rows_together(table: Table) -> Table:
+    """Copy a table that lies column by column, as a data frame's does, if memory easily allows.
+
+    Each cell of a shuffled row would otherwise miss the cache, which can double the time of a fit.
+    """
+    values = table.values
+    if not isinstance(values, np.ndarray) or not CACHED_BYTES < values.nbytes < LEAST_BYTES_ON_DISK:
+        return table
+    row_step, column_step = map(abs, values.strides)
+    if row_step >= column_step or values.nbytes > free_memory()[0] / 4:
+        return table
+    return table._replace(values=np.ascontiguousarray(values))
 
 
 def shuffled(rows: np.ndarray, rng: np.random.Generator, on_disk: bool) -> np.ndarray:

@@ -54,7 +54,7 @@ class Predictor(Model):
         Parameters
         ----------
         X : array, memmap, sparse matrix or DataFrame
-            Rows in their own units; they are not copied or changed.
+            Rows in their own units; they are not changed, and only column-major ones are copied.
         y : array
             Their targets.
         sample_weight : array, optional

@@ -33,7 +33,7 @@ class Unsupervised(Model):
         Parameters
         ----------
         X : array, memmap, sparse matrix or DataFrame
-            Rows in their own units; they are not copied or changed.
+            Rows in their own units; they are not changed, and only column-major ones are copied.
         y : array, optional
             Ignored, except by ``DBN(conditional=True)``.
         sample_weight : array, optional

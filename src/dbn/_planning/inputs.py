@@ -8,7 +8,7 @@ import numpy as np
 from dbn._data import targets
 from dbn._data.dataset import Dataset, Fold
 from dbn._data.profile import Profile
-from dbn._data.rows import deal_out, hold_out, read_weights, training_rows
+from dbn._data.rows import deal_out, hold_out, read_weights, training_rows, with_rows_together
 from dbn._data.table import Layout, Table, merge_levels, read_table, without_unused_levels
 from dbn._engine.ranks import Ranks
 from dbn._engine.seeds import seeded
@@ -73,6 +73,7 @@ def read_dataset(
         table, *more = _read_new_tables(parts, ranks, options.predicts, prunes)
         if options.categories and table.levels:
             table = read_table(inputs.X, dict.fromkeys(range(table.n_columns), options.categories))
+    table, *more = map(with_rows_together, (table, *more))
     y = _read_y(inputs.y, table.n_rows, options, owner)
     weights = read_weights(inputs.sample_weight, table.n_rows)
     n_given = table.n_rows if weights is None else int(np.count_nonzero(weights))
