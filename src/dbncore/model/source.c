@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "simd/functions.h"
+
 /* Far beyond any useful input, and small enough that products with it stay finite. */
 #define LARGEST_UNIT 1e9f
 #define CAP 3.5
@@ -84,29 +86,40 @@ dbn_lines dbn_lines_of(const dbn_source *source, size_t row) {
                        dbn_ceil_div(source->cols * (size_t)source->col_step, DBN_LINE)};
 }
 
+/* Leaves NaN, and the values that are too large for it, as they are. */
+static void take_asinh(float *units, dbn_range run) {
+    for (size_t i = run.begin; i < run.end; i += LANES) {
+        vec z = load_upto(units + i, run.end - i);
+        store_upto(units + i, choose(vec_abs(z) < LARGEST_UNIT, vec_asinh(z), z), run.end - i);
+    }
+}
+
 /* Encodes the units from `first` on that are of one kind, and returns where they end. */
 static size_t encode_run(const dbn_encoding *encoding, size_t first, const double *cells,
                          float *restrict units) {
     const int64_t *column = encoding->column, *kinds = encoding->kind, kind = kinds[first];
     const double *offset = encoding->offset, *scale = encoding->scale;
     double gap = kind & DBN_FILLED ? 0 : NAN;
-    size_t i = first;
+    dbn_range run = {first, first + 1};
+    while (run.end < encoding->size && kinds[run.end] == kind) run.end++;
 #define EACH_UNIT(value) \
-    for (; i < encoding->size && kinds[i] == kind; i++) { \
+    for (size_t i = run.begin; i < run.end; i++) { \
         double z = (cells[column[i]] - offset[i]) * scale[i]; \
         units[i] = (float)(value); \
-    } \
-    break
-    switch (kind & ~DBN_FILLED) {
-    case DBN_INDICATOR: EACH_UNIT(z == z ? fabs(z) <= 0 : gap + scale[i]);
-    case DBN_ASINH: EACH_UNIT(z == z ? asinh(z) : gap);
-    case DBN_RAMP: EACH_UNIT(z == z ? ramp((float)z) : gap);
-    case DBN_WAVE: EACH_UNIT(z == z ? sinf((float)(TURN * (z - floor(z)))) : gap);
-    case DBN_CAPPED: EACH_UNIT(z == z ? (z > CAP ? CAP : z < -CAP ? -CAP : z) : gap);
-    case DBN_GAP: EACH_UNIT(z != z);
-    default: EACH_UNIT(z == z ? z : gap);
     }
-    return i;
+    switch (kind & ~DBN_FILLED) {
+    case DBN_INDICATOR: EACH_UNIT(z == z ? fabs(z) <= 0 : gap + scale[i]) break;
+    case DBN_ASINH:
+        EACH_UNIT(z == z ? z : gap)
+        take_asinh(units, run);
+        EACH_UNIT(fabsf(units[i]) >= LARGEST_UNIT ? asinh(z) : units[i]) break;
+    case DBN_RAMP: EACH_UNIT(z == z ? ramp((float)z) : gap) break;
+    case DBN_WAVE: EACH_UNIT(z == z ? sinf((float)(TURN * (z - floor(z)))) : gap) break;
+    case DBN_CAPPED: EACH_UNIT(z == z ? (z > CAP ? CAP : z < -CAP ? -CAP : z) : gap) break;
+    case DBN_GAP: EACH_UNIT(z != z) break;
+    default: EACH_UNIT(z == z ? z : gap)
+    }
+    return run.end;
 }
 
 void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *encoding,

@@ -55,6 +55,12 @@ DBN_INLINE vec vec_log1p(vec x) {
     return log_series(choose(exponent == 0, x, mantissa - 1), exponent);
 }
 
+/* For |x| < 1e18, whose square is finite. */
+DBN_INLINE vec vec_asinh(vec x) {
+    vec size = vec_log1p(vec_abs(x) + x * x / (1 + vec_sqrt(1 + x * x)));
+    return choose(x < 0, -size, size);
+}
+
 DBN_INLINE vec vec_sigmoid(vec x) { return 1 / (1 + vec_exp(vec_min(splat(88), -x))); }
 
 /* Sums over a range of columns, in float64. */
