@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 
-import joblib
 import numpy as np
 from common import interleave, load_density, mean, median, report, run_parts, seconds
 from scipy import sparse
@@ -66,29 +65,55 @@ def release() -> None:
     report("release", rows)
 
 
-def _figure(task: str, precision: str, seed: int) -> float:
-    settings = {"precision": precision, "random_state": seed, "n_jobs": 1}
-    if task.startswith("plants"):
-        X, _, X_test = load_density("plants")
-        return dbn.RBM(n_epochs=40, **settings).fit(X).score(X_test)
-    load = dbn.datasets.load_letter if task.startswith("Letter") else dbn.datasets.load_mnist
-    X, y, X_test, y_test = load()
-    if "error" in task:
-        return 100 * (1 - dbn.DBNClassifier(**settings).fit(X, y).score(X_test, y_test))
-    rng = np.random.default_rng(0)
+def _heavy_tailed() -> list[np.ndarray]:
+    rng = np.random.default_rng(1)
+    factors = rng.normal(size=(20_000, 30))
+    X = np.exp((factors @ rng.normal(size=(30, 384)) + rng.normal(size=(20_000, 384))) / 4)
+    y = (np.abs(factors @ rng.normal(size=(30, 8))) @ rng.normal(size=(8, 5))).argmax(axis=1)
+    return [X[:10_000], y[:10_000], X[10_000:], y[10_000:]]
+
+
+def _plants() -> list[np.ndarray | None]:
+    X, _, X_test = load_density("plants")
+    return [X, None, X_test, None]
+
+
+def _binarised_mnist() -> list[np.ndarray | None]:
+    (X, _, X_test, _), rng = dbn.datasets.load_mnist(), np.random.default_rng(0)
     X, X_test = (rng.random(part.shape, np.float32) * 255 < part for part in (X, X_test))
-    return dbn.RBM(200, n_epochs=10, **settings).fit(X).score(X_test)
+    return [X, None, X_test, None]
+
+
+TASKS = {
+    "MNIST, error %": (dbn.DBNClassifier(), dbn.datasets.load_mnist),
+    'MNIST, `hidden="relu"`, error %': (dbn.DBNClassifier(hidden="relu"), dbn.datasets.load_mnist),
+    "heavy tails, 400-200 rectifiers, error %": (dbn.DBNClassifier((400, 200)), _heavy_tailed),
+    "Letter, error %": (dbn.DBNClassifier(), dbn.datasets.load_letter),
+    "plants, nats": (dbn.RBM(n_epochs=40), _plants),
+    "binarised MNIST, nats": (dbn.RBM(200, n_epochs=10), _binarised_mnist),
+}
+
+
+def _in_each_precision(task: str, seed: int) -> list[tuple[float, float]]:
+    """Return the test figure and the seconds of each fit."""
+    model, load = TASKS[task]
+    (X, y, X_test, y_test), found = load(), []
+    for precision in PRECISIONS:
+        model.set_params(precision=precision, random_state=seed, n_jobs=1)
+        took = seconds(lambda: model.fit(X, y))
+        score = model.score(X_test, y_test)
+        found.append((score if y is None else 100 * (1 - score), took))
+    return found
 
 
 def quality() -> None:
     """Test figures over five seeds."""
     rows = []
-    for task in ("MNIST, error %", "Letter, error %", "plants, nats", "binarised MNIST, nats"):
-        rows.append({"task": task})
-        for precision in PRECISIONS:
-            runs = (joblib.delayed(_figure)(task, precision, seed) for seed in range(5))
-            rows[-1][precision] = mean(joblib.Parallel(-1)(runs))
-    report("precision", rows, timed=False)
+    for task in TASKS:
+        figures, times = np.transpose([_in_each_precision(task, seed) for seed in range(5)])
+        row = dict(zip(PRECISIONS, map(mean, figures), strict=True))
+        rows.append({"task": task} | row | {"speed-up": median(times[0] / times[1], 2)})
+    report("precision", rows)
 
 
 def _documents(n_columns: int) -> tuple[sparse.csr_matrix, np.ndarray]:

@@ -9,6 +9,8 @@ from scipy import sparse
 import dbn
 import dbncore
 
+WHERE_FASTER = "float32" if dbncore.PATH in ("scalar", "neon") else "int8"
+
 
 def test_one_row_gives_its_batchs_bits_and_errors_and_follows_edits():
     X, y = blobs()
@@ -42,13 +44,44 @@ def test_wide_sparse_rows_are_learned_and_predicted_as_dense_ones(rng):
     np.testing.assert_allclose(validation_losses(X[1200:]), expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("kind", "settings", "streams", "expected"),
+    [
+        (dbn.DBNClassifier, {}, False, WHERE_FASTER),
+        (dbn.DBNClassifier, {}, True, "float32"),
+        (dbn.DBNClassifier, {"n_members": 2}, False, "float32"),
+        (dbn.DBNClassifier, {"hidden": "bernoulli"}, False, "float32"),
+        (dbn.DBNRegressor, {}, False, "float32"),
+    ],
+)
+def test_of_unbounded_networks_only_one_classifier_of_rectifiers_takes_eight_bits(
+    rng, kind, settings, streams, expected
+):
+    X = rng.normal(size=(200, 200))
+    model = kind((300, 130), n_epochs=1, batch_size=16, **settings)
+    y = (X[:, 0] > 0).astype(int)
+    model = model.partial_fit(X, y, classes=[0, 1]) if streams else model.fit(X, y)
+    assert model.config_["precision"] == expected
+
+
+def test_rectifiers_learn_from_heavy_tails_as_well_in_eight_bits(rng):
+    factors = rng.normal(size=(4000, 6))
+    X = np.exp(factors @ rng.normal(size=(6, 80)) / 2 + rng.normal(size=(4000, 80)) / 2)
+    y = (factors[:, 0] * factors[:, 1] > 0).astype(int)
+    floats, in_bytes = (
+        dbn.DBNClassifier((64, 64), n_epochs=20, precision=name, random_state=0)
+        .fit(X[:2000], y[:2000])
+        .score(X[2000:], y[2000:])
+        for name in ("float32", "int8")
+    )
+    assert in_bytes > floats - 0.01 > 0.85
+
+
 def test_large_bounded_layers_take_eight_bits_and_resume_to_the_same_ones(tmp_path):
     X, y = dbn.datasets.make_rectangles(400, random_state=0)
     model = small(dbn.DBNClassifier, hidden_layer_sizes=(100, 70), batch_size=16)
     expected = parameters(model.fit(X, y))
-    assert (model.config_["precision"] == "int8") == (
-        dbncore.PATH not in ("scalar", "neon", "avx512")
-    )
+    assert model.config_["precision"] == WHERE_FASTER
     assert small(dbn.DBNClassifier).fit(X, y).config_["precision"] == "float32"
 
     def crash(model, record):

@@ -79,8 +79,8 @@ PARAMETERS = {
     "optimizer": """"sgd", "adam", "tonga" or a `Tonga`. "auto" is Adam, but SGD for RBMs of bounded
         units under contrastive divergence or at a `learning_rate` above 0.025.""",
     "precision": """Arithmetic of the products in training: "float32" or "int8". "auto" takes 8 bits
-        for large layers of bounded units. Weights, predictions, samples and likelihoods are always
-        float32.""",
+        for large layers of bounded units, or of rectifiers in a classifier that is one network.
+        Weights, predictions, samples and likelihoods are always float32.""",
     "missing": """What to do with gaps and unseen categories. "error" refuses them, "marginalize"
         has an RBM infer them, and a predictor's "indicate" marks them with units of their own.
         "auto" is "indicate" for a predictor, and otherwise "marginalize" where there is a gap.""",

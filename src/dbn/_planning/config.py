@@ -306,7 +306,7 @@ def resolve(arguments: Arguments, state: State, dataset: Dataset) -> Config:
         n_draws=arguments.n_draws or (defaults.DRAWS if by_likelihood else 1),
         centered=_or(arguments.centered, by_likelihood),
         precision=arguments.precision
-        or choose_precision(shapes, [*pretraining, descent], state, dataset),
+        or choose_precision(arguments.kind, shapes, [*pretraining, descent], state, dataset),
         penalty=penalty,
         shapes_features=shapes_features(penalty, dataset),
         restraint=restraint_for(penalty, arguments.mask, network.encoding, shapes[0].hidden),

@@ -26,14 +26,25 @@ def _density(state: State, dataset: Dataset) -> float:
     return float(1 - summary.zeros.mean() / summary.n_rows)
 
 
+def _bears_rounding(kind: str, shapes: Sequence[Shape], state: State, dataset: Dataset) -> bool:
+    """Tell whether one grid for all of a batch's values costs no accuracy.
+
+    With unbounded units it does to a regressor, and to an ensemble, whose inputs have learned
+    scales. A stream's later rows may lie far outside the scale that its first ones set.
+    """
+    if all(is_bounded(*shape) for shape in shapes):
+        return True
+    is_one_classifier = kind == "classifier" and state.n_members == 1 and not dataset.streaming
+    return is_one_classifier and all(shape.is_rectified for shape in shapes)
+
+
 def choose_precision(
-    shapes: Sequence[Shape], descents: Sequence[Descent], state: State, dataset: Dataset
+    kind: str, shapes: Sequence[Shape], descents: Sequence[Descent], state: State, dataset: Dataset
 ) -> str:
-    """Take bytes where they are faster, and where one grid can hold all of a batch's values."""
-    is_bounded_and_large = all(
-        is_bounded(*shape) and min(map(size_of, shape)) >= LEAST_UNITS for shape in shapes
-    )
-    if not is_bounded_and_large or max(shape.n_weights for shape in shapes) < LEAST_WEIGHTS:
+    """Take bytes where they are faster and no worse."""
+    is_wide = all(size_of(side) >= LEAST_UNITS for shape in shapes for side in shape)
+    is_large = is_wide and max(shape.n_weights for shape in shapes) >= LEAST_WEIGHTS
+    if not (is_large and _bears_rounding(kind, shapes, state, dataset)):
         return "float32"
     suits_descent = all(
         descent.batch_size >= LEAST_BATCH and descent.optimizer in ("sgd", "adam")
