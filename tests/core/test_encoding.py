@@ -21,7 +21,8 @@ FORMULAS = {
 
 
 def encode(X, column, kind, offset, scale):
-    return job.outputs(job.Data(X, job.Recipe(offset, scale, column, kind)), [], len(kind))
+    recipe = job.Recipe(offset, scale, column, job.runs_of(kind))
+    return job.outputs(job.Data(X, recipe), [], len(kind))
 
 
 @given(
@@ -47,3 +48,8 @@ def test_asinh_is_accurate_far_beyond_the_range_of_float32():
     X, ones = np.stack([sizes, -sizes]), np.ones(len(sizes))
     found = encode(X, np.arange(len(ones)), np.full(len(ones), job.ASINH), 0 * ones, ones)
     np.testing.assert_allclose(found, np.arcsinh(X), rtol=5e-7)
+
+
+def test_too_few_kinds_are_refused():
+    with pytest.raises(ValueError, match="a kind for each of 3 units"):
+        encode(np.ones((1, 3)), np.arange(3), np.zeros(2, int), np.zeros(3), np.ones(3))

@@ -13,7 +13,7 @@ from dbn._data.level_means import Lookups, with_lookups
 from dbn._data.summary import scan
 from dbn._data.support import within
 from dbn._data.table import Layout, Levels, Table, names_of, read_table, unseen_category
-from dbn._engine.job import CAPPED, FILLED, GAP, INDICATOR, LINEAR, WAVE, Data, Recipe
+from dbn._engine.job import CAPPED, FILLED, GAP, INDICATOR, LINEAR, WAVE, Data, Recipe, runs_of
 from dbn._engine.units import UNITS, Side, spans
 from dbn._types import ArrayLike
 
@@ -59,9 +59,9 @@ class Encoding:
         if is_in_order and (self.kind == LINEAR).all():
             return Recipe(self.offset, self.scale)
         if not self.fills:
-            return Recipe(self.offset, self.scale, self.column, self.kind)
+            return Recipe(self.offset, self.scale, self.column, runs_of(self.kind))
         scale = np.where(self.kind == INDICATOR, np.maximum(self.means, 1e-30), self.scale)
-        return Recipe(self.offset, scale, self.column, self.kind + FILLED)
+        return Recipe(self.offset, scale, self.column, runs_of(self.kind + FILLED))
 
     def cells(self, table: Table) -> np.ndarray | sparse.csr_matrix:
         """Return all the columns that the recipe reads."""

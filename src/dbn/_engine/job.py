@@ -19,12 +19,18 @@ EVALUATION_BATCH = 96
 
 
 class Recipe(NamedTuple):
-    """How the core turns columns into units: dbn_encoding in model/source.h, each (n_units,)."""
+    """How the core turns columns into units: dbn_encoding in model/source.h."""
 
-    offset: np.ndarray
+    offset: np.ndarray  # (n_units,), as are the next two
     scale: np.ndarray
     column: np.ndarray | None = None
-    kind: np.ndarray | None = None
+    runs: np.ndarray | None = None  # (n_runs, 2)
+
+
+def runs_of(kinds: np.ndarray) -> np.ndarray:
+    """Return the kind and the end of each run of units of one kind: (n_runs, 2)."""
+    ends = np.append(1 + np.flatnonzero(np.diff(kinds)), len(kinds))
+    return np.column_stack([kinds[ends - 1], ends])
 
 
 class Data(NamedTuple):

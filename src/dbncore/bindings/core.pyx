@@ -170,10 +170,13 @@ cdef class Job:
         if data.unlabelled is not None:
             out.unlabelled = as_source(data.unlabelled)
         cdef size_t rows = out.labelled.rows, size = len(data.recipe.offset)
+        runs = data.recipe.runs
+        if runs is not None and runs[-1, 1] != size:
+            raise ValueError(f"The core needs a kind for each of {size} units.")
         out.encoding = c.dbn_encoding_of(
             size,
             <int64_t *>checked(data.recipe.column, np.int64, size),
-            <int64_t *>checked(data.recipe.kind, np.int64, size),
+            <c.dbn_kind_run *>checked(runs, np.int64, np.size(runs)),
             <double *>checked(data.recipe.offset, np.float64, size),
             <double *>checked(data.recipe.scale, np.float64, size),
         )

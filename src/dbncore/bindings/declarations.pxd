@@ -103,10 +103,12 @@ cdef extern from "model/lists.h" nogil:
         const void *row_starts
         const void *col_indices
         bint wide_indices
+    ctypedef struct dbn_kind_run:
+        pass
     ctypedef struct dbn_encoding:
         size_t size
     dbn_encoding dbn_encoding_of(
-        size_t, const int64_t *, const int64_t *, const double *, const double *
+        size_t, const int64_t *, const dbn_kind_run *, const double *, const double *
     )
     enum: DBN_SUMMARY_ROWS
     void dbn_summarise_any(const dbn_source *, const int64_t *, dbn_range, double *, double *)

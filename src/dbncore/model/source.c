@@ -94,14 +94,11 @@ static void take_asinh(float *units, dbn_range run) {
     }
 }
 
-/* Encodes the units from `first` on that are of one kind, and returns where they end. */
-static size_t encode_run(const dbn_encoding *encoding, size_t first, const double *cells,
-                         float *restrict units) {
-    const int64_t *column = encoding->column, *kinds = encoding->kind, kind = kinds[first];
+static void encode_run(const dbn_encoding *encoding, int64_t kind, dbn_range run,
+                       const double *cells, float *restrict units) {
+    const int64_t *column = encoding->column;
     const double *offset = encoding->offset, *scale = encoding->scale;
     double gap = kind & DBN_FILLED ? 0 : NAN;
-    dbn_range run = {first, first + 1};
-    while (run.end < encoding->size && kinds[run.end] == kind) run.end++;
 #define EACH_UNIT(value) \
     for (size_t i = run.begin; i < run.end; i++) { \
         double z = (cells[column[i]] - offset[i]) * scale[i]; \
@@ -119,7 +116,6 @@ static size_t encode_run(const dbn_encoding *encoding, size_t first, const doubl
     case DBN_GAP: EACH_UNIT(z != z) break;
     default: EACH_UNIT(z == z ? z : gap)
     }
-    return run.end;
 }
 
 void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *encoding,
@@ -135,7 +131,11 @@ void dbn_encode_row(const dbn_source *source, size_t row, const dbn_encoding *en
         scale_double((const char *)cells, encoding, units);
         return;
     }
-    for (size_t i = 0; i < encoding->size;) i = encode_run(encoding, i, cells, units);
+    dbn_range range = {0};
+    for (const dbn_kind_run *run = encoding->runs; range.end < encoding->size; run++) {
+        range = (dbn_range){range.end, (size_t)run->end};
+        encode_run(encoding, run->kind, range, cells, units);
+    }
     bound(units, encoding->size);
 }
 

@@ -29,6 +29,11 @@ enum {
     DBN_FILLED = 8
 };
 
+/* Neighbouring units of one kind. Each run begins where the last one ended. */
+typedef struct {
+    int64_t kind, end;
+} dbn_kind_run;
+
 /* With z = (x - offset) * scale, a unit holds z, [z = 0], asinh(z), z clipped to [0, 1],
  * sin(2 pi z), [x is NaN], or z clipped to [-3.5, 3.5]. Otherwise NaN stays NaN, unless DBN_FILLED
  * is added to the kind: then it is 0, or for an indicator its scale, which is free to say how
@@ -36,16 +41,17 @@ enum {
 typedef struct {
     size_t size;
     const int64_t *column; /* NULL if unit i is linear in column i */
-    const int64_t *kind;
+    const dbn_kind_run *runs;
     const double *offset, *scale;
     bool is_identity;
 } dbn_encoding;
 
-static inline dbn_encoding dbn_encoding_of(size_t size, const int64_t *column, const int64_t *kind,
-                                           const double *offset, const double *scale) {
+static inline dbn_encoding dbn_encoding_of(size_t size, const int64_t *column,
+                                           const dbn_kind_run *runs, const double *offset,
+                                           const double *scale) {
     bool is_identity = !column;
     for (size_t i = 0; is_identity && i < size; i++) is_identity = offset[i] == 0 && scale[i] == 1;
-    return (dbn_encoding){size, column, kind, offset, scale, is_identity};
+    return (dbn_encoding){size, column, runs, offset, scale, is_identity};
 }
 
 /* Cache lines that are still to be fetched. */
