@@ -13,6 +13,7 @@ from common import CORES, DBN_RECIPE, mean, median, report, run_parts
 import dbn
 from dbn._cli.demo import MNIST_RECIPE
 
+IN_FLOATS = DBN_RECIPE | {"precision": "float32"}  # as PyTorch runs it
 SEEDS = range(3)
 X, y, X_test, y_test = dbn.datasets.load_mnist()
 
@@ -23,7 +24,7 @@ def _result(started: float, predict: Any) -> tuple[float, float]:
 
 def _ours(seed: int, comm: Any = None, **settings: Any) -> tuple[float, float]:
     own = slice(None) if comm is None else slice(comm.rank, None, comm.size)
-    model = dbn.DBNClassifier(**{"precision": "float32"} | settings, random_state=seed)
+    model = dbn.DBNClassifier(**settings, random_state=seed)
     started = time.perf_counter()
     return _result(started, model.fit(X[own], y[own], comm=comm).predict)
 
@@ -38,7 +39,7 @@ def _on_two_ranks(seed: int) -> tuple[float, float]:
 def _one_rank(seed: int) -> None:
     from mpi4py import MPI
 
-    result = _ours(seed, MPI.COMM_WORLD, n_jobs=1, **DBN_RECIPE)
+    result = _ours(seed, MPI.COMM_WORLD, n_jobs=1, **IN_FLOATS)
     if MPI.COMM_WORLD.rank == 0:
         print(json.dumps(result))
 
@@ -53,8 +54,9 @@ def _pytorch(seed: int) -> tuple[float, float]:
 def job() -> None:
     """Run every contender on each seed in turn."""
     contenders = {
-        "recipe, one thread": lambda seed: _ours(seed, n_jobs=1, **DBN_RECIPE),
-        f"recipe, {CORES} threads": lambda seed: _ours(seed, **DBN_RECIPE),
+        "recipe, one thread": lambda seed: _ours(seed, n_jobs=1, **IN_FLOATS),
+        f"recipe, {CORES} threads": lambda seed: _ours(seed, **IN_FLOATS),
+        f"recipe in 8 bits, {CORES} threads": lambda seed: _ours(seed, **DBN_RECIPE),
         "recipe, two MPI ranks of one thread": _on_two_ranks,
         f"recipe in PyTorch, {CORES} threads": _pytorch,
         f"`DBNClassifier()`, {CORES} threads": _ours,
