@@ -29,7 +29,7 @@ def _density(state: State, dataset: Dataset) -> float:
 def _bears_rounding(kind: str, shapes: Sequence[Shape], state: State, dataset: Dataset) -> bool:
     """Tell whether one grid for all of a batch's values costs no accuracy.
 
-    With unbounded units it does to a regressor, and to an ensemble, whose inputs have learned
+    Among unbounded networks it can harm a regressor, and an ensemble, whose inputs have learned
     scales. A stream's later rows may lie far outside the scale that its first ones set.
     """
     if all(is_bounded(*shape) for shape in shapes):
