@@ -38,6 +38,13 @@ DBN_RECIPE: Row = {
 }
 
 
+def load_binarised_mnist() -> list[np.ndarray]:
+    """Return what `load_mnist` does, with each pixel drawn once from its grey level."""
+    (X, y, X_test, y_test), rng = dbn.datasets.load_mnist(), np.random.default_rng(0)
+    X, X_test = (rng.random(part.shape, np.float32) * 255 < part for part in (X, X_test))
+    return [X, y, X_test, y_test]
+
+
 def load_density(name: str) -> list[np.ndarray]:
     """Return the training, validation and test rows of a binary table in DBN_DATA."""
     folder = Path(os.environ["DBN_DATA"], "density")

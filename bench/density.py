@@ -6,7 +6,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from common import Row, load_density, remembered, report, run_parts, seconds
+from common import Row, load_binarised_mnist, load_density, remembered, report, run_parts, seconds
 from scipy.special import logsumexp, softmax
 from sklearn.neural_network import BernoulliRBM
 
@@ -89,17 +89,9 @@ def sets() -> None:
     report("density", rows)
 
 
-def _binarised_mnist() -> list[np.ndarray]:
-    """Return the training images, their labels and the test images. Each pixel is drawn once."""
-    X, y, X_test, _ = dbn.datasets.load_mnist()
-    rng = np.random.default_rng(0)
-    X, X_test = (rng.random(part.shape, np.float32) * 255 < part for part in (X, X_test))
-    return [X, y, X_test]
-
-
 def mnist() -> None:
     """RBMs and DBNs with nothing set, and a DBN whose settings were chosen on validation rows."""
-    (X, _, X_test), rows = _binarised_mnist(), []
+    (X, _, X_test, _), rows = load_binarised_mnist(), []
     tuned = dbn.DBN((500, 500), pretrain_epochs=(30, 10), n_epochs=90, learning_rate=0.003)
     for name, model, scoring in [
         ("`RBM(500)`", dbn.RBM(500), {}),
@@ -114,7 +106,7 @@ def mnist() -> None:
 
 def zeros_and_ones() -> None:
     """Compare the share of ones in the data and in samples, for a model of these two digits."""
-    X, y, _ = _binarised_mnist()
+    X, y, _, _ = load_binarised_mnist()
     zero, one = (X[y == digit].mean(axis=0) for digit in (0, 1))
     drawn = dbn.RBM(random_state=0).fit(X[y < 2]).sample(1000)
     row = {

@@ -1,23 +1,14 @@
 """The deep auto-encoder, and the speed of the chains."""
 
-import functools
-
-import numpy as np
-from common import CORES, interleave, median, report, run_parts, seconds
+from common import CORES, interleave, load_binarised_mnist, median, report, run_parts, seconds
 
 import dbn
-
-mnist = functools.cache(dbn.datasets.load_mnist)
-
-
-def _binarised() -> list[np.ndarray]:
-    rng = np.random.default_rng(0)
-    return [rng.random(X.shape, np.float32) * 255 < X for X in mnist()[::2]]
 
 
 def autoencoder() -> None:
     """784-1000-500-250-30 on MNIST, with nothing else set."""
-    (X, _, X_test, _), model = mnist(), dbn.DeepAutoencoder((1000, 500, 250, 30), random_state=0)
+    X, _, X_test, _ = dbn.datasets.load_mnist()
+    model = dbn.DeepAutoencoder((1000, 500, 250, 30), random_state=0)
     took = seconds(lambda: model.fit(X))
     error = (((model.reconstruct(X_test) - X_test) / 255) ** 2).sum(axis=1).mean()
     report(
@@ -37,7 +28,7 @@ def speed() -> None:
     import torch
     import torch_peer
 
-    X = _binarised()[0]
+    X = load_binarised_mnist()[0]
     model, rows = dbn.RBM(500, n_epochs=3, random_state=0).fit(X), []
     pair = (lambda: model.gibbs(X[:100], 1000), lambda: torch_peer.gibbs(model, X[:100], 1000))
     for threads in sorted({1, CORES}):

@@ -6,8 +6,18 @@ import subprocess
 import sys
 
 import numpy as np
-from common import interleave, load_density, mean, median, report, run_parts, seconds
+from common import (
+    interleave,
+    load_binarised_mnist,
+    load_density,
+    mean,
+    median,
+    report,
+    run_parts,
+    seconds,
+)
 from scipy import sparse
+from sklearn.base import is_classifier
 
 import dbn
 import dbncore
@@ -78,19 +88,13 @@ def _plants() -> list[np.ndarray | None]:
     return [X, None, X_test, None]
 
 
-def _binarised_mnist() -> list[np.ndarray | None]:
-    (X, _, X_test, _), rng = dbn.datasets.load_mnist(), np.random.default_rng(0)
-    X, X_test = (rng.random(part.shape, np.float32) * 255 < part for part in (X, X_test))
-    return [X, None, X_test, None]
-
-
 TASKS = {
     "MNIST, error %": (dbn.DBNClassifier(), dbn.datasets.load_mnist),
     'MNIST, `hidden="relu"`, error %': (dbn.DBNClassifier(hidden="relu"), dbn.datasets.load_mnist),
     "heavy tails, 400-200 rectifiers, error %": (dbn.DBNClassifier((400, 200)), _heavy_tailed),
     "Letter, error %": (dbn.DBNClassifier(), dbn.datasets.load_letter),
     "plants, nats": (dbn.RBM(n_epochs=40), _plants),
-    "binarised MNIST, nats": (dbn.RBM(200, n_epochs=10), _binarised_mnist),
+    "binarised MNIST, nats": (dbn.RBM(200, n_epochs=10), load_binarised_mnist),
 }
 
 
@@ -102,7 +106,7 @@ def _in_each_precision(task: str, seed: int) -> list[tuple[float, float]]:
         model.set_params(precision=precision, random_state=seed, n_jobs=1)
         took = seconds(lambda: model.fit(X, y))
         score = model.score(X_test, y_test)
-        found.append((score if y is None else 100 * (1 - score), took))
+        found.append((100 * (1 - score) if is_classifier(model) else score, took))
     return found
 
 
