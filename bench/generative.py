@@ -1,5 +1,7 @@
 """The deep auto-encoder, and the speed of the chains."""
 
+import functools
+
 from common import CORES, interleave, load_binarised_mnist, median, report, run_parts, seconds
 
 import dbn
