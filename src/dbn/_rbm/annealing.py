@@ -15,7 +15,7 @@ from .sampler import Sampler
 MIN_MOVE_BETA = 0.95
 
 PILOT_CHAINS, PILOT_RUNS = 4096, 512
-PILOT_STEPS, ENOUGH_STEPS = (50, 200, 800, 3200), 800
+PILOT_STEPS, SLOW_STEPS = (50, 200, 800), 3200
 MAX_PILOT_WORK = 1e12  # multiply-adds in one direction, after which no harder try is made
 # The bracket is the reverse estimate of log Z less the forward one.
 GOOD_STDERR, GOOD_BRACKET = 0.06, 0.5
@@ -118,27 +118,34 @@ class PilotRun(NamedTuple):
 
     base: BaseMixture  # that suits further annealing
     runs: Annealed
-    n_steps: int
     like_data: np.ndarray  # the states of chains that started like the data
-    warning: str | None  # why the weights cannot be trusted
-    is_rough: bool  # slower runs are affordable, and would give a better log Z
+    n_steps: int = 0
+    reverse: float = -np.inf  # an estimate of log Z that errs high
+    is_rough: bool = True  # slower runs are affordable, and would give a better log Z
+
+    @property
+    def warning(self) -> str | None:
+        """Why the weights cannot be trusted."""
+        return self.runs.warning(self.reverse)
+
+    def continued(self, sampler: Sampler, n_runs: int, n_steps: int) -> "PilotRun":
+        """Anneal again in both directions, from the priors that these runs suggest."""
+        base, rows = reweighted(self.base, self.runs), Data(self.like_data)
+        runs = anneal(sampler, base, n_runs, n_steps)
+        reverse = upper_estimates(sampler, base, rows, runs.log_z, n_runs // 4, n_steps).mean()
+        is_good = runs.stderr < GOOD_STDERR and reverse - runs.log_z < GOOD_BRACKET
+        next_work = min(4 * n_steps, SLOW_STEPS) * PILOT_RUNS * sampler.layer.weights.size
+        is_rough = not is_good and next_work <= MAX_PILOT_WORK
+        return PilotRun(base, runs, self.like_data, n_steps, reverse, is_rough)
 
 
 def pilot_run(sampler: Sampler) -> PilotRun:
     """Anneal briefly, and then more slowly for as long as the runs disagree."""
     base, like_data = find_modes(sampler, PILOT_CHAINS)
-    rows = Data(like_data)
     # At first every component gets runs, since a mode that few chains found may weigh the most.
     evenly = base.with_priors(base.priors + 1 / len(base.priors))
-    runs = anneal(sampler, evenly, 2 * PILOT_RUNS, PILOT_STEPS[0])
+    pilot = PilotRun(base, anneal(sampler, evenly, 2 * PILOT_RUNS, PILOT_STEPS[0]), like_data)
     for n_steps in PILOT_STEPS:
-        # The slowest stage only has to clear a warning, which takes fewer runs.
-        base, n_runs = reweighted(base, runs), PILOT_RUNS // (1 + (n_steps > ENOUGH_STEPS))
-        runs = anneal(sampler, base, n_runs, n_steps)
-        reverse = upper_estimates(sampler, base, rows, runs.log_z, n_runs // 4, n_steps).mean()
-        is_good = runs.stderr < GOOD_STDERR and reverse - runs.log_z < GOOD_BRACKET
-        next_work = min(4 * n_steps, PILOT_STEPS[-1]) * PILOT_RUNS * sampler.layer.weights.size
-        is_rough, warning = not is_good and next_work <= MAX_PILOT_WORK, runs.warning(reverse)
-        if not is_rough or (n_steps >= ENOUGH_STEPS and not warning):
-            break
-    return PilotRun(base, runs, n_steps, like_data[:PILOT_RUNS], warning, is_rough)
+        if pilot.is_rough:
+            pilot = pilot.continued(sampler, PILOT_RUNS, n_steps)
+    return pilot

@@ -31,7 +31,7 @@ from dbn._data import (
 )
 from dbn._types import ArrayLike, RandomState, Tree
 
-from .annealing import PILOT_RUNS, PILOT_STEPS, PilotRun, pilot_run
+from .annealing import PILOT_RUNS, SLOW_STEPS, PilotRun, pilot_run
 from .diagnosis import Diagnosis, diagnose
 from .drawing import as_states, draw_rows, top_states
 from .likelihood import (
@@ -45,7 +45,7 @@ from .likelihood import (
 from .sampler import Sampler
 from .settings import GenerativeSettings
 
-DEFAULT_RUNS, DEFAULT_STEPS = 200, 6400
+DEFAULT_RUNS, DEFAULT_STEPS = 256, 6400
 DEFAULT_EFFORT = 500_000  # runs times steps, from which an estimate replaces the automatic one
 EXACT = 2**63  # the effort of an exact sum
 DIAGNOSED_ROWS, DIAGNOSED_SAMPLES, DIAGNOSED_STEPS = 5000, 1000, 400
@@ -129,6 +129,14 @@ class Generative(GenerativeSettings, Unsupervised):
             network.cache = {"pilot": pilot_run(sampler), "checksum": self._checksum()}
         return network.cache["pilot"]
 
+    def _pilot_for_sampling(self) -> PilotRun:
+        """Return the pilot run, or slower runs if those may clear its warning."""
+        pilot, network = self._pilot_run(), self._network
+        if pilot.warning and pilot.is_rough and "slower" not in network.cache:
+            sampler = Sampler(network.top, seeded(self._state.seed, "slower"), self.n_jobs)
+            network.cache["slower"] = pilot.continued(sampler, PILOT_RUNS // 2, SLOW_STEPS)
+        return network.cache.get("slower", pilot)
+
     def _cache_log_z(self, result: LogPartition, warning: str | None, effort: int) -> None:
         self._network.log_partition = {
             "checksum": self._checksum(),
@@ -146,11 +154,8 @@ class Generative(GenerativeSettings, Unsupervised):
         if not self._cached_log_z():
             if exact := exact_log_partition(self._network.top, "auto", self.n_jobs):
                 self._cache_log_z(exact, None, EXACT)
-            elif (pilot := self._pilot_run()).warning:
+            elif (pilot := self._pilot_run()).warning or pilot.is_rough:
                 found = self._find_log_partition("ais", DEFAULT_RUNS, DEFAULT_STEPS)
-                self._cache_log_z(*found, DEFAULT_EFFORT)
-            elif pilot.is_rough:
-                found = self._find_log_partition("ais", PILOT_RUNS, PILOT_STEPS[-1])
                 self._cache_log_z(*found, DEFAULT_EFFORT)
             else:
                 effort = min(DEFAULT_EFFORT, PILOT_RUNS * pilot.n_steps)
@@ -173,7 +178,7 @@ class Generative(GenerativeSettings, Unsupervised):
             raise ValueError("diagnose needs at least two rows, and is surer with some hundreds.")
         chosen = rng.permutation(subsample(np.arange(data.n_rows), DIAGNOSED_ROWS))
         rows = as_states(network, data, chosen, key_from(rng))
-        pilot, chain = self._pilot_run(), Gibbs(DIAGNOSED_STEPS)
+        pilot, chain = self._pilot_for_sampling(), Gibbs(DIAGNOSED_STEPS)
         samples = draw_rows(
             network, pilot, DIAGNOSED_SAMPLES, None, None, chain, key_from(rng), self.n_jobs
         )
@@ -197,7 +202,7 @@ class Generative(GenerativeSettings, Unsupervised):
         chain = Gibbs(whole("n_steps", n_steps, high=10**7), betas_of(sampler))
         fits_in_memory("The result", 8.0 * n_samples * len(encoding.means), "Draw fewer rows.")
         key = self._key(random_state)
-        pilot = self._pilot_run() if has_energy(*network.top.shape) else None
+        pilot = self._pilot_for_sampling() if has_energy(*network.top.shape) else None
         data = None if clamped is None else Data(clamped.values, encoding.arrays)
         units = draw_rows(network, pilot, n_samples, labels, data, chain, key, self.n_jobs)
         warn_of(pilot.warning if pilot else None, "The fraction of the samples in each mode is")

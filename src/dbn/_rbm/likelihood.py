@@ -9,13 +9,14 @@ from scipy.special import logsumexp
 from dbn._backend import UNITS, Data, Enumeration, Layer, Stage, Units, has_energy, scores
 from dbn._checks import choice
 
-from .annealing import Annealed, PilotRun, anneal, reweighted, upper_estimates
+from .annealing import MAX_BRACKET, Annealed, PilotRun, anneal, reweighted, upper_estimates
 from .sampler import Sampler
 
 MAX_STATES = 2**20
 MAX_STATES_ON_REQUEST = 2**30
 
 STATES_IN_A_PART = 2**12
+CHECKING_RUNS = 32  # in reverse, where the pilot's bound is too loose to confirm an estimate
 
 
 class UnreliableEstimateWarning(UserWarning):
@@ -101,9 +102,9 @@ def annealed_log_partition(
     base = reweighted(pilot.base, pilot.runs)
     runs = anneal(sampler, base, n_runs, n_steps)
     result, warning = estimate_of(runs), runs.warning()
-    if rows or pilot.warning:  # which these runs may clear, if they are slower
-        starts = rows or Data(pilot.like_data)
-        back = upper_estimates(sampler, base, starts, runs.log_z, n_runs, n_steps)
+    if rows or pilot.reverse - runs.log_z > MAX_BRACKET:
+        starts, n_back = (rows, n_runs) if rows else (Data(pilot.like_data), CHECKING_RUNS)
+        back = upper_estimates(sampler, base, starts, runs.log_z, n_back, n_steps)
         warning = runs.warning(back.mean())
     if rows:
         stderr = float(back.std(ddof=1) / math.sqrt(n_runs))
