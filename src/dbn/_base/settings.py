@@ -49,11 +49,12 @@ class Settings:
         Most rows in a batch. An epoch is cut into batches of equal size, within one row. A size
         that you give applies to pretraining too.
     learning_rate
-        Step size at the start; in a stack, of fine-tuning.
+        Step size, which the schedule scales; in a stack, of fine-tuning.
     learning_rate_schedule
-        "linear" (to zero), "quadratic", "cosine", "constant", or a function from an array of the
-        fraction of training done to factors on the rate. "auto" is "quadratic" for maximum
-        likelihood, and otherwise "linear".
+        "linear" (to zero), "triangular" (up for a fifth of training, then down), "quadratic",
+        "cosine", "constant", or a function from an array of the fraction of training done to
+        factors on the rate. "auto" is "quadratic" for maximum likelihood, "triangular" for an
+        ensemble, and otherwise "linear".
     momentum
         SGD's and TONGA's momentum, and Adam's first decay rate. "auto" is 0.9, except that maximum
         likelihood, and SGD on batches under 64 rows, have none.

@@ -50,9 +50,10 @@ def as_array(X: ArrayLike, accept_sparse: str | bool = "csr") -> ArrayLike:
 
 def _kind_of_text(present: pd.Series) -> Kind:
     """Find dates in ISO 8601, and numbers that are too many to learn as levels."""
-    if present[:20].str.match(ISO_DATE).all() and _parsed(present, "coerce").notna().all():
-        return "time"
-    if not present[:20].str.fullmatch(NUMBER).all():
+    first = present.iloc[0]
+    if re.match(ISO_DATE, first) and present[:20].str.match(ISO_DATE).all():
+        return "time" if _parsed(present, "coerce").notna().all() else "category"
+    if not re.fullmatch(NUMBER, first):
         return "category"
     distinct = present.drop_duplicates()
     are_many = len(distinct) > max(MAX_FEW_LEVELS, len(present) / MIN_ROWS_FOR_A_LEVEL)

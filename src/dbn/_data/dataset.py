@@ -14,7 +14,8 @@ from .rows import MIN_BYTES_ON_DISK, hold_out, subsample
 from .target_encoding import target_encoding
 from .targets import Supervision
 
-STREAM_ROWS, MAX_WEIGHED_CELLS = 10_000, 2**23
+STREAM_ROWS = 10_000
+MAX_HELD_UNITS = 2**23  # of all the rows together, where they are encoded at once
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Dataset:
     validation: np.ndarray | None
     streaming: bool  # this is one chunk of partial_fit
     given_validation: "Dataset | None" = None  # X_val and y_val
-    _cells: list[np.ndarray] = field(default_factory=list)  # with target_means, once they are made
+    _data: list[Data] = field(default_factory=list)  # once it is made
 
     @property
     def ranks(self) -> Ranks:
@@ -41,20 +42,21 @@ class Dataset:
 
     def data(self, encoding: Encoding) -> Data:
         """Return the rows as the core takes them."""
-        unlabelled, given = self.profile.unlabelled, self.supervision
-        if not self._cells:
-            self._cells.append(self._training_cells(encoding))
-        return Data(
-            self._cells[0],
-            encoding.arrays,
-            None if unlabelled is None else encoding.cells(unlabelled),
-            given.size,
-            given.labels,
-            given.targets,
-            given.weights,
-        )
+        if not self._data:
+            self._hold(self._cells(encoding), encoding)
+        return self._data[0]
 
-    def _training_cells(self, encoding: Encoding) -> np.ndarray:
+    def _hold(self, cells: np.ndarray, encoding: Encoding) -> "Dataset":
+        """Keep the rows. Where columns turn into many units, a small table is encoded only once."""
+        unlabelled, given = self.profile.unlabelled, self.supervision
+        rows = Data(cells, encoding.arrays, unlabelled and encoding.cells(unlabelled))
+        is_small = rows.n_rows * len(encoding.means) <= MAX_HELD_UNITS and not unlabelled
+        if is_small and encoding.arrays.column is not None and not sparse.issparse(cells):
+            rows = Data(outputs(rows, []))
+        self._data.append(Data(*rows[:3], given.size, given.labels, given.targets, given.weights))
+        return self
+
+    def _cells(self, encoding: Encoding) -> np.ndarray:
         """Return the cells, with level means that leave out each row's own target."""
         cells, table = encoding.cells(self.profile.table), self.profile.table
         if encoding.target_means and not self.streaming and len(self.training):
@@ -91,33 +93,24 @@ class Dataset:
         self, unlabelled_rows: np.ndarray, labels: np.ndarray, encoding: Encoding
     ) -> "Dataset":
         """Return a dataset in which copies of some unlabelled rows have these labels."""
-        table, given, own = (
-            self.profile.table,
-            self.supervision,
-            np.asarray(self.supervision.labels),
-        )
+        table, given = self.profile.table, self.supervision
         parts = [table.values, (self.profile.unlabelled or table).values[unlabelled_rows]]
-        is_sparse = any(map(sparse.issparse, parts))
-        values = (
-            sparse.vstack(list(map(sparse.csr_matrix, parts))) if is_sparse else np.vstack(parts)
-        )
+        if any(map(sparse.issparse, parts)):
+            values = sparse.vstack(list(map(sparse.csr_matrix, parts)))
+        else:
+            values = np.vstack(parts)
         rows = np.append(self.rows, table.n_rows + np.arange(len(labels)))
         profile = replace(self.profile, table=table._replace(values=values), rows=rows)
-        given = given._replace(labels=np.append(own, labels).astype(np.int32))
-        if given.weights is not None:  # each new row weighs as much as its class's rows do
-            weights = given.weights[self.rows]
-            totals, counts = self.ranks.sum(
-                [np.bincount(own[self.rows], w, given.size) for w in (weights, None)]
-            )
-            given = given._replace(
-                weights=np.append(given.weights, (totals / counts.clip(1))[labels]).astype(
-                    np.float32
-                )
-            )
+        own, weights = np.asarray(given.labels), given.weights
+        if weights is not None:  # each new row weighs as much as its class's rows do
+            sums = [np.bincount(own[self.rows], w, given.size) for w in (weights[self.rows], None)]
+            totals, counts = self.ranks.sum(sums)
+            weights = np.append(weights, (totals / counts.clip(1))[labels]).astype(np.float32)
+        given = given._replace(labels=np.append(own, labels).astype(np.int32), weights=weights)
         cells = encoding.cells(profile.table)
         if encoding.target_means:  # which only the true labels make
-            cells[: table.n_rows] = self.data(encoding).table
-        return Dataset(profile, given, rows, None, self.streaming, _cells=[cells])
+            cells[: table.n_rows] = self._cells(encoding)
+        return Dataset(profile, given, rows, None, self.streaming)._hold(cells, encoding)
 
     @property
     def has_unlabelled(self) -> bool:
@@ -146,7 +139,7 @@ class Dataset:
 
     def weighted_means(self, encoding: Encoding) -> np.ndarray:
         """Return the units' means, with the rows' weights if those differ."""
-        rows = subsample(self.rows, MAX_WEIGHED_CELLS // len(encoding.means) + 100)
+        rows = subsample(self.rows, MAX_HELD_UNITS // len(encoding.means) + 100)
         if np.ptp(weights := self.relative_weights(rows)) == 0 or self.supervision.size:
             return encoding.means
         units = self.stacked(outputs(self.data(encoding), [], rows=rows))

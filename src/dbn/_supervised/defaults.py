@@ -11,10 +11,13 @@ from dbn._data import Dataset
 from dbn._options import AdaptiveDecay
 from dbn._training import Defaults, Given, Network, State, clip, epochs_for
 
-NARROW, WIDE, MANY_ROWS, MANY_OUTPUTS = 128, 256, 50_000, 16
-MEMBER_RATE, MEMBER_DECAY, MIN_MEMBER_EPOCHS, MAX_MEMBER_EPOCHS = 0.01, 3.0, 11, 59
 SCALE_GAIN, SCALE_COST = 12.0, 12.0
-WEIGHT_EPOCHS = 4.5e6  # the most that a member's weights times its epochs may come to
+NARROW, WIDE = 128, 256
+MANY_ROWS, SEVERAL_OUTPUTS, MANY_OUTPUTS = 50_000, 6, 16
+MEMBER_RATE, MEMBER_SHRINKAGE = 0.014, 0.025  # the second is the rate times the weight decay
+MEMBER_EPOCHS, MIN_MEMBER_EPOCHS, MAX_MEMBER_EPOCHS = 35, 5, 59  # the first is for USUAL_ROWS
+USUAL_ROWS, LARGEST_BATCH = 3000, 128
+WEIGHT_EPOCHS = 3e6  # the most that a member's weights times its epochs may come to
 MIN_TOKEN_BATCH = 32
 
 
@@ -22,45 +25,49 @@ def default_layers(state: State, dataset: Dataset, consistency: float) -> tuple[
     """Return the hidden unit type and the layers' sizes, with all the members' units."""
     if state.images:
         return "relu" if consistency else "bernoulli", [500, 500]
-    n_rows = dataset.expected(dataset.rows)
-    width = clip(2 ** round(math.log2(2 * math.sqrt(n_rows))), NARROW, WIDE)
-    if state.n_members > 1:
-        is_large = n_rows >= MANY_ROWS or dataset.supervision.size >= MANY_OUTPUTS
-        width = state.n_members * (WIDE if is_large else NARROW)
-    return "relu", [width, width]
-
-
-def _decay(strength: float, n_rows: int) -> AdaptiveDecay:
-    return AdaptiveDecay(strength * min(2, math.sqrt(3000 / n_rows)))
+    n_rows, n_outputs = dataset.expected(dataset.rows), dataset.supervision.size
+    if state.n_members == 1:
+        return "relu", [clip(2 ** round(math.log2(2 * math.sqrt(n_rows))), NARROW, WIDE)] * 2
+    sizes = (192, 128) if n_rows >= MANY_ROWS or n_outputs >= SEVERAL_OUTPUTS else (96, 64)
+    sizes = (WIDE, WIDE) if n_outputs >= MANY_OUTPUTS else sizes
+    return "relu", [state.n_members * size for size in sizes]
 
 
 def for_fine_tuning(
     shapes: Sequence[Shape], n_rows: int, images: bool, linear_share: float, given: Given
 ) -> Defaults:
     """Backpropagate through a stack and its output layer, the less the more of it is linear."""
-    batch_size = given.get("batch_size", clip(n_rows / 16, 8, 128))
+    batch_size = given.get("batch_size", clip(n_rows / 16, 8, LARGEST_BATCH))
     sgd_rate = 0.5
     if not is_bounded(shapes[-1].hidden):
         sgd_rate = min(sgd_rate, 4 / max(size_of(shape.visible) for shape in shapes))
     # Sigmoids need large weights to bend at all, so only rectifiers are shrunk.
     is_shrunk = shapes[0].hidden_type == "relu" and not images
+    decay = AdaptiveDecay(2 * min(2, math.sqrt(USUAL_ROWS / n_rows)))
     return Defaults(
         "adam",
         batch_size,
         math.ceil((1 - 0.75 * linear_share) * epochs_for(4000, n_rows, batch_size, 10, 60)),
         sgd_rate * min(1, batch_size / 64),
         0.003 if images else 0.01,
-        adaptive_decay=_decay(2, n_rows) if is_shrunk else 0.0,
+        adaptive_decay=decay if is_shrunk else 0.0,
     )
 
 
 def for_members(shapes: Sequence[Shape], usual: Defaults, n_rows: int) -> Defaults:
-    """Fine-tune the members of an ensemble, each of these shapes. Large ones get fewer epochs."""
-    n_epochs = min(usual.n_epochs, WEIGHT_EPOCHS / sum(shape.n_weights for shape in shapes))
+    """Fine-tune the members of an ensemble, each of these shapes.
+
+    A rate that warms up can go higher, and then fewer epochs do. Many classes share out the rows.
+    """
+    scarcity = USUAL_ROWS / n_rows
+    n_epochs = MEMBER_EPOCHS * math.sqrt(scarcity * max(1, size_of(shapes[-1].hidden) / 4))
+    n_epochs = min(n_epochs, WEIGHT_EPOCHS / sum(shape.n_weights for shape in shapes))
+    rate = MEMBER_RATE * min(1, usual.batch_size / LARGEST_BATCH) ** 0.25
     return usual._replace(
         n_epochs=clip(n_epochs, MIN_MEMBER_EPOCHS, MAX_MEMBER_EPOCHS),
-        adaptive_rate=MEMBER_RATE,
-        adaptive_decay=_decay(MEMBER_DECAY, n_rows),
+        adaptive_rate=rate,
+        adaptive_decay=AdaptiveDecay(MEMBER_SHRINKAGE / rate * min(2, scarcity)),
+        schedule="triangular",
     )
 
 

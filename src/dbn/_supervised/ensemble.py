@@ -42,7 +42,7 @@ from . import members
 from .early_stopping import EarlyStopping
 
 HELD_OUT = "held_out"  # the slot of Progress.saved for the members' outputs on rows they never saw
-AVERAGING = 0.7  # the decay of the running mean of the weights, which is what is measured and kept
+AVERAGING = 0.5  # the decay of the running mean of the weights, which is what is measured and kept
 FINE_SCALES = (0.005, 0.05)  # of fine features at the start: some members are smooth, some not
 
 Parts = dict[str, list[Layer]]
@@ -109,7 +109,7 @@ class EnsemblePhase(Phase):
 
 
 class EnsembleEpochs(Epochs):
-    """The members train apart, and are joined into the network after every epoch."""
+    """The members train apart, and are then joined into the network."""
 
     phase: EnsemblePhase
 
@@ -176,9 +176,10 @@ class EnsembleEpochs(Epochs):
         decay = min(AVERAGING, 1 - 1 / self.progress.epoch) if is_measured else 0
         for part, mean in zip(self.layers, self.monitored, strict=True):
             mean.buffer[:] = decay * mean.buffer + (1 - decay) * part.buffer
-        for index, part in enumerate(self.layers + self.monitored):
-            self.progress.saved[f"part{index}"] = part.buffer.copy()
-        self._join()
+        if self.fit.listener:  # which may look at the network, or save it
+            for index, part in enumerate(self.layers + self.monitored):
+                self.progress.saved[f"part{index}"] = part.buffer.copy()
+            self._join()
 
     def _join(self) -> None:
         for name, means in self.means.items():

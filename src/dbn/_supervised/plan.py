@@ -42,7 +42,7 @@ def _fine_tuning(config: PredictorConfig, state: State, dataset: Dataset) -> Pha
     measures, monitor = [*feed(config), Stage(objective.noiseless, layers)], Monitor()
     if config.folds and len(config.folds[0].held_out):
         rows = np.concatenate([fold.held_out for fold in config.folds])
-        earliest = config.tuning.n_epochs // 2
+        earliest = 3 * config.tuning.n_epochs // 4
         monitor = EarlyStopping(measures, rows, config.patience, earliest, ENSEMBLE_TIE)
     elif dataset.held_out is not None:
         monitor = EarlyStopping(measures, dataset.held_out, config.patience)

@@ -7,8 +7,16 @@ static bool is_empty(dbn_region region) {
     return region.rows.begin == region.rows.end || region.cols.begin == region.cols.end;
 }
 
-static dbn_operand operand(dbn_context *context, dbn_matrix m, dbn_range rows, dbn_range cols) {
-    return dbn_operand_of(&dbn_own(context)->products, dbn_block(m, rows, cols), false);
+/* For a product that is one vector wide, finding the zeros costs more than skipping them saves. */
+static dbn_operand left_side(dbn_context *context, dbn_matrix m, bool transposed, size_t width) {
+    dbn_product_scratch *scratch = &dbn_own(context)->products;
+    return width <= LANES ? dbn_dense_operand(scratch, m, transposed)
+                          : dbn_operand_of(scratch, m, transposed);
+}
+
+static dbn_operand operand(dbn_context *context, dbn_matrix m, dbn_range rows, dbn_range cols,
+                           size_t width) {
+    return left_side(context, dbn_block(m, rows, cols), false, width);
 }
 
 /* Each thread multiplies by the weights in its own cache, and the partial sums travel. */
@@ -19,11 +27,12 @@ static void pass_by_parts(dbn_context *context, const dbn_layer *layer, bool goe
     dbn_range depth = goes_down ? part.cols : part.rows;
     dbn_matrix partial = {dbn_own(context)->partial_sums, from.rows,
                           goes_down ? layer->visible.size : layer->hidden.size, out.stride};
-    dbn_multiply((dbn_product){.left = operand(context, from, dbn_upto(from.rows), depth),
-                               .right = dbn_block(layer->weights, part.rows, part.cols),
-                               .transpose_right = goes_down,
-                               .out = partial,
-                               .bias = team.rank == 0 ? bias : NULL});
+    dbn_multiply(
+        (dbn_product){.left = operand(context, from, dbn_upto(from.rows), depth, partial.cols),
+                      .right = dbn_block(layer->weights, part.rows, part.cols),
+                      .transpose_right = goes_down,
+                      .out = partial,
+                      .bias = team.rank == 0 ? bias : NULL});
     dbn_barrier(team);
     DBN_EACH(r, own.rows) {
         for (size_t c = own.cols.begin; c < own.cols.end; c += LANES) {
@@ -44,10 +53,11 @@ static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible,
         return;
     }
     if (is_empty(own)) return;
-    dbn_multiply((dbn_product){.left = operand(context, visible, own.rows, depth),
-                               .right = dbn_block(layer->weights, depth, own.cols),
-                               .out = dbn_block(out, own.rows, own.cols),
-                               .bias = bias ? bias + own.cols.begin : NULL});
+    dbn_multiply(
+        (dbn_product){.left = operand(context, visible, own.rows, depth, layer->hidden.size),
+                      .right = dbn_block(layer->weights, depth, own.cols),
+                      .out = dbn_block(out, own.rows, own.cols),
+                      .bias = bias ? bias + own.cols.begin : NULL});
 }
 
 /* For a row or two, dot products along the weights cost less than transposing them. */
@@ -84,11 +94,12 @@ static void down(dbn_context *context, const dbn_layer *layer, dbn_matrix hidden
     }
     dbn_range depth = dbn_upto(layer->hidden.size);
     if (is_empty(own)) return;
-    dbn_multiply((dbn_product){.left = operand(context, hidden, own.rows, depth),
-                               .right = dbn_block(layer->weights, own.cols, depth),
-                               .transpose_right = true,
-                               .out = dbn_block(out, own.rows, own.cols),
-                               .bias = bias ? bias + own.cols.begin : NULL});
+    dbn_multiply(
+        (dbn_product){.left = operand(context, hidden, own.rows, depth, layer->visible.size),
+                      .right = dbn_block(layer->weights, own.cols, depth),
+                      .transpose_right = true,
+                      .out = dbn_block(out, own.rows, own.cols),
+                      .bias = bias ? bias + own.cols.begin : NULL});
 }
 
 /* The product that gives a region of the weights' gradient; the caller sets its output. */
@@ -96,7 +107,7 @@ static dbn_product gradient_product(dbn_context *context, const dbn_gradient *gr
                                     dbn_region region) {
     dbn_range batch = dbn_upto(gradient->inputs.rows);
     dbn_matrix inputs = dbn_block(gradient->inputs, batch, region.rows);
-    return (dbn_product){.left = dbn_operand_of(&dbn_own(context)->products, inputs, true),
+    return (dbn_product){.left = left_side(context, inputs, true, gradient->deltas.cols),
                          .right = dbn_block(gradient->deltas, batch, region.cols)};
 }
 
