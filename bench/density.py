@@ -79,6 +79,23 @@ def _peers(name: str) -> Row:
     }
 
 
+def small() -> None:
+    """Fit 1,500 rows of each set: with nothing set, and with the best weight decay of a grid."""
+    rows = []
+    for name in SETS:
+        X, X_valid, X_test = load_density(name)
+        X = np.random.default_rng(0).permutation(X)[:1500]
+        default = dbn.RBM(random_state=0).fit(X)
+        grid = [dbn.RBM(weight_decay=decay, random_state=0).fit(X) for decay in (1e-3, 4e-3, 16e-3)]
+        with warnings.catch_warnings(action="ignore"):
+            best = max(grid, key=lambda model: model.score(X_valid))
+            scores = default.score(X), default.score(X_test), best.score(X_test)
+        row = dict(zip(("own rows", "test", "best of the grid"), np.round(scores, 2), strict=True))
+        rows.append({"set": name} | row)
+        print(rows[-1], default.config_["weight_decay"], best.weight_decay, flush=True)
+    report("density-small", rows, timed=False)
+
+
 def sets() -> None:
     """Test log-likelihoods on the public sets."""
     rows = []
@@ -218,4 +235,4 @@ def checks() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(sets, mnist, zeros_and_ones, mixtures, checks)
+    run_parts(sets, small, mnist, zeros_and_ones, mixtures, checks)

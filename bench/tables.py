@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import interleave, remembered, report, run_parts, seconds
+from common import interleave, median, remembered, report, run_parts, seconds
 from scipy.stats import gmean
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -40,7 +40,7 @@ TABLES = {
 }
 MAX_ROWS = 20_000
 SEEDS = range(5)  # the defaults were chosen on splits 100 and up
-PEERS = os.environ.get("PEERS", "LightGBM CatBoost linear").split()
+PEERS = ("LightGBM", "linear")
 
 
 @functools.cache
@@ -131,12 +131,13 @@ def losses() -> None:
         rows.append(about | {"LightGBM": f"{base:.5g}"} | shown)
         print(rows[-1], flush=True)
     means = {f"{who} / LightGBM": f"{gmean([r[who] for r in ratios]):.3f}" for who in ratios[0]}
-    report("table-losses", [*rows, {"table": "geometric mean"} | means], timed=False)
+    report("each-table-loss", rows, timed=False)
+    report("table-losses", [means], timed=False)
 
 
 def intervals() -> None:
     """Count the held-out targets that lie between the 5% and 95% quantiles, on two splits."""
-    rows = []
+    covered = []
     for name in (name for name, about in TABLES.items() if not about[2]):
         inside = []
         for seed in SEEDS[:2]:
@@ -144,17 +145,26 @@ def intervals() -> None:
             model = dbn.DBNRegressor(loss="quantile", quantile=[0.05, 0.95], random_state=seed)
             low, high = model.fit(X, y).predict(X_test).T
             inside.append(np.mean((low <= y_test) & (y_test <= high)))
-        rows.append({"table": name, "covered, %": f"{100 * np.mean(inside):.1f}"})
-    report("table-intervals", rows, timed=False)
+        covered.append(100 * np.mean(inside))
+    report("table-intervals", [{"covered, %": median(covered)}], covered, timed=False)
 
 
 def times() -> None:
-    """Time one fit of each table, and the prediction of one row."""
+    """Time the fits of each table's first split, in turn. CatBoost is too slow for more splits."""
+    contenders = ("dbn", "CatBoost", *PEERS)
+    found = np.array([[trial(who, name, 0) for who in contenders] for name in TABLES])
+    losses, took = found.T
     rows = [
-        {"table": name} | {f"{who}, s": f"{trial(who, name, 0)[1]:.1f}" for who in ("dbn", *PEERS)}
-        for name in TABLES
+        {
+            "model": who,
+            "loss / CatBoost's": f"{gmean(loss / losses[1]):.3f}",
+            "on the worst table": f"{max(loss / losses[1]):.2f}",
+            "seconds": median(own),
+            "time / CatBoost's": median(own / took[1], 3),
+        }
+        for who, loss, own in zip(contenders, losses, took, strict=True)
     ]
-    report("table-times", rows)
+    report("table-times", rows, found)
 
 
 def one_row() -> None:

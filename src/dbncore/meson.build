@@ -19,6 +19,7 @@ core_sources = files(
   'eval/anneal.c', 'eval/bound_step.c', 'eval/deep_clamp.c', 'eval/evaluate.c',
   'eval/energy.c', 'eval/enumeration.c', 'eval/free_energy.c', 'eval/neighbours.c',
   'eval/conditional_anneal.c', 'eval/pseudo_likelihood.c', 'eval/slopes.c', 'eval/substitution.c',
+  'eval/folding.c',
 )
 
 paths = {'scalar': []}
@@ -72,7 +73,7 @@ py.extension_module('_cpu', 'bindings/_cpu.pyx', install: true, subdir: 'dbncore
 # Statistics of tables are in float64, and gain nothing by a path of their own.
 py.extension_module(
   'statistics', 'bindings/statistics.pyx', 'base/arena.c', 'statistics/association.c',
-  'statistics/gaussian.c', 'statistics/pooling.c',
+  'statistics/gaussian.c', 'statistics/pooling.c', 'statistics/tilting.c',
   cython_args: ['--module-name', 'dbncore.statistics'],
   override_options: ['optimization=2'],
   dependencies: core_dependencies, install: true, subdir: 'dbncore',

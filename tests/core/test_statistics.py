@@ -96,3 +96,14 @@ def test_starting_rows_cover_every_cluster_and_repeat_none(rng, some_random):
     clusters = rng.permutation(np.repeat(range(5), [1, 2, 50, 50, 100]))
     picked = dbncore.core.spread_rows(np.eye(5)[clusters], 8, some_random, 0)
     assert sorted(clusters[picked]) == [0, 1, 2, 3, 4]
+
+
+def test_tilting_reaches_each_mean_by_an_exponential_factor(rng):
+    before, values = rng.dirichlet(np.ones(6), 50), np.array([0, 0.1, 1, 2, 2.5, 30])
+    means = np.append(rng.uniform(0.2, 25, 48), [np.nan, 99])
+    after = statistics.tilt(before, values, means)
+    np.testing.assert_allclose(after[:48] @ values, means[:48], rtol=2e-3)
+    slopes = np.diff(np.log(after / before)) / np.diff(values)
+    assert np.ptp(slopes, axis=1).max() < 1e-6
+    np.testing.assert_array_equal(after[48], before[48])
+    assert after[49, -1] > 0.99

@@ -207,6 +207,7 @@ def test_a_rate_meant_for_sgd_still_gets_sgd():
 def test_an_unreliable_likelihood_warns_every_time(monkeypatch, tmp_path, rng):
     monkeypatch.setattr(annealing, "PILOT_STEPS", (2,))
     monkeypatch.setattr("dbn._rbm.generative.DEFAULT_STEPS", 2)
+    monkeypatch.setattr("dbn._rbm.generative.SLOW_STEPS", 2)
     X = rng.integers(2, size=(50, 150))
     model = dbn.RBM(150, n_epochs=0, **FIXED).fit(X)
     model.components_ = rng.normal(0, 2, (150, 150))

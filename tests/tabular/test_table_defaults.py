@@ -107,3 +107,42 @@ def test_drawn_times_keep_to_working_days_and_hours_in_their_own_zone(zone, rng)
     drawn = dbn.RBMSynthesizer(**FIXED).fit(rows).sample(1000)["called"]
     assert drawn.dtype == rows["called"].dtype
     assert (drawn.dt.hour.between(9, 16) & (drawn.dt.weekday < 5)).mean() > 0.97
+
+
+def bills(rng, n_rows=600):
+    rows = pd.DataFrame({"price": rng.lognormal(2, 0.6, n_rows).round(2)})
+    rows["count"], rows["tip"] = rng.integers(1, 9, n_rows), rng.exponential(3, n_rows).round(1)
+    rows["net"] = (rows["price"] * rows["count"]).round(2)
+    rows["paid"] = (rows["net"] + rows["tip"] - (off := rng.integers(3, size=n_rows))).round(2)
+    return rows.assign(off=off, age=rng.integers(18, 80, n_rows))
+
+
+def test_synthetic_totals_and_products_are_exact(rng, tmp_path):
+    rows = bills(rng)
+    dbn.save(dbn.RBMSynthesizer(random_state=0, n_jobs=1).fit(rows), tmp_path / "model.dbn")
+    model = dbn.load(tmp_path / "model.dbn")
+    assert model.sample(3000)["paid"].mean() == pytest.approx(rows["paid"].mean(), rel=0.1)
+    for drawn in (model.sample(1000), model.sample(200, clamp={"tip": 2.0})):
+        np.testing.assert_allclose(drawn["net"], drawn["price"] * drawn["count"], atol=0.011)
+        total = drawn["net"] + drawn["tip"] - drawn["off"]
+        np.testing.assert_allclose(drawn["paid"], total, atol=0.011)
+
+
+def test_synthetic_shares_add_up_even_if_one_is_given(rng):
+    rows = pd.DataFrame(rng.multinomial(100, rng.dirichlet([2, 3, 5], 500)), columns=list("abc"))
+    model = dbn.RBMSynthesizer(random_state=0, n_jobs=1).fit(rows)
+    for clamp in (None, {"a": 20}, {"c": 40}):
+        drawn = model.sample(300, clamp=clamp, random_state=0)
+        assert (drawn.sum(axis=1) == 100).all()
+        assert drawn.min(axis=None) >= 0
+
+
+@pytest.mark.parametrize("kind", ["level", "skewed"])
+def test_completions_keep_the_slope_of_a_column_that_is_drawn_from_bins(kind, rng):
+    x = rng.normal(size=1500)
+    y = x + rng.logistic(size=1500) > 0 if kind == "level" else x / 2 + rng.exponential(size=1500)
+    rows = pd.DataFrame({"x": x, "y": pd.Categorical(y) if kind == "level" else y})
+    rows["y"] = rows["y"].mask(x + rng.logistic(size=1500) > 0)
+    completions = dbn.RBMImputer(random_state=0, n_jobs=1).fit(rows).sample(rows, 8, random_state=0)
+    slopes = [np.polyfit(x, each["y"].astype(float), 1)[0] for each in completions]
+    assert np.mean(slopes) == pytest.approx(np.polyfit(x, y, 1)[0], rel=0.15)

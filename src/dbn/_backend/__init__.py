@@ -43,6 +43,7 @@ from .settings import (
     DeepClamp,
     Energy,
     Enumeration,
+    Folding,
     FreeEnergy,
     Gibbs,
     Kronecker,

@@ -45,6 +45,13 @@ class BoundStep(Objective):
     pass
 
 
+class Folding(Objective):
+    steps: int
+    lows: np.ndarray
+    highs: np.ndarray
+    widths: np.ndarray
+
+
 class Energy(Objective):
     pass
 

@@ -234,8 +234,8 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         found = outputs(
             network.encoding.data(table), self._fill_stages() + forward(layers), self.n_jobs
         )
-        if layers[-1] is network.layers.get("output"):
-            found += network.beyond_bounds(table)
+        if table.unclipped and network.slopes is not None and layers[-1] in network.head:
+            found += np.einsum("src,sco->ro", network.beyond_bounds(table), network.slopes)
         return found
 
     def _key(self, random_state: RandomState) -> int:

@@ -121,6 +121,7 @@ def restored_encoding(saved: Tree) -> Encoding:
         each.shape[1] for each in encoding.target_means.values()
     )
     _require(np.isfinite(by_unit).all() and encoding.column.max() < n_columns, "the encoding")
+    _require(encoding.names is None or list(map(str, encoding.names)) == encoding.names, "a name")
     return encoding
 
 

@@ -111,12 +111,13 @@ class DBM(DBMSettings, Generative):
 
         Its error is that of `log_partition`, which gives a standard error and a reverse estimate.
         """
-        layer, n_data_units = self._network.top, len(self._encoding.means)
+        layer, encoding, data = self._network.top, self._encoding, self._complete_data(X)
         bounds = [
-            log_weights(layer, part, self.n_jobs) + entropy_of(part[:, n_data_units:])
-            for part in self._even_layers(self._complete_data(X))
+            log_weights(layer, part, self.n_jobs) + entropy_of(part[:, len(encoding.means) :])
+            for part in self._even_layers(data)
         ]
-        return np.concatenate(bounds) + self._encoding.log_jacobian - self._log_z()
+        folding = encoding.log_folding(data, layer, layer.mirrored(), self.n_jobs)
+        return np.concatenate(bounds) + encoding.log_jacobian + folding - self._log_z()
 
     def sample(
         self,

@@ -136,7 +136,7 @@ def evaluate(options: Namespace) -> None:
             y = pd.Series(as_numbers(cells, source))
         else:
             y = pd.Series(known_categories(cells, source, classes.tolist(), None))
-        if not (columns.notes or columns.has_names):
+        if not ("positions" in columns.notes or columns.has_names):
             frame = frame.drop(columns=cells.name, errors="ignore")
     X = model_columns(frame, file, columns)
     result: dict[str, object] = dict(scores_of(model, X, y, y))

@@ -83,10 +83,11 @@ def quantiles_of(model: BaseEstimator) -> list[float]:
 
 def independent_likelihood(model: BaseEstimator, X: ArrayLike) -> float:
     """Return the rows' mean log-likelihood under independent units of the training rows' means."""
-    independent = Layer(model._encoding.units, (("categorical", 1),))
+    encoding, data = model._encoding, model._data(X)
+    independent = Layer(encoding.units, (("categorical", 1),))
     independent.visible_bias[:] = model._network.hidden[0].base[: independent.n_visible]
-    found = log_weights(with_priors(independent, np.zeros(1)), model._data(X))
-    return found.mean() + model._encoding.log_jacobian
+    found = log_weights(with_priors(independent, np.zeros(1)), data) + encoding.log_jacobian
+    return np.mean(found + encoding.log_folding(data, independent, independent.mirrored(), 1))
 
 
 def progress_of(model: BaseEstimator) -> dict[str, object]:

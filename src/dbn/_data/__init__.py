@@ -15,6 +15,7 @@ from .encoding import Encoding
 from .features import is_heavy_tailed
 from .filling import as_series, cell_type_of, filled_column, from_numbers, with_missing_filled
 from .fitting import fit_encoding
+from .gaussian import Gaussian, draw_missing, fit_gaussian
 from .profile import Profile
 from .reading import Inputs, fix_classes, read_dataset
 from .rows import deal_out, hold_out, ranks_within, shuffled, subsample

@@ -37,10 +37,10 @@ class Encoder(NamedTuple):
     reversible: bool = True  # its units can be turned back into a cell
 
 
-_CLIPPED = Encoder("gaussian", _by_std, None, (features.compressed_if_heavy,), True)
-_PIECEWISE = _CLIPPED._replace(
-    further=(*_CLIPPED.further, features.piecewise_linear), reversible=False
+_CLIPPED = Encoder(
+    "gaussian", _by_std, None, (features.compressed_if_heavy,), clips=True, reversible=False
 )
+_PIECEWISE = _CLIPPED._replace(further=(*_CLIPPED.further, features.piecewise_linear))
 
 # Under a unit type's own name, a new row outside its support is refused. The other encoders only
 # warn, since a column that looked binary in training may still hold a 2.
@@ -58,8 +58,10 @@ ENCODERS = {name: Encoder(name) for name in UNITS} | {
     ),
     "one-hot": Encoder("categorical"),
     "categorical": Encoder("categorical", instead=features.all_levels),
-    "compressed": Encoder("gaussian", instead=features.compressed),
-    "gaussian+compressed": Encoder("gaussian", _by_std, further=(features.compressed,)),
+    "compressed": Encoder("gaussian", instead=features.compressed, reversible=False),
+    "gaussian+compressed": Encoder(
+        "gaussian", _by_std, further=(features.compressed,), reversible=False
+    ),
     "sparse": Encoder("gaussian", _by_typical_entry),
     "clipped": _CLIPPED,
     "piecewise": _PIECEWISE,

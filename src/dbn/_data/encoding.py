@@ -20,7 +20,11 @@ from dbn._backend import (
     UNITS,
     Data,
     EncodingArrays,
+    Folding,
+    Layer,
+    Stage,
     Units,
+    scores,
     spans,
 )
 from dbn._types import ArrayLike
@@ -33,6 +37,7 @@ from .table import INFREQUENT, Levels, Schema, Table, Times, names_of, read_tabl
 from .target_encoding import TargetMeans, with_target_means
 
 SIGNS = np.array([[-1], [1]])
+FOLDING_STEPS = 128
 MIN_ROWS_TO_DIFFER, MAX_SHIFT, MIN_STD = 20, 6, 0.02  # the last two in standard deviations
 
 
@@ -85,6 +90,12 @@ class Encoding:
     def data(self, table: Table) -> Data:
         """Return a table as the core takes it."""
         return Data(self.cells(table), self.arrays)
+
+    @property
+    def source_columns(self) -> np.ndarray:
+        """The table's column behind each unit, be it by way of a target mean."""
+        further = [column for column, means in self.target_means.items() for _ in means.T]
+        return np.array([*range(len(self.types)), *further])[self.column]
 
     @functools.cached_property
     def log_jacobian(self) -> float:
@@ -263,6 +274,17 @@ class Encoding:
         """Decode units into a table's missing cells. The others stay exactly as they are."""
         values = table.dense()
         return np.where(np.isnan(values), within(self.support, self.decode(units), drawn), values)
+
+    def log_folding(
+        self, data: Data, up: Layer, down: Layer, n_jobs: int | None
+    ) -> np.ndarray | float:
+        """Return what reflecting and rounding the draws adds to each row's log-likelihood."""
+        if self.support is None or (np.isinf(self.support[:2]).all() and not self.support[2].any()):
+            return 0.0
+        low, high, is_whole = self.support[:, self.column]
+        lows, highs = (np.array([low, high]) + SIGNS * is_whole / 2 - self.offset) * self.scale
+        folding = Folding(FOLDING_STEPS, lows, highs, is_whole * self.scale)
+        return scores(data, [Stage(folding, [up, down])], n_jobs)
 
     def present(self, values: np.ndarray) -> ArrayLike:
         """Return decoded values as they are, or as a DataFrame if they hold text or times."""

@@ -63,8 +63,12 @@ class DBN(DBNSettings, Generative, Stack):
         RBM's log-likelihood.
         """
         data, count = self._complete_data(X), whole("n_draws", n_draws)
-        bound = unnormalised_bound(self._network, data, count, self._state.seed, self.n_jobs)
-        return bound - self._log_z()
+        network = self._network
+        bound = unnormalised_bound(network, data, count, self._state.seed, self.n_jobs)
+        folding = network.encoding.log_folding(
+            data, network.hidden[0], network.downward[-1], self.n_jobs
+        )
+        return bound + folding - self._log_z()
 
     def sample(
         self,

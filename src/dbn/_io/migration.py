@@ -251,8 +251,19 @@ def _table_model(old: Tree, n_draws: int) -> Tree:
         "rbms": list(map(dict, old.get("members") or [old["inner"]])),
         "encoders": list(map(_encoder, old.get("codebook", old)["codings"])),
     }
+    if "codebook" in old:
+        new["relations"] = {
+            "orders": [],
+            "distances": [],
+            "cycles": [],
+            "ranges": {},
+            "formulas": [],
+        }
     if "gaussian" in old:
-        new |= {"gaussian": dict(old["gaussian"]), "log_odds": old["leanings"]}
+        # Only the numbers were blended, and the RBM alone gave the rest.
+        n_others = len(old["features"]["columns"]) - len(old["leanings"])
+        log_odds = np.append(old["leanings"], np.full(n_others, 100))
+        new |= {"gaussian": dict(old["gaussian"]), "log_odds": log_odds}
         new["features"] = _renamed(old["features"])
     if "members" in old:  # Their free energies were those of the scaled columns.
         rbms = [member["rbm"] for member in old["members"]]

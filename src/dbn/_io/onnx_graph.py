@@ -140,7 +140,7 @@ def _impute(graph: Graph, layer: Layer, units: Value, missing: Value) -> Value:
 
 
 def _beyond_bounds(graph: Graph, network: Network) -> Value:
-    """Do as the network's method of that name does."""
+    """Return what the outputs gain by following their slopes to cells that were clipped."""
     cells, reach = Value(graph, "X").cast(DOUBLE), np.nan_to_num(network.reach)
     (low, high), (below, above) = np.asarray(network.encoding.bounds), np.asarray(network.slopes)
     under = graph.Where(cells < low, graph.Max(cells - low, -reach), 0.0)

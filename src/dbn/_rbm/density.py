@@ -14,6 +14,7 @@ from dbn._training import DivergedError, Fit, Given, Monitor, State, clip
 from dbn._types import PerLayer, Untyped
 
 from .greedy import first_rbm
+from .linear import find_linear_relations
 from .monitor import LikelihoodMonitor
 from .settings import GenerativeSettings
 from .stack import StackConfig
@@ -37,6 +38,7 @@ def new_density_state(settings: Settings, hidden: PerLayer[str], dataset: Datase
     state = new_unsupervised_state(settings, hidden, dataset)
     if not dataset.streaming:
         state.network.encoding.support = find_support(state.network.encoding.types, profile)
+        find_linear_relations(state, dataset)
     return state
 
 

@@ -279,7 +279,10 @@ class RBM(RBMSettings, Generative):
         return to_ising(self._layer)
 
     def free_energy(self, X: ArrayLike) -> np.ndarray:
-        """Return F(x) for each row, where ``log p(x) = -F(x) - log Z``. Lower is likelier."""
+        """Return F(x) for each row, where ``log p(x) = -F(x) - log Z``. Lower is likelier.
+
+        That p is the units' own density, before `sample` reflects or rounds any Gaussian column.
+        """
         weights = log_weights(self._energy_layer, self._complete_data(X), self.n_jobs)
         return -weights - self._encoding.log_jacobian
 
@@ -301,9 +304,10 @@ class RBM(RBMSettings, Generative):
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Return each row's normalised log-likelihood in nats, using `log_partition`.
 
-        Real columns give a log-density in the user's units. For grey values under Bernoulli units
-        it is a lower bound on the mean log-likelihood of their random binarisations. A row with
-        missing values gets the likelihood of the cells that it has.
+        It is that of the rows which `sample` draws: real columns give a log-density in the user's
+        units, and columns of whole numbers a log-probability. For grey values under Bernoulli
+        units it is a lower bound on the mean log-likelihood of their random binarisations. A row
+        with missing values gets the likelihood of the cells that it has.
         """
         encoding, layer = self._encoding, self._energy_layer
         table = encoding.read(X, True, type(self).__name__)
@@ -316,7 +320,9 @@ class RBM(RBMSettings, Generative):
                 layer, data, incomplete, self._state.seed, self.n_jobs
             )
             warn_of(warning, "The sum over the missing values is")
-        return found - self._log_z()
+        return (
+            found + encoding.log_folding(data, layer, layer.mirrored(), self.n_jobs) - self._log_z()
+        )
 
     def impute_proba(
         self,

@@ -42,6 +42,7 @@ from .likelihood import (
     require_energy,
     warn_of,
 )
+from .linear import follow_linear_relations
 from .sampler import Sampler
 from .settings import GenerativeSettings
 
@@ -252,14 +253,16 @@ class Generative(GenerativeSettings, Unsupervised):
     ) -> ArrayLike:
         """Return a copy of `X` with its NaN cells filled in from the first layer's RBM.
 
+        Where the other cells all but fix a number by a linear relation, that fills it instead.
+
         Parameters
         ----------
         X : table
             A data frame comes back as a pandas DataFrame with its dtypes; integers are rounded.
         method : {"mean", "mean_field", "sample"}
-            Each cell's conditional mean (for a category, the likeliest), its mean-field
-            approximation, which has no noise and needs few steps, or one joint draw. Call with
-            "sample" several times for multiple imputation.
+            Each cell's conditional mean (for a category, the likeliest), the RBM's own mean-field
+            approximation, which has no noise and needs few steps, or one joint draw. For multiple
+            imputation, use `RBMImputer.sample`.
         n_steps : int
             Length of the clamped Gibbs chain; the mean skips its first quarter.
         random_state : int, optional
@@ -293,4 +296,8 @@ class Generative(GenerativeSettings, Unsupervised):
             averaged=steps - steps // 4 if method == "mean" else 0,
         )
         data, key = Data(table.values, encoding.arrays), self._key(random_state)
-        return table, outputs(data, [gibbs(layer, chain)], self.n_jobs, key)
+        units = outputs(data, [gibbs(layer, chain)], self.n_jobs, key)
+        if "gaussian" in self._state.notes and method != "mean_field":
+            noise_key = key if method == "sample" else None
+            follow_linear_relations(self._state, layer, outputs(data, []), units, noise_key)
+        return table, units

@@ -1,4 +1,4 @@
-"""Corrects an ensemble's outputs by how they fared on rows that its members did not see."""
+"""Corrects a predictor's outputs by how they fared on rows that it did not see."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbn._backend import Stage
+from dbn._rbm import hidden_names
 from dbn._training import Fit
 
 from .ensemble import HELD_OUT, Fold
@@ -15,7 +16,7 @@ from .linear import blend, fit_linear, raw_outputs
 
 @dataclass(frozen=True)
 class Calibrate:
-    """Blends in a linear model, and calibrates the outputs."""
+    """Blends a linear model into an ensemble, and calibrates the outputs."""
 
     phase: str  # that trained the members
     folds: Sequence[Fold]
@@ -41,3 +42,18 @@ class Calibrate:
             blend(state, models[0], fraction)
             outputs += fraction * (linear - outputs)
         held_out.calibrate(outputs, fit.layers["output"])
+
+
+@dataclass(frozen=True)
+class UndoSmoothing:
+    """Gives one network back the confidence that label smoothing took from it."""
+
+    feed: Sequence[Stage[str]]
+    rows: np.ndarray
+
+    def run(self, fit: Fit) -> None:
+        validation = replace(fit, dataset=fit.dataset.for_validation)
+        names = [*hidden_names(len(fit.network.hidden)), "output"]
+        outputs = raw_outputs(validation, self.feed, {n: fit.layers[n] for n in names}, self.rows)
+        held_out = HeldOut.of(self.rows, validation.dataset)
+        held_out.calibrate(fit.dataset.stacked(outputs), fit.layers["output"])

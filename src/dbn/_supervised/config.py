@@ -37,6 +37,7 @@ from .linear import has_room_to_skip
 from .members import shapes_of_a_member
 from .settings import PredictorSettings, read_continuation
 
+MIN_CALIBRATED_IMAGES = 2000  # with fewer, the rows held out would cost accuracy
 MIN_ROWS_FOR_A_WORKER = 3000  # with fewer, all the workers together make too few updates to learn
 
 
@@ -51,6 +52,7 @@ class PredictorConfig(StackConfig):
     reserves_skip: bool  # some units are kept for a skip connection
     searches_linear_share: bool  # a trial fit should find it first
     folds: Sequence[Fold]  # the rows of each member of an ensemble
+    validation_fraction: float
     patience: int | None
     continuation: Curriculum | NormContinuation | None
 
@@ -64,20 +66,26 @@ def _members_in(state: State) -> int:
     return 1 if state.inherited else state.n_members
 
 
+def _validation_fraction(settings: PredictorSettings, state: State, dataset: Dataset) -> float:
+    """Images only have to set one temperature, which takes few of them."""
+    for_images = min(0.05, 1000 / dataset.total(dataset.rows))
+    return resolve(settings.validation_fraction, for_images if state.images else 0.1)
+
+
 def hold_out_rows(settings: PredictorSettings, state: State, dataset: Dataset) -> Dataset:
-    """Set rows aside for one network that stops early. Its own length would overfit some."""
+    """Set rows aside for one network that would overfit, or whose labels will be smoothed."""
     if dataset.streaming or dataset.given_validation or _members_in(state) > 1:
         return dataset
+    n_rows = min(dataset.ranks.gather(len(np.unique(dataset.rows))))
     # An ensemble that trains on has lost its members' held-out rows and learned scales.
-    overfits = is_auto(settings.n_epochs) and (
-        dataset.profile.is_wide_and_sparse or state.n_members > 1
-    )
-    if overfits:  # with more rows than outputs on every rank, each has one to spare
-        n_rows = min(dataset.ranks.gather(len(np.unique(dataset.rows))))
-        overfits = n_rows > max(MIN_ROWS_FOR_ENSEMBLE, dataset.supervision.size)
-    if not resolve(settings.early_stopping, overfits):
-        return dataset
-    return dataset.holding_out(settings.validation_fraction, state.seed)
+    needs_rows = dataset.profile.is_wide_and_sparse or state.n_members > 1
+    if state.images and dataset.supervision.labels is not None:
+        needs_rows = n_rows >= MIN_CALIBRATED_IMAGES and not resolve(settings.consistency, 0)
+    # With more rows than outputs on every rank, each has one to spare.
+    can_spare = n_rows > max(MIN_ROWS_FOR_ENSEMBLE, dataset.supervision.size)
+    if resolve(settings.early_stopping, needs_rows and can_spare and is_auto(settings.n_epochs)):
+        return dataset.holding_out(_validation_fraction(settings, state, dataset), state.seed)
+    return dataset
 
 
 def _refuse_conflicts(settings: PredictorSettings, state: State, dataset: Dataset) -> None:
@@ -204,7 +212,8 @@ def resolve_defaults(
     if parallelism.has_untuned_token and any(each.get("optimizer") == "sgd" for each in by_layer):
         choices["centered"] = resolve(settings.centered, True)
 
-    folds = folds_of(dataset, n_members, settings.validation_fraction, state.seed)
+    validation_fraction = _validation_fraction(settings, state, dataset)
+    folds = folds_of(dataset, n_members, validation_fraction, state.seed)
     stops = resolve(settings.early_stopping, dataset.held_out is not None)
     can_skip = has_room_to_skip(parts, n_outputs)
     is_open = is_auto(settings.linear_share) and can_skip and tuning.n_epochs > 0
@@ -227,6 +236,7 @@ def resolve_defaults(
         reserves_skip=linear_share > 0 or (can_skip and n_members > 1),
         searches_linear_share=is_open and is_table and is_plain,
         folds=folds,
+        validation_fraction=validation_fraction,
         patience=settings.n_iter_no_change if stops else None,
         continuation=read_continuation(settings.continuation),
     )

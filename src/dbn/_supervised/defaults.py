@@ -15,7 +15,7 @@ SCALE_GAIN, SCALE_COST = 12.0, 12.0
 NARROW, WIDE = 128, 256
 MANY_ROWS, SEVERAL_OUTPUTS, MANY_OUTPUTS = 50_000, 6, 16
 MEMBER_RATE, MEMBER_SHRINKAGE = 0.014, 0.025  # the second is the rate times the weight decay
-MEMBER_EPOCHS, MIN_MEMBER_EPOCHS, MAX_MEMBER_EPOCHS = 35, 5, 59  # the first is for USUAL_ROWS
+MEMBER_EPOCHS, MIN_MEMBER_EPOCHS, MAX_MEMBER_EPOCHS = 35, 10, 59  # the first is for USUAL_ROWS
 USUAL_ROWS, LARGEST_BATCH = 3000, 128
 WEIGHT_EPOCHS = 3e6  # the most that a member's weights times its epochs may come to
 MIN_TOKEN_BATCH = 32
@@ -28,7 +28,7 @@ def default_layers(state: State, dataset: Dataset, consistency: float) -> tuple[
     n_rows, n_outputs = dataset.expected(dataset.rows), dataset.supervision.size
     if state.n_members == 1:
         return "relu", [clip(2 ** round(math.log2(2 * math.sqrt(n_rows))), NARROW, WIDE)] * 2
-    sizes = (192, 128) if n_rows >= MANY_ROWS or n_outputs >= SEVERAL_OUTPUTS else (96, 64)
+    sizes = (NARROW, NARROW) if n_rows >= MANY_ROWS or n_outputs >= SEVERAL_OUTPUTS else (96, 64)
     sizes = (WIDE, WIDE) if n_outputs >= MANY_OUTPUTS else sizes
     return "relu", [state.n_members * size for size in sizes]
 

@@ -9,17 +9,18 @@ from dbn._data import Dataset
 from dbn._rbm import feed, hidden_names, new_hidden_layer, new_output, pretraining_steps
 from dbn._training import Forget, Monitor, Phase, State, Step
 
-from .calibration import Calibrate
+from .calibration import Calibrate, UndoSmoothing
 from .config import PredictorConfig
 from .consistency import consistency_rows, nearest_distance
+from .contributions import FindImportances
 from .dead_units import ReinitialiseDeadUnits
 from .early_stopping import EarlyStopping
 from .ensemble import for_ensemble
 from .extrapolation import FindSlopes
 from .linear import BlendLinearModel, ReserveSkipConnection
 
-# An ensemble's loss wanders while the rate is high, and its mean overfits less than each member.
-ENSEMBLE_TIE = 0.02
+# A loss on few rows wanders, and an ensemble's mean overfits less than each member does.
+TIE = 0.02
 
 
 def _pretraining(config: PredictorConfig, state: State, dataset: Dataset) -> list[Step]:
@@ -40,12 +41,12 @@ def _pretraining(config: PredictorConfig, state: State, dataset: Dataset) -> lis
 def _fine_tuning(config: PredictorConfig, state: State, dataset: Dataset) -> Phase:
     layers, objective = [*hidden_names(len(config.shapes)), "output"], config.objective
     measures, monitor = [*feed(config), Stage(objective.noiseless, layers)], Monitor()
+    held_out = dataset.held_out
     if config.folds and len(config.folds[0].held_out):
-        rows = np.concatenate([fold.held_out for fold in config.folds])
-        earliest = 3 * config.tuning.n_epochs // 4
-        monitor = EarlyStopping(measures, rows, config.patience, earliest, ENSEMBLE_TIE)
-    elif dataset.held_out is not None:
-        monitor = EarlyStopping(measures, dataset.held_out, config.patience)
+        held_out = np.concatenate([fold.held_out for fold in config.folds])
+    if held_out is not None:
+        leniency = (3 * config.tuning.n_epochs // 4, TIE) if config.folds or state.images else ()
+        monitor = EarlyStopping(measures, held_out, config.patience, *leniency)
     learning, rows = Stage(objective, layers, learns=True), dataset.training
     if config.consistency:
         radius = config.consistency * nearest_distance(state, dataset)
@@ -79,7 +80,10 @@ def plan(config: PredictorConfig, state: State, dataset: Dataset) -> list[Step]:
         steps.append(Calibrate("fine-tune", folds, feed(config), linear_share))
     elif linear_share:
         steps.append(BlendLinearModel(feed(config), linear_share))
-    is_additive = state.network.classes is None and state.network.loss.name != "poisson"
-    if is_additive and not dataset.streaming:
+    elif state.images and config.objective.label_smoothing and dataset.held_out is not None:
+        steps.append(UndoSmoothing(feed(config), dataset.held_out))
+    if dataset.streaming:
+        return steps
+    if state.network.classes is None and state.network.loss.name != "poisson":
         steps.append(FindSlopes(feed(config)))
-    return steps
+    return [*steps, FindImportances(feed(config))]

@@ -4,14 +4,16 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from dbn._backend import Comm, ranks_of
-from dbn._data import Dataset, Inputs
+from dbn._backend import Comm, outputs, ranks_of
+from dbn._data import Dataset, Inputs, as_frame
 from dbn._rbm import Stack
 from dbn._training import Fit, State
 from dbn._types import ArrayLike
 
 from .config import hold_out_rows, resolve_defaults
+from .contributions import contributions
 from .inputs import new_state
 from .linear import search_linear_share
 from .plan import plan
@@ -97,3 +99,36 @@ class Predictor(PredictorSettings, Stack):
     def _outputs(self, X: ArrayLike) -> np.ndarray:
         """Return the output layer's means: (n_rows, n_outputs)."""
         return self._through(X, self._network.hidden + self._network.head).astype(np.float64)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The mean size of each column's contributions in `explain`, as fractions that add to 1."""
+        if (found := self._fitted().notes.get("feature_importances")) is None:
+            raise AttributeError("feature_importances_ is set by fit, from release 0.2.0 on.")
+        return found
+
+    def explain(self, X: ArrayLike) -> ArrayLike:
+        """Return what each cell adds to its row's prediction, beside that of the average row.
+
+        The contributions are DeepLIFT's, and add up exactly: to a regressor's prediction (its log,
+        for counts), to the log-odds of the second of two classes, or to each class's logit. The
+        result has the shape of `X`, and is a DataFrame if that is. With several outputs it is an
+        array, with a last axis for them.
+        """
+        network, table = self._network, self._table(X)
+        units = outputs(network.encoding.data(table), self._fill_stages(), self.n_jobs)
+        directions = np.eye(network.layers["output"].n_hidden)
+        if network.target_units == (("categorical", 2),):
+            directions = np.diff(directions, axis=0)
+        each = (contributions(network, units, np.tile(own, (len(units), 1))) for own in directions)
+        found = np.stack(list(each), axis=-1)
+        if network.slopes is not None:
+            found += np.einsum("src,sco->rco", network.beyond_bounds(table), network.slopes)
+        if network.target_scaling is not None and network.loss.name != "poisson":
+            found *= network.target_scaling[1].ravel()
+        if len(directions) > 1:
+            return found
+        if not hasattr(X, "columns"):
+            return found[..., 0]
+        frame = as_frame(X)
+        return pd.DataFrame(found[..., 0], frame.index, frame.columns)

@@ -58,10 +58,11 @@ class PredictorSettings(StackSettings):
         show that it or `propagation` helps, and otherwise 0.
     early_stopping
         Hold rows out, stop when their loss stops falling, and keep the best epoch's weights.
-        "auto" does so with `X_val`, and for an ensemble or wide sparse input unless the epochs are
-        given.
+        "auto" does so with `X_val` and, unless the epochs are given, for an ensemble, wide sparse
+        input, and 2,000 images or more. The rows also calibrate a classifier of images.
     validation_fraction
-        Fraction of rows held out for `early_stopping`, or by each member.
+        Fraction of rows held out for `early_stopping`, or by each member. "auto" is a tenth, or of
+        images a twentieth and at most 1,000.
     n_iter_no_change
         Epochs without improvement after which `early_stopping` stops.
     continuation
@@ -75,7 +76,7 @@ class PredictorSettings(StackSettings):
     n_members: int | Auto = "auto"
     consistency: float | Auto = "auto"
     early_stopping: bool | Auto = "auto"
-    validation_fraction: float = 0.1
+    validation_fraction: float | Auto = "auto"
     n_iter_no_change: int = 10
     continuation: str | Curriculum | NormContinuation | None = None
 
@@ -88,7 +89,7 @@ class PredictorSettings(StackSettings):
         "n_members": or_auto(partial(whole, high=64)),
         "consistency": or_auto(_check_consistency),
         "early_stopping": or_auto(flag),
-        "validation_fraction": partial(real, low=0, high=1, ends="()"),
+        "validation_fraction": or_auto(partial(real, low=0, high=1, ends="()")),
         "n_iter_no_change": whole,
     }
 

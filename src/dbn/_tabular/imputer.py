@@ -1,65 +1,35 @@
 """Fills the missing cells of a table."""
 
 import itertools
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 from scipy.stats import skew
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from dbn._backend import seeded
 from dbn._checks import resolve, whole
+from dbn._data import draw_missing, fit_gaussian
 from dbn._io.model_file import public
 from dbn._types import ArrayLike, RandomState, Tree
-from dbncore import statistics
 
-from .base import TableModel, like
+from .base import MAX_ROWS, TableModel, like
 from .bins import Quantiles, bin_of, binned, count_bins, count_decimals, quantile, rounded
-from .columns import UNSEEN, are_numbers, fill_frame
+from .columns import are_numbers, fill_frame
 from .disclosure import protect, value_counts
-from .inner import fit_rbm, impute, impute_proba
-from .linear import (
-    Gaussian,
-    bootstrap,
-    choose_features,
-    draw_missing,
-    fit_gaussian,
-    read_features,
-    wild_cells,
-)
+from .estimates import CHAIN_STEPS, estimate, fit_log_odds, states_of
+from .inner import fit_rbm, impute, refit
+from .linear import choose_features, read_features, wild_cells
 
 MAX_WORK = 6e10  # An update costs about eight times its Gibbs step.
 HELD_OUT, MAX_HELD_OUT, MIN_HELD_OUT = 0.1, 1500, 3
-HIDDEN, N_HIDINGS = 0.15, 5  # The fraction of held-out cells hidden at a time, and how often.
-LOG_ODDS, PRIOR_STD = np.arange(-5.0, 4.0, 0.5), 1.2  # They are in favour of the RBM.
-TEMPERATURE = 2.0  # Squared errors have heavier tails than a Gaussian's.
 
 TIE_ODDS, SPIKE_ODDS = 4, 10
 TIED_PRECISION = 200  # The other features all but fix one whose precision is higher.
 MIN_HEAP, MAX_BELL_HEAP = 0.01, 0.2
 SUSPECT_WIDTHS, WILD_WIDTHS = 0.5, 10  # Outside a column's range.
 BATCH_ROWS = 20_000
-
-
-class _Estimates(NamedTuple):
-    """What the two models expect of the standardised numbers: (n_rows, n_numbers) each."""
-
-    rbm: np.ndarray
-    linear: np.ndarray
-    shift: np.ndarray  # It lowers the log-odds where a row leaves the linear model far surer.
-
-    def blended(self, log_odds: np.ndarray) -> np.ndarray:
-        return self.linear + expit(log_odds + self.shift) * (self.rbm - self.linear)
-
-
-def _states(state: Tree, table: np.ndarray) -> np.ndarray:
-    """Return each cell's bin, with NaN for a missing value or a new level."""
-    bins = np.column_stack(list(map(bin_of, state["encoders"], table.T)))
-    return np.where(
-        np.isnan(table) | (~are_numbers(state["columns"]) & (table == UNSEEN)), np.nan, bins
-    )
 
 
 def _widths_outside(state: Tree, table: np.ndarray) -> np.ndarray:
@@ -87,48 +57,10 @@ def _without_wild_cells(state: Tree, table: np.ndarray) -> np.ndarray:
 
 
 def _odds_for_shape(values: np.ndarray) -> float:
-    """Return log-odds for drawing from the RBM: a Gaussian's draws have no skew and no spike."""
+    """Return log-odds for drawing from the bins: a Gaussian's draws have no skew and no spike."""
     if value_counts(values)[1].max() >= MAX_BELL_HEAP * len(values):
         return SPIKE_ODDS
     return TIE_ODDS if abs(skew(values)) > 0.3 + 4 / np.sqrt(len(values)) else -TIE_ODDS
-
-
-def _estimate(state: Tree, table: np.ndarray) -> tuple[_Estimates, list[np.ndarray]]:
-    """Return the estimates of the numbers, and the probabilities of every column's bins."""
-    features = state["features"]
-    probabilities = impute_proba(state["rbms"][0], _states(state, table), "mean_field", 10)
-    numbers = np.flatnonzero(are_numbers(state["columns"]))
-    means, squares = np.zeros((2, len(table), len(numbers)))
-    for index, column in enumerate(numbers):
-        bins = state["encoders"][column]["bins"]
-        values = state["encoders"][column]["values"] - features["means"][index]
-        values /= features["stds"][index]
-        weights = probabilities[column] / np.bincount(bins)
-        means[:, index] = weights @ np.bincount(bins, values)
-        squares[:, index] = weights @ np.bincount(bins, values**2)
-    *moments, _ = statistics.condition(**state["gaussian"], rows=read_features(features, table))
-    linear_means, variances = (moment[:, : len(numbers)] for moment in moments)
-    ratios = (2 * variances + 1e-12) / (np.abs(squares - means**2) + 1e-12)
-    return _Estimates(means, linear_means, 2 * np.log(ratios).clip(max=0)), probabilities
-
-
-def _fit_log_odds(state: Tree, held_out: np.ndarray) -> np.ndarray:
-    """Weigh the RBM against the linear model in each column, by their errors on hidden cells.
-
-    It is a posterior mean, so that a column with few such cells is weighed as the others are.
-    """
-    table = np.tile(held_out, (N_HIDINGS, 1))
-    is_hidden = seeded(state["random_state"], "hide").random(table.shape) < HIDDEN
-    estimates = _estimate(state, np.where(is_hidden, np.nan, table))[0]
-    truth = np.where(is_hidden, table, np.nan)
-    truth = read_features(state["features"], truth)[:, : len(state["log_odds"])]
-    errors = [np.nansum((estimates.blended(each) - truth) ** 2, axis=0) for each in LOG_ODDS]
-    evidence = -0.5 * np.isfinite(truth).sum(axis=0) / TEMPERATURE * np.log(np.add(errors, 1e-12))
-    mean = np.zeros(1)
-    for own in (evidence.sum(axis=1, keepdims=True), evidence):
-        prior = -0.5 * ((LOG_ODDS[:, None] - mean) / PRIOR_STD) ** 2
-        mean = LOG_ODDS @ softmax(own + prior, axis=0)
-    return mean
 
 
 def _lower_bound(values: np.ndarray) -> float:
@@ -159,30 +91,60 @@ def _likeliest(quantiles: Quantiles, probabilities: np.ndarray) -> np.ndarray:
     return levels[modes][(probabilities * fractions).argmax(axis=1)]
 
 
-def _draw(
-    state: Tree,
-    gaussian: Gaussian,
-    table: np.ndarray,
-    from_rbm: np.ndarray,
-    rng: np.random.Generator,
+def _redrawn(
+    bins: np.ndarray, before: np.ndarray, after: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Draw the levels, and each number with some probability, from the RBM. Then draw the rest."""
-    is_number = are_numbers(state["columns"])
-    states = impute(state["rbms"][0], _states(state, table), "sample", 15, rng).astype(int)
-    fractions = rng.random(states.T.shape)
-    drawn = np.column_stack(list(map(quantile, state["encoders"], states.T, fractions)))
-    drawn[:, is_number] += np.where(rng.random((len(table), 1)) < from_rbm, 0, np.nan)
-    drawn = np.where(np.isnan(table), drawn, table)
+    """Turn draws from some probabilities into draws from others, changing as few as can be."""
+    rows = np.arange(len(bins))
+    is_kept = rng.random(len(bins)) * before[rows, bins] <= after[rows, bins]
+    gains = np.log((after - before).clip(1e-300))
+    return np.where(is_kept, bins, (gains + rng.gumbel(size=gains.shape)).argmax(axis=1))
+
+
+def _draw(state: Tree, table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw the levels, and each number with some probability, from the bins. Then draw the rest."""
+    is_number, gaussian = are_numbers(state["columns"]), state["gaussian"]
+    # A poor model may steady a mean, but its draws would bias every estimate. So they follow the
+    # better one, and in a tie the linear model.
+    estimates = estimate(state, table, rng)
+    log_odds = 2 * state["log_odds"] + estimates.shift
+    tilted = estimates.tilted(state, table, estimates.blended(log_odds - TIE_ODDS))
+    states = impute(state["rbms"][0], states_of(state, table), "sample", CHAIN_STEPS, rng)
+    drawn = table.copy()
+    for column, (encoder, bins) in enumerate(zip(state["encoders"], states.T, strict=True)):
+        rows = np.isnan(table[:, column])
+        before, after = estimates.probabilities[column][rows], tilted[column][rows]
+        own = _redrawn(bins[rows].astype(int), before, after, rng)
+        drawn[rows, column] = quantile(encoder, own, rng.random(len(own)))
+
+    ties = [_odds_for_shape(e["values"]) for e in itertools.compress(state["encoders"], is_number)]
+    from_bins = expit((log_odds + estimates.shift)[:, : len(ties)] + ties)
+    is_missing = np.isnan(table[:, is_number])
+    drawn[:, is_number] += np.where(
+        is_missing & (rng.random((len(table), 1)) > from_bins), np.nan, 0
+    )
     features = draw_missing(gaussian, read_features(state["features"], drawn), rng)
     # Numbers drawn from two bins keep to an exact relation only as far as the bins do.
-    is_tied = np.diag(gaussian["precision"])[: is_number.sum()] > TIED_PRECISION
-    is_redrawn = np.isnan(table[:, is_number]) & is_tied
+    is_redrawn = is_missing & (np.diag(gaussian["precision"])[: len(ties)] > TIED_PRECISION)
     for index in np.flatnonzero(is_redrawn.any(axis=0)):
         features[is_redrawn[:, index], index] = np.nan
         features = draw_missing(gaussian, features, rng)
     drawn[:, is_number] += np.where(is_redrawn, np.nan, 0)
     _fill_numbers(state, drawn, features, is_drawn=True)
     return drawn
+
+
+def _bootstrapped(state: Tree, table: np.ndarray, rng: np.random.Generator) -> Tree:
+    """Refit both models to resampled rows, which draws their parameters (van Buuren 2018).
+
+    Rows much fewer than the training ones say less than the models know, and leave them alone.
+    """
+    if 2 * len(table) < max(len(encoder["values"]) for encoder in state["encoders"]):
+        return state
+    rows = rng.choice(table, min(len(table), MAX_ROWS))
+    gaussian = fit_gaussian(read_features(state["features"], rows), state["gaussian"])
+    inner = refit(state["rbms"][0], states_of(state, rows))
+    return state | {"gaussian": gaussian, "rbms": [inner]}
 
 
 def _incomplete_rows(table: np.ndarray) -> list[np.ndarray]:
@@ -232,9 +194,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):  # type: i
         features = read_features(state["features"], table)
 
         n_held_out = min(int(HELD_OUT * len(table)), MAX_HELD_OUT)
-        if n_held_out < MIN_HELD_OUT or not is_number.any():
+        if n_held_out < MIN_HELD_OUT:
             n_held_out = 0
-        states = _states(state, table[n_held_out:])
+        states = states_of(state, table[n_held_out:])
         inner = fit_rbm(
             states,
             np.array(list(map(count_bins, state["encoders"]))),
@@ -249,13 +211,11 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):  # type: i
         )
         state["rbms"] = [inner]
         state["gaussian"] = fit_gaussian(features[n_held_out:])
-        state["log_odds"] = np.zeros(is_number.sum())
+        state["log_odds"] = np.zeros(features.shape[1])
         if n_held_out:
-            state["log_odds"] = _fit_log_odds(state, table[:n_held_out])
+            state["log_odds"] = fit_log_odds(state, table[:n_held_out])
             state["gaussian"] = fit_gaussian(features, start=state["gaussian"])
-        state["bootstrap"] = bootstrap(
-            state["gaussian"], features, seeded(state["random_state"], "bootstrap")
-        )
+
         return self._keep(state)
 
     def transform(self, X: ArrayLike) -> ArrayLike:
@@ -269,8 +229,10 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):  # type: i
         state = self._state
         for rows in _incomplete_rows(table):
             batch = _without_wild_cells(state, table[rows])
-            estimates, probabilities = _estimate(state, batch)
-            _fill_numbers(state, batch, estimates.blended(state["log_odds"]), is_drawn=False)
+            estimates = estimate(state, batch)
+            means = estimates.blended(state["log_odds"])
+            probabilities = estimates.tilted(state, batch, means)
+            _fill_numbers(state, batch, means, is_drawn=False)
             for column in np.flatnonzero(~are_numbers(state["columns"])):
                 likeliest = _likeliest(state["encoders"][column], probabilities[column])
                 batch[:, column] = likeliest  # Only the missing cells are taken from it.
@@ -282,24 +244,19 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):  # type: i
     ) -> list[ArrayLike]:
         """Return several copies of `X`, each with its own joint draw of the missing cells.
 
-        Each also has its own linear model, refitted to a bootstrap of the training rows, so that
-        estimates can be pooled by Rubin's rules. By default each call draws afresh.
+        If `X` has at least half as many rows as the fit had, each copy comes from its own short
+        refit to a bootstrap of them, so that estimates can be pooled by Rubin's rules. By default
+        each call draws afresh.
         """
         frame, table = self._read(X)
-        state = self._state
-        completions = [table.copy() for _ in range(whole("n_completions", n_completions))]
-        rng = self._rng(random_state)
-        gaussians = rng.permutation(state.get("bootstrap", [state["gaussian"]]))
-        numbers = itertools.compress(state["encoders"], are_numbers(state["columns"]))
-        ties = [_odds_for_shape(each["values"]) for each in numbers]
-        for rows in _incomplete_rows(table):
-            # A poor model may steady a mean, but its draws would widen every interval. So they go
-            # to the better one. A tie goes to the RBM only for skew and spikes, since it shrinks.
-            batch = _without_wild_cells(state, table[rows])
-            from_rbm = expit(2 * (state["log_odds"] + _estimate(state, batch)[0].shift) + ties)
-            for completion, gaussian in zip(completions, itertools.cycle(gaussians)):
-                completion[rows] = _draw(state, gaussian, batch, from_rbm, rng)
-        return [like(X, fill_frame(state["columns"], frame, each)) for each in completions]
+        state, rng, batches = self._state, self._rng(random_state), _incomplete_rows(table)
+        table, completions = _without_wild_cells(state, table), []
+        for _ in range(whole("n_completions", n_completions)):
+            own, drawn = _bootstrapped(state, table, rng) if batches else state, table.copy()
+            for rows in batches:
+                drawn[rows] = _draw(own, table[rows], rng)
+            completions.append(like(X, fill_frame(state["columns"], frame, drawn)))
+        return completions
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

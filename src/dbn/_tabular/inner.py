@@ -1,5 +1,6 @@
 """The RBM inside a model of a table, over columns of states and of real numbers."""
 
+import copy
 import math
 from typing import TypedDict
 
@@ -11,6 +12,8 @@ from dbn._types import RandomState, Untyped
 REAL = 0  # As a column's number of states.
 UNIT_TYPES = {REAL: "gaussian", 2: "bernoulli"}
 MAX_EPOCHS = 995
+REFIT_LENGTH, MIN_REFIT_UPDATES = 0.2, 400  # The first is a fraction of the fit's.
+REFIT_PENALTY = 0.1
 MAX_UPDATES = 1990  # A longer run of persistent chains is monitored, at several times its cost.
 
 
@@ -75,6 +78,19 @@ def fit_rbm(
         momentum=0.0,
     ).set_params(**settings)
     return InnerRBM(rbm=rbm.fit(rows), n_states=n_states)
+
+
+def refit(inner: InnerRBM, cells: np.ndarray) -> InnerRBM:
+    """Train a copy on for a while, with so little penalty that it weakens no relation."""
+    rbm: Untyped = copy.deepcopy(inner["rbm"])
+    n_updates = math.ceil(len(cells) / rbm.batch_size)
+    rbm.set_params(
+        warm_start=True,
+        n_epochs=math.ceil(max(REFIT_LENGTH * rbm.n_epochs, MIN_REFIT_UPDATES / n_updates)),
+        weight_decay=REFIT_PENALTY / len(cells),
+        missing="marginalize",
+    )
+    return inner | {"rbm": rbm.fit(cells[:, _order(inner["n_states"])])}
 
 
 def impute(

@@ -1,4 +1,4 @@
-"""A Gaussian over a table's columns, fitted to incomplete rows by EM (Dempster et al. 1977).
+"""The features of an imputer's linear model, which is a Gaussian.
 
 Bins cannot follow a linear relation more finely than their width, nor beyond the training rows.
 """
@@ -8,26 +8,16 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import ndtr
 
+from dbn._data import Gaussian
 from dbncore import statistics
 
 from .columns import UNSEEN
 from .disclosure import value_counts
 
-ITERATIONS, WARM_ITERATIONS = (6, 40), (2, 40)  # The fewest and the most.
-BOOTSTRAPS, MAX_BOOTSTRAP_WORK = (5, 30), 10**9
 MAX_RESIDUAL = 8  # In standard deviations, given the row's other cells.
-TOLERANCE = 0.002
-MAX_WORK = 4e7  # In entries of the missing cells' covariances, over all iterations.
 NORMAL_SCORES = np.linspace(-3, 3, 49)
 MIN_NORMALITY, ROWS_FOR_A_SCORE = 0.95, 100
 MAX_INDICATORS, MIN_INDICATED_ROWS, ROWS_FOR_AN_INDICATOR = 160, 10, 15
-
-
-class Gaussian(TypedDict):
-    """A distribution of features that are about standardised."""
-
-    mean: np.ndarray
-    precision: np.ndarray
 
 
 class Features(TypedDict):
@@ -38,46 +28,6 @@ class Features(TypedDict):
     levels: np.ndarray  # The level that each indicator stands for.
     means: np.ndarray
     stds: np.ndarray
-
-
-def _em_step(gaussian: Gaussian, features: np.ndarray) -> Gaussian:
-    n_rows, size = features.shape
-    filled, _, uncertainty = statistics.condition(**gaussian, rows=features)
-    covariance = np.cov(filled.T, bias=True) + uncertainty / n_rows
-    # The ridge follows each feature's own noise, so that an exact relation stays exact. But as the
-    # features near the rows in number, every relation looks exact.
-    features_per_row = size / np.isfinite(features).sum(axis=0).clip(1)
-    ridge = features_per_row.clip(max=0.2) / np.diag(gaussian["precision"])
-    ridge += 1e-8 + 0.5 * features_per_row.clip(max=1) ** 3
-    return Gaussian(mean=filled.mean(axis=0), precision=np.linalg.inv(covariance + np.diag(ridge)))
-
-
-def fit_gaussian(features: np.ndarray, start: Gaussian | None = None) -> Gaussian:
-    """Fit to rows in no order, with NaN where missing. A `start` lets it afford more rows."""
-    fewest, most = WARM_ITERATIONS if start else ITERATIONS
-    size = features.shape[1]
-    work = np.cumsum(np.isnan(features).sum(axis=1) ** 2.0)
-    n_rows = max(10 * size, int(np.searchsorted(work, MAX_WORK / fewest)))
-    n_iterations = int(np.clip(MAX_WORK / (work[:n_rows][-1] + 1), fewest, most))
-    gaussian = start or Gaussian(mean=np.zeros(size), precision=np.eye(size))
-    for _ in range(n_iterations if size else 0):
-        before = np.diag(gaussian["precision"])
-        gaussian = _em_step(gaussian, features[:n_rows])
-        if np.abs(np.log(np.diag(gaussian["precision"]) / before)).max() < TOLERANCE:
-            break
-    return gaussian
-
-
-def draw_missing(gaussian: Gaussian, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return a copy with a joint draw of each row's missing features."""
-    noise = rng.standard_normal(features.shape)
-    return statistics.condition(**gaussian, rows=features, noise=noise)[0]
-
-
-def bootstrap(gaussian: Gaussian, features: np.ndarray, rng: np.random.Generator) -> list[Gaussian]:
-    """Refit to resampled rows, which gives draws of the parameters (van Buuren 2018, chapter 3)."""
-    count = np.clip(MAX_BOOTSTRAP_WORK // (features.size * features.shape[1] + 1), *BOOTSTRAPS)
-    return [fit_gaussian(rng.choice(features, len(features)), gaussian) for _ in range(int(count))]
 
 
 def wild_cells(gaussian: Gaussian, features: np.ndarray, is_suspect: np.ndarray) -> np.ndarray:

@@ -10,9 +10,12 @@ from typing import TypedDict
 
 import numpy as np
 
+from dbn._types import Tree
+
 from .bins import count_decimals
 from .columns import DAY, Column, has_levels
 from .disclosure import People
+from .formulas import Formula, find_formulas
 
 MIN_ROWS, MAX_ROWS, MAX_COLUMNS = 20, 5000, 200
 MIN_CROSSINGS = 10  # That unrelated columns would show, for an order to be no accident.
@@ -27,11 +30,7 @@ class Relations(TypedDict):
     distances: list[tuple[int, int, int]]  # The earlier, the later, and the decimals between.
     cycles: list[tuple[int, int, int]]  # A column, and a period and its start in that one's steps.
     ranges: dict[int, np.ndarray]  # The bounded extremes of the columns in the last two.
-
-
-def no_relations() -> Relations:
-    """Return those of a table that is modelled as it is."""
-    return Relations(orders=[], distances=[], cycles=[], ranges={})
+    formulas: list[Formula]
 
 
 def in_steps_of(columns: list[Column], table: np.ndarray, source: int, target: int) -> np.ndarray:
@@ -50,13 +49,12 @@ def find_relations(
     columns: list[Column], table: np.ndarray, kept: np.ndarray, people: People
 ) -> Relations:
     """Look for them in rows that come in no order."""
-    found, spreads = no_relations(), {}
+    found, spreads = Relations(orders=[], distances=[], cycles=[], ranges={}, formulas=[]), {}
     numbers = [n for n, column in enumerate(columns) if not has_levels(column)][:MAX_COLUMNS]
+    found["formulas"] = find_formulas(table, [n for n in numbers if not columns[n]["step"]])
     for earlier, later in itertools.permutations(numbers, 2):
-        first, second = (
-            in_steps_of(columns, table[:MAX_ROWS], earlier, later),
-            table[:MAX_ROWS, later],
-        )
+        first = in_steps_of(columns, table[:MAX_ROWS], earlier, later)
+        second = table[:MAX_ROWS, later]
         if columns[earlier]["kind"] != columns[later]["kind"] or (first > second).any():
             continue
         if (first > np.roll(second, 1)).sum() < MIN_CROSSINGS:
@@ -116,18 +114,22 @@ def put_together(relations: Relations, columns: list[Column], parts: np.ndarray)
     return table
 
 
-def are_broken(
-    relations: Relations, columns: list[Column], table: np.ndarray, given: np.ndarray
-) -> np.ndarray:
+def are_broken(state: Tree, table: np.ndarray, given: np.ndarray) -> np.ndarray:
     """Mark the rows whose drawn cells break an order, or lie beyond their column's extremes."""
+    relations, is_drawn = state["relations"], np.isnan(given)
     is_broken = np.zeros(len(table), bool)
     for earlier, later, may_be_equal in relations["orders"]:
-        gaps = table[:, later] - in_steps_of(columns, table, earlier, later)
-        is_broken |= (gaps < 0 if may_be_equal else gaps <= 0) & np.isnan(
-            given[:, earlier] + given[:, later]
-        )
-    for index, (low, high) in relations["ranges"].items():
-        is_broken |= ((table[:, index] < low) | (table[:, index] > high)) & np.isnan(
-            given[:, index]
-        )
+        gaps = table[:, later] - in_steps_of(state["columns"], table, earlier, later)
+        is_reversed = gaps < 0 if may_be_equal else gaps <= 0
+        is_broken |= is_reversed & (is_drawn[:, earlier] | is_drawn[:, later])
+    worked_out = [index for formula in relations["formulas"] for index in formula["columns"]]
+    for index in {*relations["ranges"], *worked_out}:
+        known = known_values(state, index)
+        is_outside = (table[:, index] < known.min()) | (table[:, index] > known.max())
+        is_broken |= is_outside & is_drawn[:, index]
     return is_broken
+
+
+def known_values(state: Tree, index: int) -> np.ndarray:
+    """Return some values of a column, with its bounded extremes among them."""
+    return state["relations"]["ranges"].get(index, state["encoders"][index]["values"])

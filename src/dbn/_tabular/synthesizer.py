@@ -27,14 +27,14 @@ from .columns import (
 )
 from .disclosure import MIN_PEOPLE, is_numbering, protect
 from .encoders import decode, draw_parent, encode, fit_encoders, nested_of
+from .formulas import apply_formulas
 from .inner import fit_rbm, impute, impute_proba
 from .nesting import signal_to_noise
 from .relations import (
-    Relations,
     are_broken,
     find_relations,
     in_steps_of,
-    no_relations,
+    known_values,
     put_together,
     take_apart,
 )
@@ -153,24 +153,21 @@ def _draw_parts(state: Tree, parts: np.ndarray, rng: np.random.Generator) -> np.
     return parts
 
 
-def _draw_rows(
-    state: Tree, relations: Relations, given: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def _draw_rows(state: Tree, given: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return a copy of some rows with their NaN cells drawn."""
-    columns, known = state["columns"], given.copy()
+    columns, relations, known = state["columns"], state["relations"], given.copy()
     # A given end of a distance places its start, by a distance that the training rows had.
     for earlier, later, decimals in reversed(relations["distances"]):
-        distances = state["encoders"][later]["values"]
         ends = known.copy()
-        ends[:, later] -= rng.choice(distances, len(known)).round(decimals)
-        starts = (
-            np.floor(in_steps_of(columns, ends, later, earlier))
-            if columns[earlier]["step"]
-            else ends[:, later].round(decimals)
-        )
+        ends[:, later] -= rng.choice(state["encoders"][later]["values"], len(known)).round(decimals)
+        starts = ends[:, later].round(decimals)
+        if columns[earlier]["step"]:
+            starts = np.floor(in_steps_of(columns, ends, later, earlier))
         np.copyto(known[:, earlier], starts, where=np.isnan(known[:, earlier]))
     parts = _draw_parts(state, take_apart(relations, columns, known), rng)
-    return np.where(np.isnan(given), put_together(relations, columns, parts), given)
+    table = np.where(np.isnan(given), put_together(relations, columns, parts), given)
+    apply_formulas(relations["formulas"], table, given)
+    return table
 
 
 @public
@@ -263,12 +260,10 @@ class RBMSynthesizer(TableModel):
         """
         state = self._fitted()
         columns, (inner,) = state["columns"], state["rbms"]
-        relations = state.get("relations", no_relations())
         given = _read_clamp(columns, {} if clamp is None else clamp)
         for index, values in enumerate(given.T):
             if len(values := values[~np.isnan(values)]):
-                known = relations["ranges"].get(index, state["encoders"][index]["values"])
-                _check_clamp(columns[index], known, values)
+                _check_clamp(columns[index], known_values(state, index), values)
         n = len(given) if n is None else whole("n", n)
         if len(given) not in (1, n):
             raise ValueError(f"clamp has {len(given)} rows; it needs one, or one for each of {n}.")
@@ -278,8 +273,8 @@ class RBMSynthesizer(TableModel):
         given, rng = np.repeat(given, n // len(given), axis=0), self._rng(random_state)
         table, rows = given.copy(), np.arange(n)
         for _ in range(MAX_TRIES):
-            table[rows] = _draw_rows(state, relations, given[rows], rng)
-            if not len(rows := rows[are_broken(relations, columns, table[rows], given[rows])]):
+            table[rows] = _draw_rows(state, given[rows], rng)
+            if not len(rows := rows[are_broken(state, table[rows], given[rows])]):
                 break
         cells = [
             _make_keys(column, values, rng)

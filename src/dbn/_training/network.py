@@ -53,17 +53,10 @@ class Network:
         layers = {name: layer.copy() for name, layer in self.layers.items()}
         return replace(self, layers=layers, cache=dict(self.cache))
 
-    def beyond_bounds(self, table: Table) -> np.ndarray | float:
-        """Return what the outputs gain by following their slopes to cells that were clipped."""
-        if table.unclipped is None or self.slopes is None:
-            return 0.0
-        excess = np.nan_to_num(table.unclipped.dense() - table.dense()).clip(
-            -self.reach, self.reach
-        )
-        below, above = self.slopes
-        return np.einsum("rc,co->ro", excess.clip(max=0), below) + np.einsum(
-            "rc,co->ro", excess.clip(0), above
-        )
+    def beyond_bounds(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Return how far each clipped cell is followed below and above its column's bounds."""
+        excess = np.nan_to_num((table.unclipped or table).dense() - table.dense())
+        return excess.clip(-self.reach, 0), excess.clip(0, self.reach)
 
     @property
     def reach(self) -> np.ndarray:

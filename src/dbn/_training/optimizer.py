@@ -15,7 +15,7 @@ from dbn._types import Schedule, Untyped
 SCHEDULES: dict[str, Schedule] = {
     "constant": np.ones_like,
     "linear": lambda done: 1 - done,
-    "triangular": partial(np.interp, xp=(0, 0.2, 1), fp=(0.05, 1, 0)),
+    "triangular": lambda done: np.interp(done, (0, 0.2, 1), (0.05, 1, 0)),
     "quadratic": lambda done: (1 - done) ** 2,
     "cosine": lambda done: (1 + np.cos(np.pi * done)) / 2,
 }

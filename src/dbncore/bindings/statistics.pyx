@@ -22,6 +22,7 @@ cdef extern from "statistics/statistics.h" nogil:
         double *covariance
     void dbn_arena_free(dbn_arena *)
     int dbn_condition(dbn_arena *, dbn_conditionals)
+    void dbn_tilt(double *, size_t, size_t, double *, const double *)
     int dbn_agreements(dbn_arena *, dbn_codes, dbn_codes, double, double *)
     int dbn_excess_dependence(dbn_arena *, dbn_codes, double *)
     int dbn_count_owners(dbn_arena *, dbn_codes, dbn_codes, int64_t *)
@@ -79,6 +80,17 @@ def condition(mean, precision, rows, noise=None):
         status = dbn_condition(&call.arena, request)
     check(status)
     return filled, variances, covariance
+
+
+def tilt(probabilities, values, means):
+    """Return each row of probabilities over some values, tilted to have its mean or left if NaN."""
+    cdef Call call = Call()
+    found, shape = np.array(probabilities, FLOAT64, order="C"), (len(means), len(values))
+    dbn_tilt(
+        <double *>checked("the probabilities", found, FLOAT64, shape), shape[0], shape[1],
+        call.reals("the values", values, shape[1:]), call.reals("the means", means, shape[:1]),
+    )
+    return found
 
 
 def agreements(groups, codes, double min_paired):

@@ -23,16 +23,6 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
     return self;
 }
 
-/* Noise is keyed by what a row holds, so that its score does not depend on where it stands. */
-static dbn_key content_key(dbn_key key, const float *row, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        uint32_t bits;
-        memcpy(&bits, &row[i], sizeof bits);
-        if (row[i] != 0) key = dbn_subkey(key, (uint64_t)i << 32 | bits);
-    }
-    return key;
-}
-
 static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_matrix input,
                       dbn_gradient *gradients) {
     bound_step *self = state;
@@ -42,7 +32,7 @@ static dbn_matrix run(void *state, dbn_context *context, dbn_batch *batch, dbn_m
     dbn_key key = dbn_next_key(context);
     for (size_t r = 0; r < input.rows; r++)
         dbn_activate(upper, dbn_upto(upper->size), dbn_row(self->above.input, r),
-                     content_key(key, dbn_row(input, r), input.cols), NULL, dbn_row(sample, r));
+                     dbn_content_key(key, dbn_row(input, r), input.cols), NULL, dbn_row(sample, r));
     dbn_up(context, self->generation, sample, dbn_input_only(self->below));
     for (size_t r = 0; r < input.rows; r++)
         dbn_own(context)->scores[r] +=

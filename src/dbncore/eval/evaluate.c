@@ -56,6 +56,7 @@ dbn_status dbn_evaluate(dbn_arena *arena, dbn_job job, dbn_request request) {
     ROW(slopes) \
     ROW(conditional_anneal) \
     ROW(bound_step) \
+    ROW(folding) \
     ROW(anneal) \
     ROW(deep_clamp)
 

@@ -27,6 +27,10 @@ typedef struct {
 
 dbn_status dbn_condition(dbn_arena *arena, dbn_conditionals request);
 
+/* Tilts each row of probabilities over some values to its mean, unless that is NaN, or as near as
+ * the values allow. It overwrites `values`. */
+void dbn_tilt(double *probabilities, size_t rows, size_t size, double *values, const double *means);
+
 /* For each pair of a column of `groups` and one of `codes`, writes how often another row of a row's
  * group has its code. That is NaN if under `min_paired` rows have another in their group. */
 dbn_status dbn_agreements(dbn_arena *arena, dbn_codes groups, dbn_codes codes, double min_paired,
