@@ -1,6 +1,6 @@
 project(
   'dbncore', 'c', 'cython',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.3',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release'],
 )

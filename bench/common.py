@@ -65,7 +65,7 @@ def machine() -> str:
     fields = dict(re.findall(r"^(.+?)\s*: (.*)$", info.read_text(), re.M)) if info.exists() else {}
     name = fields.get("model name", platform.machine())
     family = f" (family {fields['cpu family']})" if "cpu family" in fields else ""
-    return f"{name}{family}, {CORES} cores, {dbncore.PATH} path"
+    return f"{name}{family}, {CORES} core{'s' * (CORES > 1)}, {dbncore.PATH} path"
 
 
 def seconds(work: Callable[[], Any]) -> float:
@@ -103,24 +103,30 @@ def words(settings: Mapping[str, Any]) -> str:
 
 def report(name: str, rows: Sequence[Row], raw: Any = None, timed: bool = True) -> None:
     """Print a table and save it as JSON. With --publish, put it in its place in the docs."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [columns, ["---"] * len(columns), *([row.get(c, "") for c in columns] for row in rows)]
-    text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-    text += f"\n{machine()}.\n" * timed
+    footnote = f"\n{machine()}.\n" * timed
+    text = markdown(rows, list(dict.fromkeys(column for row in rows for column in row))) + footnote
     print(f"\n{name}\n{text}", flush=True)
     (HERE / "results").mkdir(exist_ok=True)
     record = {"machine": machine(), "table": rows, "raw": raw, "markdown": text}
     contents = json.dumps(record, indent=1, default=lambda value: np.asarray(value).tolist())
     (HERE / "results" / f"{name}.json").write_text(contents)
     if PUBLISHING:
-        publish(name, text)
+        publish(name, rows, footnote)
 
 
-def publish(name: str, text: str) -> None:
-    """Replace the marked table in the docs."""
-    place = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.S)
+def markdown(rows: Sequence[Row], columns: list[str]) -> str:
+    """Word some columns as a table."""
+    lines = [columns, ["---"] * len(columns), *([row.get(c, "") for c in columns] for row in rows)]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def publish(name: str, rows: Sequence[Row], footnote: str) -> None:
+    """Replace the marked table in the docs, in the columns that it has there."""
     for page in DOCS.glob("*.md"):
-        page.write_text(place.sub(lambda found: found[1] + text + found[2], page.read_text()))
+        text = page.read_text()
+        if found := re.search(rf"<!-- {name} -->\n(\| (.*) \|\n(?s:.*?))<!-- end -->", text):
+            table = markdown(rows, found[2].split(" | ")) + footnote
+            page.write_text(text[: found.start(1)] + table + text[found.end(1) :])
 
 
 def picture(name: str) -> Path:

@@ -141,9 +141,11 @@ def from_forest(train: pd.DataFrame, n_rows: int) -> pd.DataFrame:
     given = numbers.fillna(numbers.median()).astype(float)
     given = given.assign(**{label: pd.Categorical(own) for label, (own, _) in codes.items()})
     gaps = numbers.isna().loc[:, numbers.isna().any()].astype(int).astype("category")
-    model = arf(given.join(gaps.add_suffix(" is missing")).reset_index(drop=True), verbose=False)
+    given = given.join(gaps.add_suffix(" is missing")).reset_index(drop=True)
+    # It looks columns up by position as well as by name, which pandas 3 no longer allows.
+    model = arf(given.set_axis(range(given.shape[1]), axis=1), verbose=False)
     model.forde()
-    drawn = model.forge(n_rows)
+    drawn = model.forge(n_rows).set_axis(given.columns, axis=1)
     for label, cells in numbers.items():
         known = np.unique(cells.dropna())
         nearest = known[np.searchsorted((known[1:] + known[:-1]) / 2, drawn[label].astype(float))]
@@ -163,8 +165,14 @@ def synthetic() -> None:
             "seconds": took,
         }
 
-    draws = {"`RBMSynthesizer`": from_rbm, "arfpy": from_forest, "Gaussian copula": from_copula}
-    compare("synthetic-rows", NAMES, {who: functools.partial(trial, f) for who, f in draws.items()})
+    own = {"`RBMSynthesizer`": functools.partial(trial, from_rbm)}
+    compare(
+        "synthetic-rows", NAMES, own | {"Gaussian copula": functools.partial(trial, from_copula)}
+    )
+    small = [
+        name for name in NAMES if len(table(name, SEED)) <= 5000 and table(name, SEED).size <= 10**5
+    ]
+    compare("synthetic-small", small, own | {"arfpy": functools.partial(trial, from_forest)})
 
 
 def with_missing(name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -42,9 +42,18 @@ def test_links_and_paths_lead_somewhere(page):
     text, generated = page.read_text("utf-8"), ("bench/results", "bench/cache")
     for link in re.findall(r"\]\(([^):#]+)[#)]", text):
         assert (page.parent / link).exists(), link
-    for path, test in re.findall(r"`((?:src|tests|bench|tools)/[\w/.-]+)(?:::(\w+))?`", text):
+    for path, test in re.findall(r"`((?:src|tests|bench|tools|examples)/[\w/.-]+)(?:::(\w+))?`", text):
         assert (ROOT / path).exists() or path in generated, path
         assert not test or f"def {test}(" in (ROOT / path).read_text("utf-8"), test
+
+
+def test_each_method_has_its_source_and_its_test():
+    text = (ROOT / "docs" / "methods.md").read_text("utf-8")
+    rows = re.findall(r"\| `([\w/.]+)` \| `([\w/]+\.py)` \|$", text, re.M)
+    assert len(rows) > 10
+    for source, test in rows:
+        assert (ROOT / "src" / "dbncore" / source).exists()
+        assert (ROOT / "tests" / test).exists()
 
 
 def test_the_reference_is_current():

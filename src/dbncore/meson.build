@@ -44,7 +44,7 @@ core_flags = cc.get_supported_arguments(
   '-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-Wno-unused-parameter',
 )
 core_dependencies = [
-  dependency('openmp', required: host_machine.system() == 'linux'),
+  dependency('openmp', required: host_machine.system() == 'linux' or get_option('require_openmp')),
   dependency('threads'),
   cc.find_library('m', required: false),
 ]

@@ -56,6 +56,14 @@ def test_importances_are_saved_and_a_stream_has_none(rng, tmp_path):
     assert not hasattr(dbn.DBNRegressor(**ONE).partial_fit(X, X[:, 0]), "feature_importances_")
 
 
+def test_a_trend_goes_on_only_where_tied_columns_leave_their_ranges_together(rng):
+    x = rng.uniform(0, 10, 500)
+    model = dbn.DBNRegressor(**ONE).fit(np.c_[x, x + rng.normal(0, 0.1, 500)], 2 * x)
+    together, alone, edge = model.predict([[25, 25], [5, 50], [5, 13]])
+    assert together == pytest.approx(50, rel=0.2)
+    assert alone == pytest.approx(edge, abs=0.1)
+
+
 def test_probabilities_of_images_are_calibrated(rng):
     patterns = np.repeat(rng.random((10, 30)) < 0.5, 4, axis=1)
     y = rng.integers(10, size=6000)

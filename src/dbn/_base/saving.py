@@ -87,6 +87,7 @@ def saved_state(state: State) -> Tree:
         "loss": list(network.loss),
         "log_partition": network.log_partition,
         "slopes": network.slopes,
+        "partners": network.partners,
     }
 
 
@@ -138,6 +139,7 @@ def restored_state(saved: Tree) -> State:
         Loss(name, tuple(quantiles), is_listed),
         saved["log_partition"],
         saved.get("slopes"),
+        saved.get("partners"),
     )
     state = State(network=network, **_restored(saved, STATE))
     for name, each in saved["stages"].items():

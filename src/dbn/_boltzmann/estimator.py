@@ -79,11 +79,8 @@ class DBM(DBMSettings, Generative):
 
     def inverse_transform(self, X: ArrayLike) -> ArrayLike:
         """Return the visible units' mean field when the top layer is held at each row of codes."""
-        codes, layer, (*below, top) = (
-            check_array(X, dtype=np.float32),
-            self._network.top,
-            self._levels,
-        )
+        codes, layer = check_array(X, dtype=np.float32), self._network.top
+        *below, top = self._levels
         if codes.shape[1] != self._n_features_out:
             raise ValueError(
                 f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}."

@@ -147,16 +147,13 @@ class Join:
         levels = levels_of(joined.shape, first.n_visible)
         blocks, biases = blocks_of(joined.weights, levels), biases_of(joined, levels)
         blocks[0][:], biases[1][:] = first.weights, first.hidden_bias
-        joined.visible_parameters[:, levels[0]], joined.base[levels[0]] = (
-            first.visible_parameters,
-            first.base,
-        )
+        joined.visible_parameters[:, levels[0]] = first.visible_parameters
+        joined.base[levels[0]] = first.base
         for index, layer in enumerate(upper, 1):
             blocks[index][:] = UPPER_SCALE * layer.weights
             biases[index] -= np.einsum("vh,h->v", blocks[index], means[index])
-            biases[index + 1][:] = logit(means[index]) - np.einsum(
-                "v,vh->h", means[index - 1], blocks[index]
-            )
+            from_below = np.einsum("v,vh->h", means[index - 1], blocks[index])
+            biases[index + 1][:] = logit(means[index]) - from_below
             if index % 2:
                 joined.base[levels[index + 1]] = logit(means[index])
         fit.network.layers = {"hidden0": joined}

@@ -200,10 +200,8 @@ class ConditionalRBM(ConditionalSettings, Model):
         """Return the hidden units' means for each row and its context, as float32."""
         data, (weights, _, from_context) = self._contexts(context, X), self.coefs_
         joined = Layer((("gaussian", len(weights) + len(from_context)),), self._network.top.hidden)
-        joined.weights[:], joined.hidden_bias[:] = (
-            np.vstack([weights, from_context]),
-            self.intercepts_[1],
-        )
+        joined.weights[:] = np.vstack([weights, from_context])
+        joined.hidden_bias[:] = self.intercepts_[1]
         return means_above(joined, np.hstack([np.asarray(data.targets), data.table]), self.n_jobs)
 
     def fit_transform(

@@ -9,7 +9,7 @@ from .choosing import (
     shared_codes,
 )
 from .columns import Kind, Level, LevelCodes, as_frame, has_zone, kind_of, to_numbers, to_times
-from .dataset import Dataset
+from .dataset import Dataset, Fold
 from .encoders import ENCODERS
 from .encoding import Encoding
 from .features import is_heavy_tailed

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,12 +11,19 @@ from dbn._backend import Data, Ranks, outputs, seeded
 
 from .encoding import Encoding
 from .profile import Profile
-from .rows import MIN_BYTES_ON_DISK, hold_out, subsample
+from .rows import MIN_BYTES_ON_DISK, deal_out, hold_out, subsample
 from .target_encoding import target_encoding
 from .targets import Supervision
 
 STREAM_ROWS = 10_000
 MAX_HELD_UNITS = 2**23  # of all the rows together, where they are encoded at once
+
+
+class Fold(NamedTuple):
+    """One split of the rows."""
+
+    training: np.ndarray
+    held_out: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,14 @@ class Dataset:
         if not len(validation):
             raise ValueError("early_stopping needs rows to hold out: at least two of some class.")
         return replace(self, training=training, validation=validation)
+
+    def folds(self, count: int, fraction: float, rng: np.random.Generator) -> list[Fold]:
+        """Return those of so many splits that leave every rank some rows on both sides."""
+        return [
+            Fold(self.rows[~np.isin(self.rows, part)], part)
+            for part in deal_out(self.rows, self.supervision.labels, fraction, count, rng)
+            if all(self.ranks.gather(0 < len(part) < len(self.rows)))
+        ]
 
     def of_rows(self, rows: np.ndarray, with_unlabelled: bool = True) -> "Dataset":
         """Return a dataset that knows nothing of the other labelled rows."""

@@ -183,10 +183,9 @@ class Encoding:
         first, is_scaled = self._first_units, np.isin(self.encoders, ("piecewise", "clipped"))
         shifts = np.abs(summary.mean - self.offset[first]) * self.scale[first]
         stds = np.sqrt(summary.variance) * self.scale[first]
-        is_elsewhere = (shifts > MAX_SHIFT * np.maximum(1, stds / 2)) | (
-            (stds > 1e-9) & (stds < MIN_STD) & (shifts > 0.5)
-        )
-        is_moved = is_scaled & is_elsewhere & (summary.present >= MIN_ROWS_TO_DIFFER)
+        is_shifted = shifts > MAX_SHIFT * np.maximum(1, stds / 2)
+        is_shrunk = (stds > 1e-9) & (stds < MIN_STD) & (shifts > 0.5)
+        is_moved = is_scaled & (is_shifted | is_shrunk) & (summary.present >= MIN_ROWS_TO_DIFFER)
         is_empty &= np.not_equal(self.encoders, "ignored")
         if (is_changed := is_empty | is_moved).any():
             column = is_changed.argmax()

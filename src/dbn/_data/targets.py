@@ -42,10 +42,7 @@ class Supervision(NamedTuple):
     scaling: np.ndarray | None = None  # offsets, then scales; a vector if y was one
     loss_range: tuple[float, float] = (0, 1)  # of a perfect model, and of one that ignores X
     loss: Loss = Loss()
-    weight_total: tuple[float, int] = (
-        0,
-        0,
-    )  # the raw weights' total and count, with earlier chunks'
+    weight_total: tuple[float, int] = (0, 0)  # the sum and number, with earlier chunks'
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         """Return some rows' weights."""

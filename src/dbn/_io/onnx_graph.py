@@ -108,18 +108,15 @@ def _columns(graph: Graph, encoding: Encoding) -> Value:
 def _encode(graph: Graph, encoding: Encoding) -> tuple[Value, Value]:
     """Return the visible units, and a mark on those that read a missing value."""
     is_indicator, offset = encoding.kind == INDICATOR, encoding.offset.copy()
-    if (
-        _cell_type(encoding) == FLOAT
-    ):  # a category is compared as the caller can write it: in float32
+    # A category is compared as the caller can write it.
+    if _cell_type(encoding) == FLOAT:
         offset[is_indicator] = offset[is_indicator].astype("f4")
     cells = graph.Gather(_columns(graph, encoding), encoding.column, axis=1)
     units = z = (cells - offset) * encoding.scale
     for kind in sorted(FEATURES.keys() & set(encoding.kind)):
         units = graph.Where(encoding.kind == kind, FEATURES[kind](graph, z), units)
-    missing, usual = (
-        graph.IsNaN(z),
-        np.where(is_indicator, encoding.means, encoding.kind == MISSING),
-    )
+    missing = graph.IsNaN(z)
+    usual = np.where(is_indicator, encoding.means, encoding.kind == MISSING)
     return graph.Where(missing, usual if encoding.fills else np.nan, units).cast(FLOAT), missing
 
 
@@ -143,8 +140,9 @@ def _beyond_bounds(graph: Graph, network: Network) -> Value:
     """Return what the outputs gain by following their slopes to cells that were clipped."""
     cells, reach = Value(graph, "X").cast(DOUBLE), np.nan_to_num(network.reach)
     (low, high), (below, above) = np.asarray(network.encoding.bounds), np.asarray(network.slopes)
-    under = graph.Where(cells < low, graph.Max(cells - low, -reach), 0.0)
-    over = graph.Where(cells > high, graph.Min(cells - high, reach), 0.0)
+    applies = graph.Gather(graph.Or(cells < low, cells > high), network.partners, axis=1)
+    under = graph.Where(graph.And(applies, cells < low), graph.Max(cells - low, -reach), 0.0)
+    over = graph.Where(graph.And(applies, cells > high), graph.Min(cells - high, reach), 0.0)
     return (graph.MatMul(under, below) + graph.MatMul(over, above)).cast(FLOAT)
 
 

@@ -42,10 +42,8 @@ def as_states(network: Network, data: Data, rows: np.ndarray, key: int) -> np.nd
 def top_states(network: Network, data: Data, seed: int, n_jobs: int | None) -> Data:
     """Return states of the top RBM's visible units that stand for these rows."""
     *recognition, top = network.hidden
-    rows, key = (
-        subsample(np.arange(data.n_rows), MAX_REVERSE_ROWS),
-        key_from(seeded(seed, "reverse")),
-    )
+    rows = subsample(np.arange(data.n_rows), MAX_REVERSE_ROWS)
+    key = key_from(seeded(seed, "reverse"))
     # A chain draws the units that the rows say nothing of, such as a label's.
     stages = [*forward(recognition, draw=True), gibbs(top, Gibbs(LATENT_STEPS, clamp=True))]
     return Data(outputs(Data(as_states(network, data, rows, seed)), stages, n_jobs, key))

@@ -1,5 +1,7 @@
 """An RBM of binary or spin units as an Ising model, with its hidden spins or without them."""
 
+import itertools
+
 import numpy as np
 
 from dbn._backend import Layer, Units, fits_in_memory, trait_by_unit, units_in
@@ -21,10 +23,8 @@ def _midpoints_and_radii(units: Units) -> tuple[np.ndarray, np.ndarray]:
 def in_spins(layer: Layer) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """Return the weights, both biases and the constant of minus the energy, if units are ±1."""
     (v, visible_radii), (h, hidden_radii) = map(_midpoints_and_radii, layer.shape)
-    visible_bias, hidden_bias = (
-        layer.visible_bias + layer.weights @ h,
-        layer.hidden_bias + v @ layer.weights,
-    )
+    visible_bias = layer.visible_bias + layer.weights @ h
+    hidden_bias = layer.hidden_bias + v @ layer.weights
     weights = layer.weights * np.outer(visible_radii, hidden_radii)
     constant = layer.visible_bias @ v + hidden_bias @ h
     return weights, visible_radii * visible_bias, hidden_radii * hidden_bias, constant
@@ -61,17 +61,10 @@ def effective_couplings(layer: Layer, order: int) -> np.ndarray:
         frequencies = np.arange(step / 2, MAX_FREQUENCY, step)
         angles = np.outer(own, frequencies)
         tangents, phases = np.tan(angles), np.cos(frequencies * bias + (order - 2) * np.pi / 2)
-        terms = (
-            step
-            * phases
-            * np.cos(angles).prod(axis=0)
-            / (frequencies * np.sinh(np.pi * frequencies / 2))
-        )
+        measure = step / (frequencies * np.sinh(np.pi * frequencies / 2))
+        terms = measure * phases * np.cos(angles).prod(axis=0)
         leading = tangents if order == 2 else tangents[:, None] * tangents
         found += (leading * terms) @ tangents.T
-    spins = np.arange(size)
-    for axis in range(order):  # no spin is coupled to itself
-        np.moveaxis(found, axis, 0)[spins, spins] = np.moveaxis(found, axis, -1)[
-            ..., spins, spins
-        ] = 0
+    for one, other in itertools.combinations(np.indices(found.shape, sparse=True), 2):
+        found *= one != other  # no spin is coupled to itself
     return found

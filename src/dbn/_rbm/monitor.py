@@ -65,9 +65,8 @@ class LikelihoodMonitor(Monitor):
             np.average(self.log_weights_of(rows, fit), weights=dataset.supervision.weights_of(rows))
             for rows in (subsample(dataset.training, TRAINING_ROWS), self.rows)
         ]
-        back = anneal_back(
-            sampler, base, Data(self.units_of(self.rows, fit)), RUNS, self.n_steps, key
-        )
+        starts = Data(self.units_of(self.rows, fit))
+        back = anneal_back(sampler, base, starts, RUNS, self.n_steps, key)
         trained, monitored, reverse = np.mean(dataset.ranks.gather([*own, back.mean()]), axis=0)
         uncertainty = max(0.0, reverse - forwards) / 2
         jacobian = fit.network.encoding.log_jacobian if self.layer == "hidden0" else 0

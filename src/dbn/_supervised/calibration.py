@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbn._backend import Stage
+from dbn._data import Fold
 from dbn._rbm import hidden_names
 from dbn._training import Fit
 
-from .ensemble import HELD_OUT, Fold
+from .ensemble import HELD_OUT
 from .held_out import HeldOut
 from .linear import blend, fit_linear, raw_outputs
 

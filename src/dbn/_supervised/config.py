@@ -8,7 +8,7 @@ import numpy as np
 
 from dbn._backend import Backprop, Parallelism, Shape, read_parallelism
 from dbn._checks import is_auto, resolve
-from dbn._data import Dataset
+from dbn._data import Dataset, Fold
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation
 from dbn._rbm import (
     StackConfig,
@@ -31,7 +31,7 @@ from .defaults import (
     for_workers,
     with_learned_scales,
 )
-from .ensemble import Fold, folds_of
+from .ensemble import folds_of
 from .inputs import MIN_ROWS_FOR_ENSEMBLE
 from .linear import has_room_to_skip
 from .members import shapes_of_a_member

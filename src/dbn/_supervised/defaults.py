@@ -60,7 +60,7 @@ def for_members(shapes: Sequence[Shape], usual: Defaults, n_rows: int) -> Defaul
     A rate that warms up can go higher, and then fewer epochs do. Many classes share out the rows.
     """
     scarcity = USUAL_ROWS / n_rows
-    n_epochs = MEMBER_EPOCHS * math.sqrt(scarcity * max(1, size_of(shapes[-1].hidden) / 4))
+    n_epochs = MEMBER_EPOCHS * (scarcity * max(1, size_of(shapes[-1].hidden) / 4)) ** 0.4
     n_epochs = min(n_epochs, WEIGHT_EPOCHS / sum(shape.n_weights for shape in shapes))
     rate = MEMBER_RATE * min(1, usual.batch_size / LARGEST_BATCH) ** 0.25
     return usual._replace(

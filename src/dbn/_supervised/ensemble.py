@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -22,7 +21,7 @@ from dbn._backend import (
     seeded,
 )
 from dbn._checks import entries_under
-from dbn._data import Dataset, deal_out
+from dbn._data import Dataset, Fold
 from dbn._rbm import output_std
 from dbn._training import (
     IMPUTATION,
@@ -49,24 +48,14 @@ Parts = dict[str, list[Layer]]
 """Each member's part of each layer, by the layer's name."""
 
 
-class Fold(NamedTuple):
-    """The rows of one member."""
-
-    training: np.ndarray
-    held_out: np.ndarray
-
-
 def folds_of(dataset: Dataset, count: int, fraction: float, seed: int) -> list[Fold]:
     """Give each of several members its rows. Where few can be spared, none is held out."""
-    rows, labels = dataset.rows, dataset.supervision.labels
     if count == 1:
         return []
     if dataset.given_validation:
-        return [Fold(rows, dataset.given_validation.rows)] * count
-    parts = deal_out(rows, labels, fraction, count, seeded(seed, "split"))
-    if not all(dataset.ranks.gather(all(0 < len(part) < len(rows) for part in parts))):
-        return [Fold(rows, rows[:0])] * count
-    return [Fold(rows[~np.isin(rows, part)], part) for part in parts]
+        return [Fold(dataset.rows, dataset.given_validation.rows)] * count
+    folds = dataset.folds(count, fraction, seeded(seed, "split"))
+    return folds if len(folds) == count else [Fold(dataset.rows, dataset.rows[:0])] * count
 
 
 def for_ensemble(step: Step, folds: Sequence[Fold], dataset: Dataset) -> Step:

@@ -5,11 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dbn._backend import Stage, forward, outputs
+from dbn._backend import Stage, forward, outputs, sums_by
 from dbn._data import subsample
 from dbn._training import Fit
 
 QUANTILES, ROWS, MAX_COLUMNS = (0.02, 0.25, 0.5, 0.75, 0.98), 12, 300
+MIN_CORRELATION = 0.9
+
+
+def _closest_columns(sample: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return the column that each one closely follows, or else itself."""
+    cells = np.nan_to_num(sample.clip(points[0], points[-1]) - np.nanmean(sample, axis=0))
+    cells /= np.linalg.norm(cells, axis=0) + 1e-300
+    correlations = np.abs(sums_by(cells, cells))
+    np.fill_diagonal(correlations, MIN_CORRELATION)
+    return correlations.argmax(axis=1)
 
 
 @dataclass(frozen=True)
@@ -17,7 +27,8 @@ class FindSlopes:
     """Measures the outputs' partial dependence on each column that is clipped.
 
     A trend goes on at the gentler of its last two slopes, and only if they agree in their sign. So
-    a straight line stays one, and a curve that levels off or turns stays level.
+    a straight line stays one, and a curve that levels off or turns stays level. A column that
+    closely follows another must leave its range together with that one, or its cell is a mistake.
     """
 
     feed: Sequence[Stage[str]]
@@ -38,5 +49,7 @@ class FindSlopes:
         steps = np.diff(points, axis=0)[..., None]
         slopes = np.diff(found.mean(axis=2), axis=0) / np.where(steps > 0, steps, np.inf)
         outer, inner = slopes[[0, -1]], slopes[[1, -2]]
+        network.partners = np.arange(len(encoding.encoders))
+        network.partners[columns] = columns[_closest_columns(profile.sample[:, columns], points)]
         network.slopes = np.zeros((2, len(encoding.encoders), found.shape[-1]))
         network.slopes[:, columns] = np.nan_to_num(np.median([outer, inner, 0 * inner], axis=0))

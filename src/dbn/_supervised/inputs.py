@@ -90,10 +90,8 @@ def _with_features(encoder: str, column: int, dataset: Dataset, is_ensemble: boo
 def new_state(settings: PredictorSettings, dataset: Dataset) -> State:
     """Return a model with no layers yet, whose columns and targets are fixed."""
     profile, supervision = dataset.profile, dataset.supervision
-    fills, bounded = (
-        settings.missing in ("auto", "indicate"),
-        listed(settings.hidden)[0] == "exponential",
-    )
+    fills = settings.missing in ("auto", "indicate")
+    bounded = listed(settings.hidden)[0] == "exponential"
     given = given_encoders(settings.visible, profile.table)
     common = common_encoder(given, profile, "sparse" if profile.is_wide_and_sparse else None)
     if fills and not dataset.streaming:

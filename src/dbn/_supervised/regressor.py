@@ -40,10 +40,8 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, Predictor):  # type: ignore
     quantile: float | Sequence[float] | None = None
 
     def _read_labelled_rows(self, inputs: Inputs, earlier: State | None) -> Dataset:
-        y, loss = (
-            read_real_targets(inputs.y, type(self).__name__),
-            read_loss(self.loss, self.quantile),
-        )
+        y = read_real_targets(inputs.y, type(self).__name__)
+        loss = read_loss(self.loss, self.quantile)
         if earlier and earlier.network.loss != loss:
             raise ValueError(
                 "loss and quantile cannot change while training continues. Fit afresh."

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from dbn._backend import outputs, read_parallelism, seeded
 from dbn._checks import is_auto
-from dbn._data import Dataset, deal_out, subsample
+from dbn._data import Dataset, subsample
 from dbn._training import State
 
 from .consistency import USUAL_CONSISTENCY, suits_consistency
@@ -95,9 +95,7 @@ def use_unlabelled_rows(
         settings.propagation = False
     graph = Graph(state, dataset, n_jobs) if settings.propagation else None
 
-    parts = deal_out(dataset.rows, given.labels, 1 / FOLDS, FOLDS, seeded(state.seed, "trial"))
-    parts = [part for part in parts if all(dataset.ranks.gather(0 < len(part) < len(dataset.rows)))]
-    folds = [(dataset.rows[~np.isin(dataset.rows, part)], part) for part in parts]
+    folds = dataset.folds(FOLDS, 1 / FOLDS, seeded(state.seed, "trial"))
 
     @functools.cache
     def alone(fold: int) -> np.ndarray:

@@ -32,9 +32,8 @@ def _solved(formula: Formula, table: np.ndarray, place: int) -> np.ndarray:
         rest = formula["constant"] - terms @ np.delete(formula["weights"], place)
         value = rest / formula["weights"][place]
         value = np.exp(value) if formula["is_product"] else value
-    return value.round(
-        formula["decimals"][place] % 13
-    )  # Endless decimals, which are -1, keep twelve.
+    decimals = formula["decimals"][place]
+    return value if decimals < 0 else value.round(decimals)
 
 
 def _search(table: np.ndarray, numbers: np.ndarray, is_product: bool) -> Iterator[Formula]:
@@ -42,10 +41,11 @@ def _search(table: np.ndarray, numbers: np.ndarray, is_product: bool) -> Iterato
     terms = np.log(table[:, numbers]) if is_product else table[:, numbers]
     stds, free = terms.std(axis=0), np.zeros(0, int)
     scaled = (terms - terms.mean(axis=0)) / np.where(stds > 0, stds, 1)
+    products = scaled.T @ scaled
     for index in np.argsort(stds, kind="stable")[np.sum(stds == 0) :]:
-        weights = np.linalg.lstsq(scaled[:, free], scaled[:, index])[0]
+        weights = np.linalg.solve(products[np.ix_(free, free)], products[free, index])
         parts = free[np.abs(weights) > MIN_WEIGHT][::-1]
-        weights = np.linalg.lstsq(scaled[:, parts], scaled[:, index])[0]
+        weights = np.linalg.solve(products[np.ix_(parts, parts)], products[parts, index])
         if (scaled[:, index] - scaled[:, parts] @ weights).std() > MAX_RESIDUAL:
             free = np.append(free, index)
             continue
@@ -62,9 +62,8 @@ def _search(table: np.ndarray, numbers: np.ndarray, is_product: bool) -> Iterato
             is_product=is_product,
         )
         last_digit = 10.0 ** -decimals[0] if decimals[0] >= 0 else 0
-        if len(parts) > 1 and np.allclose(
-            _solved(formula, table, 0), table[:, numbers[index]], 1e-6, 1.5 * last_digit
-        ):
+        solved, real = _solved(formula, table, 0), table[:, numbers[index]]
+        if len(parts) > 1 and np.allclose(solved, real, 1e-6, 1.5 * last_digit):
             yield formula
 
 
@@ -83,12 +82,7 @@ def apply_formulas(formulas: list[Formula], table: np.ndarray, given: np.ndarray
     """Work out, in each row, the widest column of each formula that was not given."""
     for formula in formulas * 2:  # One may use the result of a later one.
         is_free = np.isnan(given[:, formula["columns"]])
-        for place in np.unique(is_free.argmax(axis=1)):
+        places = np.where(is_free.any(axis=1), is_free.argmax(axis=1), -1)
+        for place in np.unique(places[places >= 0]):
             values, own = _solved(formula, table, place), table[:, formula["columns"][place]]
-            np.copyto(
-                own,
-                values,
-                where=is_free[:, place]
-                & ~is_free[:, :place].any(axis=1)
-                & np.isfinite(values + own),
-            )
+            np.copyto(own, values, where=(places == place) & np.isfinite(values + own))

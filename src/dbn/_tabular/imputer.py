@@ -252,7 +252,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):  # type: i
         state, rng, batches = self._state, self._rng(random_state), _incomplete_rows(table)
         table, completions = _without_wild_cells(state, table), []
         for _ in range(whole("n_completions", n_completions)):
-            own, drawn = _bootstrapped(state, table, rng) if batches else state, table.copy()
+            own = _bootstrapped(state, table, rng) if batches else state
+            drawn = table.copy()
             for rows in batches:
                 drawn[rows] = _draw(own, table[rows], rng)
             completions.append(like(X, fill_frame(state["columns"], frame, drawn)))

@@ -29,6 +29,7 @@ class Network:
     loss: Loss = field(default_factory=Loss)
     log_partition: Tree | None = None  # the most thorough estimate so far
     slopes: np.ndarray | None = None  # of the outputs below and above each column's bounds
+    partners: np.ndarray | None = None  # each must be beyond its own too, for a slope to apply
     cache: Tree = field(default_factory=dict)  # of what is slow to find, and is never saved
 
     _idle: list[tuple[object, SingleRow]] = field(default_factory=list, init=False, repr=False)
@@ -56,6 +57,7 @@ class Network:
     def beyond_bounds(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """Return how far each clipped cell is followed below and above its column's bounds."""
         excess = np.nan_to_num((table.unclipped or table).dense() - table.dense())
+        excess *= excess[:, self.partners] != 0
         return excess.clip(-self.reach, 0), excess.clip(0, self.reach)
 
     @property

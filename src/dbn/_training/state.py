@@ -70,9 +70,7 @@ class State:
     weight_total: tuple[float, int] = (0, 0)  # the sum and number of the rows' weights so far
     usable: bool = False  # every layer exists
     unfinished: str | None = None  # during a fit, the fingerprint of its data
-    notes: Tree = field(
-        default_factory=dict
-    )  # further values to save, by a model or the command line
+    notes: Tree = field(default_factory=dict)  # what else a model or the command line saves
 
     def continued(self, streaming: bool) -> "State":
         """Return a copy for a warm start, or for a stream's next chunk."""
