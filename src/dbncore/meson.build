@@ -19,7 +19,7 @@ core_sources = files(
   'eval/anneal.c', 'eval/bound_step.c', 'eval/deep_clamp.c', 'eval/evaluate.c',
   'eval/energy.c', 'eval/enumeration.c', 'eval/free_energy.c', 'eval/neighbours.c',
   'eval/conditional_anneal.c', 'eval/pseudo_likelihood.c', 'eval/slopes.c', 'eval/substitution.c',
-  'eval/folding.c',
+  'eval/deep_lift.c', 'eval/folding.c',
 )
 
 paths = {'scalar': []}

@@ -159,6 +159,8 @@ def test_layers(changes, message):
         (FALLING, ANNEALED),
         (s.DeepClamp(1, True), [UP, DOWN, layer(4, 2)]),
         (s.Slopes(), [UP]),
+        (s.Folding(4, np.zeros(3), np.ones(3), np.ones(3)), [UP, DOWN]),
+        (s.DeepLift(np.zeros(3)), [layer(3, 4), layer(4, 2)]),
     ],
 )
 def test_every_size_that_an_objective_relies_on(objective, layers):

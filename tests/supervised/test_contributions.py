@@ -53,7 +53,7 @@ def test_importances_are_saved_and_a_stream_has_none(rng, tmp_path):
     model = dbn.DBNClassifier(**ONE).fit(X, X[:, 1] > 0)
     dbn.save(model, tmp_path / "model.dbn")
     assert dbn.load(tmp_path / "model.dbn").feature_importances_[1] > 0.7
-    assert not hasattr(dbn.DBNRegressor(**ONE).partial_fit(X, X[:, 0]), "feature_importances_")
+    assert not hasattr(model.partial_fit(X, X[:, 1] > 0), "feature_importances_")
 
 
 def test_a_trend_goes_on_only_where_tied_columns_leave_their_ranges_together(rng):

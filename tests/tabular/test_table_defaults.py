@@ -146,3 +146,10 @@ def test_completions_keep_the_slope_of_a_column_that_is_drawn_from_bins(kind, rn
     completions = dbn.RBMImputer(random_state=0, n_jobs=1).fit(rows).sample(rows, 8, random_state=0)
     slopes = [np.polyfit(x, each["y"].astype(float), 1)[0] for each in completions]
     assert np.mean(slopes) == pytest.approx(np.polyfit(x, y, 1)[0], rel=0.15)
+
+
+def test_new_rows_that_lack_a_column_get_it_from_the_fitted_relation(rng):
+    X = rng.normal(size=(600, 1)) + rng.normal(0, 0.1, (600, 2))
+    imputer = dbn.RBMImputer(random_state=0, n_jobs=1).fit(X[:300])
+    (completion,) = imputer.sample(X[300:] * [1, np.nan], 1, random_state=0)
+    assert np.std(completion[:, 1] - X[300:, 1]) < 0.3

@@ -41,6 +41,7 @@ from .settings import (
     ConditionalAnneal,
     Contrastive,
     DeepClamp,
+    DeepLift,
     Energy,
     Enumeration,
     Folding,

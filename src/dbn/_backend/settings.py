@@ -162,6 +162,10 @@ class DeepClamp(Objective):
     fixed_label: bool
 
 
+class DeepLift(Objective):
+    reference: np.ndarray
+
+
 class Optimizer(CoreSettings):
     momentum: float = 0.0
 

@@ -86,4 +86,4 @@ def plan(config: PredictorConfig, state: State, dataset: Dataset) -> list[Step]:
         return steps
     if state.network.classes is None and state.network.loss.name != "poisson":
         steps.append(FindSlopes(feed(config)))
-    return [*steps, FindImportances(feed(config))]
+    return [*steps, FindImportances(feed(config), config.tuning.n_epochs)]

@@ -58,6 +58,7 @@ class Predictor(PredictorSettings, Stack):
     def _train(self, settings: Self, inputs: Inputs, state: State | None) -> State:
         dataset = self._read_labelled_rows(inputs, state)
         state = state or new_state(settings, dataset)
+        state.notes.pop("feature_importances", None)  # which a stream would leave out of date
         dataset = settings._use_unlabelled_rows(state, dataset)
         dataset = replace(dataset, given_validation=self._read_validation(inputs, state))
         return self._train_on(dataset, settings, inputs, state)
@@ -104,7 +105,7 @@ class Predictor(PredictorSettings, Stack):
     def feature_importances_(self) -> np.ndarray:
         """The mean size of each column's contributions in `explain`, as fractions that add to 1."""
         if (found := self._fitted().notes.get("feature_importances")) is None:
-            raise AttributeError("feature_importances_ is set by fit, from release 0.2.0 on.")
+            raise AttributeError("feature_importances_ is set by a whole fit, not by partial_fit.")
         return found
 
     def explain(self, X: ArrayLike) -> ArrayLike:
@@ -120,8 +121,8 @@ class Predictor(PredictorSettings, Stack):
         directions = np.eye(network.layers["output"].n_hidden)
         if network.target_units == (("categorical", 2),):
             directions = np.diff(directions, axis=0)
-        each = (contributions(network, units, np.tile(own, (len(units), 1))) for own in directions)
-        found = np.stack(list(each), axis=-1)
+        by_row = (np.tile(each, (len(units), 1)) for each in directions)
+        found = np.dstack([contributions(network, units, each, self.n_jobs) for each in by_row])
         if network.slopes is not None:
             found += np.einsum("src,sco->rco", network.beyond_bounds(table), network.slopes)
         if network.target_scaling is not None and network.loss.name != "poisson":

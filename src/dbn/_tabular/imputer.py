@@ -137,9 +137,10 @@ def _draw(state: Tree, table: np.ndarray, rng: np.random.Generator) -> np.ndarra
 def _bootstrapped(state: Tree, table: np.ndarray, rng: np.random.Generator) -> Tree:
     """Refit both models to resampled rows, which draws their parameters (van Buuren 2018).
 
-    Rows much fewer than the training ones say less than the models know, and leave them alone.
+    Rows that say much less of some column than the training rows did leave the models alone.
     """
-    if 2 * len(table) < max(len(encoder["values"]) for encoder in state["encoders"]):
+    n_learned = [len(encoder["values"]) for encoder in state["encoders"]]
+    if (2 * np.isfinite(table).sum(axis=0) < n_learned).any():
         return state
     rows = rng.choice(table, min(len(table), MAX_ROWS))
     gaussian = fit_gaussian(read_features(state["features"], rows), state["gaussian"])
@@ -244,9 +245,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):  # type: i
     ) -> list[ArrayLike]:
         """Return several copies of `X`, each with its own joint draw of the missing cells.
 
-        If `X` has at least half as many rows as the fit had, each copy comes from its own short
-        refit to a bootstrap of them, so that estimates can be pooled by Rubin's rules. By default
-        each call draws afresh.
+        If each column has at least half as many values as in training, each copy comes from its own
+        short refit to a bootstrap of the rows, so that estimates can be pooled by Rubin's rules. By
+        default each call draws afresh.
         """
         frame, table = self._read(X)
         state, rng, batches = self._state, self._rng(random_state), _incomplete_rows(table)

@@ -88,4 +88,5 @@ class State:
             network=self.network.copy(),
             progress={name: progress.copy() for name, progress in self.progress.items()},
             history=list(self.history),
+            notes=dict(self.notes),
         )

@@ -57,6 +57,7 @@ dbn_status dbn_evaluate(dbn_arena *arena, dbn_job job, dbn_request request) {
     ROW(conditional_anneal) \
     ROW(bound_step) \
     ROW(folding) \
+    ROW(deep_lift) \
     ROW(anneal) \
     ROW(deep_clamp)
 
