@@ -90,7 +90,9 @@ def small() -> None:
         with warnings.catch_warnings(action="ignore"):
             best = max(grid, key=lambda model: model.score(X_valid))
             scores = default.score(X), default.score(X_test), best.score(X_test)
-        row = dict(zip(("own rows", "test", "best of the grid"), np.round(scores, 2), strict=True))
+        row = dict(
+            zip(("own rows", "test", "best of the grid"), map("{:.2f}".format, scores), strict=True)
+        )
         rows.append({"set": name} | row)
         print(rows[-1], default.config_["weight_decay"], best.weight_decay, flush=True)
     report("density-small", rows, timed=False)
