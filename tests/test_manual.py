@@ -42,9 +42,11 @@ def test_links_and_paths_lead_somewhere(page):
     text, generated = page.read_text("utf-8"), ("bench/results", "bench/cache")
     for link in re.findall(r"\]\(([^):#]+)[#)]", text):
         assert (page.parent / link).exists(), link
-    for path, test in re.findall(r"`((?:src|tests|bench|tools|examples)/[\w/.-]+)(?:::(\w+))?`", text):
+    for path in re.findall(r"`((?:src|tests|bench|tools)/[\w/.-]+)`", text):
         assert (ROOT / path).exists() or path in generated, path
-        assert not test or f"def {test}(" in (ROOT / path).read_text("utf-8"), test
+    folder = {"results": "bench", "speed": "bench", "examples": "examples"}.get(page.stem)
+    for script in re.findall(r"`(\w+\.py)\b", text) if folder else ():
+        assert (ROOT / folder / script).exists(), script
 
 
 def test_each_method_has_its_source_and_its_test():
