@@ -109,7 +109,7 @@ def _restored_layer(name: str, saved: Tree) -> Layer:
         stored = saved[part]
         _require(stored.shape == own.shape and np.isfinite(stored).all(), f"{name}'s {part}")
         own[:] = stored
-    layer.mixture = saved["mixture"] and _restored_layer(name, saved["mixture"])
+    layer.mixture = _restored_layer(name, saved["mixture"]) if saved["mixture"] else None
     return layer
 
 
@@ -123,6 +123,13 @@ def restored_encoding(saved: Tree) -> Encoding:
     )
     _require(np.isfinite(by_unit).all() and encoding.column.max() < n_columns, "the encoding")
     _require(encoding.names is None or list(map(str, encoding.names)) == encoding.names, "a name")
+    described = encoding.schema.codes.keys() | encoding.times.keys()
+    _require(all(type(column) is int for column in described), "a column's number")
+    for ends in (encoding.bounds, encoding.support):
+        _require(
+            ends is None or ends.astype(float, casting="safe").shape[1] == len(encoding.types),
+            "a range",
+        )
     return encoding
 
 
