@@ -11,8 +11,8 @@ from dbn._data import subsample
 from dbn._training import Fit, Network, clip
 
 MIN_ROWS, MAX_ROWS, MAX_UNITS = 16, 1000, 2**23
-EXAMPLES_FOR_A_ROW = 200  # of training, which keeps the cost of the importances near 1%
-MIN_WORK = 2e7  # in multiply-adds, which any fit can afford
+EXAMPLES_FOR_A_ROW = 600  # of training, which keeps the cost of the importances near 1%
+MIN_WORK = 5e6  # in multiply-adds, which any fit can afford
 
 
 def contributions(
