@@ -113,7 +113,7 @@ class DBM(DBMSettings, Generative):
             log_weights(layer, part, self.n_jobs) + entropy_of(part[:, len(encoding.means) :])
             for part in self._even_layers(data)
         ]
-        folding = encoding.log_folding(data, layer, layer.mirrored(), self.n_jobs)
+        folding = encoding.log_folding(data, layer, self.n_jobs)
         return np.concatenate(bounds) + encoding.log_jacobian + folding - self._log_z()
 
     def sample(

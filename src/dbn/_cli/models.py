@@ -87,7 +87,7 @@ def independent_likelihood(model: BaseEstimator, X: ArrayLike) -> float:
     independent = Layer(encoding.units, (("categorical", 1),))
     independent.visible_bias[:] = model._network.hidden[0].base[: independent.n_visible]
     found = log_weights(with_priors(independent, np.zeros(1)), data) + encoding.log_jacobian
-    return np.mean(found + encoding.log_folding(data, independent, independent.mirrored(), 1))
+    return np.mean(found + encoding.log_folding(data, independent, 1))
 
 
 def progress_of(model: BaseEstimator) -> dict[str, object]:

@@ -275,15 +275,18 @@ class Encoding:
         return np.where(np.isnan(values), within(self.support, self.decode(units), drawn), values)
 
     def log_folding(
-        self, data: Data, up: Layer, down: Layer, n_jobs: int | None
+        self, data: Data, up: Layer, n_jobs: int | None, down: Layer | None = None
     ) -> np.ndarray | float:
-        """Return what reflecting and rounding the draws adds to each row's log-likelihood."""
+        """Return what reflecting and rounding the draws adds to each row's log-likelihood.
+
+        The draws come from `down`, which by default is the mirror image of `up`.
+        """
         if self.support is None or (np.isinf(self.support[:2]).all() and not self.support[2].any()):
             return 0.0
         low, high, is_whole = self.support[:, self.column]
         lows, highs = (np.array([low, high]) + SIGNS * is_whole / 2 - self.offset) * self.scale
         folding = Folding(FOLDING_STEPS, lows, highs, is_whole * self.scale)
-        return scores(data, [Stage(folding, [up, down])], n_jobs)
+        return scores(data, [Stage(folding, [up, down or up.mirrored()])], n_jobs)
 
     def present(self, values: np.ndarray) -> ArrayLike:
         """Return decoded values as they are, or as a DataFrame if they hold text or times."""

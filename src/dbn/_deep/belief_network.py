@@ -66,7 +66,7 @@ class DBN(DBNSettings, Generative, Stack):
         network = self._network
         bound = unnormalised_bound(network, data, count, self._state.seed, self.n_jobs)
         folding = network.encoding.log_folding(
-            data, network.hidden[0], network.downward[-1], self.n_jobs
+            data, network.hidden[0], self.n_jobs, network.downward[-1]
         )
         return bound + folding - self._log_z()
 

@@ -320,9 +320,7 @@ class RBM(RBMSettings, Generative):
                 layer, data, incomplete, self._state.seed, self.n_jobs
             )
             warn_of(warning, "The sum over the missing values is")
-        return (
-            found + encoding.log_folding(data, layer, layer.mirrored(), self.n_jobs) - self._log_z()
-        )
+        return found + encoding.log_folding(data, layer, self.n_jobs) - self._log_z()
 
     def impute_proba(
         self,
