@@ -1,7 +1,8 @@
 """Checks on settings. Each returns the value or raises a ValueError that names the setting."""
 
+import contextlib
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from numbers import Integral, Real
 from typing import cast
@@ -98,3 +99,12 @@ def one_or_each(values: Iterable[T]) -> T | tuple[T, ...]:
 def entries_under(prefix: str, named: Mapping[str, T]) -> dict[str, T]:
     """Return the entries whose names start with a prefix, without it."""
     return {name.removeprefix(prefix): named[name] for name in named if name.startswith(prefix)}
+
+
+@contextlib.contextmanager
+def needing(feature: str, package: str) -> Iterator[None]:
+    """Say how to install an optional package, if an import within fails."""
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(f"{feature} needs more packages: pip install {package}") from error

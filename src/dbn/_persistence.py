@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from dbn._base import Estimator, Model
+from dbn._checks import needing
 from dbn._io.atomic import replacing
 from dbn._io.model_file import read_model, write_model
 from dbn._types import Untyped
@@ -44,10 +45,8 @@ def export_onnx(model: Model, path: str | os.PathLike[str], *, transform: bool =
         raise ValueError(
             f"{type(model).__name__} is no network with one forward pass. Use dbn.save."
         )
-    try:
+    with needing("export_onnx", "onnx"):
         from dbn._io.onnx_graph import build_graph
-    except ImportError as error:
-        raise ImportError("export_onnx needs the onnx package: pip install onnx") from error
     imputation = next((stage.layers[0] for stage in model._fill_stages()), None)
     graph = build_graph(model._network, imputation, transform, type(model).__name__)
     with replacing(Path(path)) as temporary:

@@ -1,7 +1,8 @@
 """Data sets. Files come from the folder named by ``DBN_DATA``, or else a checksummed download."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ import dbncore
 from dbn._backend import seed_from, threads_for
 from dbn._checks import real, whole
 from dbn._data import as_frame
+from dbn._io.tables.alignment import Alignment, load_alignment
+from dbn._io.tables.file import TableFile, explaining
 from dbn._types import ArrayLike, RandomState
 
 __all__ = [
@@ -78,7 +81,6 @@ def load_mnist() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
 
     By Yann LeCun, Corinna Cortes and Christopher J. C. Burges, from NIST data.
     """
-    from dbn._io.tables.file import TableFile
     from dbn._io.tables.reading import read_frames
 
     def part(prefix: str) -> _Arrays:
@@ -158,6 +160,17 @@ def lagged(sequences: Sequence[ArrayLike], n_lags: int) -> _Arrays:
     return frames[:, -1], frames[:, :-1].reshape(len(frames), -1)
 
 
+@contextlib.contextmanager
+def _alignment(source: _Sequences) -> Iterator[Alignment]:
+    """Take a file or a list of sequences, and name it in any error."""
+    if isinstance(source, str | os.PathLike):
+        with explaining(f"{source} as an alignment"):
+            yield load_alignment(TableFile(Path(source)))
+    else:
+        with explaining("the list as an alignment"):
+            yield Alignment(pd.Series(list(source), dtype=object).rename(str))
+
+
 def read_alignment(path: _Sequences, *, alphabet: str = "auto") -> pd.DataFrame:
     """Read aligned sequences from a FASTA, A2M, A3M or Stockholm file, which may end in ``.gz``.
 
@@ -175,9 +188,7 @@ def read_alignment(path: _Sequences, *, alphabet: str = "auto") -> pd.DataFrame:
         "auto" takes nucleotides if nine letters in ten are A, C, G, T or U, not counting N. Your
         own alphabet is a string of capitals or digits, such as "ACGTN".
     """
-    from dbn._io.tables.alignment import alignment_of
-
-    with alignment_of(path) as alignment:
+    with _alignment(path) as alignment:
         return alignment.frame(alphabet)
 
 
@@ -187,10 +198,10 @@ def query_positions(path: _Sequences) -> pd.Series:
     Positions count the query's residues from 1, those in insertions too. A site at which the query
     has a gap has a missing value.
     """
-    from dbn._io.tables.alignment import alignment_of
-
-    with alignment_of(path) as alignment:
-        return alignment.query_positions()
+    with _alignment(path) as alignment:
+        is_residue = pd.Series(list(alignment.sequences.iloc[0])).str.isalnum()
+        positions = is_residue.cumsum().astype("Int64").where(is_residue)
+        return positions[alignment.sites()[1]].reset_index(drop=True)
 
 
 def _site_codes(X: ArrayLike) -> np.ndarray:

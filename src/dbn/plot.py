@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dbn._base import Model
-from dbn._checks import whole
+from dbn._checks import needing, whole
 from dbn._rbm import RBM, Diagnosis
 from dbn._types import ArrayLike
 
@@ -24,12 +24,8 @@ __all__ = ["contact_map", "diagnosis", "embedding", "filters", "history", "logo"
 
 
 def _pyplot() -> ModuleType:
-    try:
+    with needing("dbn.plot", "matplotlib"):
         from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError(
-            "dbn.plot needs the matplotlib package: pip install matplotlib"
-        ) from error
     return pyplot
 
 

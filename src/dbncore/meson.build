@@ -70,13 +70,25 @@ foreach path, flags : paths
 endforeach
 
 py.extension_module('_cpu', 'bindings/_cpu.pyx', install: true, subdir: 'dbncore')
-# Statistics of tables are in float64, and gain nothing by a path of their own.
+# Statistics are in float64, and have no SIMD paths: every CPU of a kind gives the same bits.
+statistics = static_library(
+  'statistics', 'base/arena.c',
+  'statistics/association.c', 'statistics/bins.c', 'statistics/blending.c', 'statistics/call.c',
+  'statistics/comparison.c', 'statistics/features.c', 'statistics/formulas.c',
+  'statistics/gaussian.c', 'statistics/graph.c', 'statistics/held_out.c',
+  'statistics/identifiers.c', 'statistics/importance.c', 'statistics/imputer.c',
+  'statistics/linear_features.c', 'statistics/nesting.c', 'statistics/outliers.c',
+  'statistics/people.c', 'statistics/profile.c', 'statistics/relations.c', 'statistics/sorting.c',
+  'statistics/splits.c', 'statistics/states.c', 'statistics/support.c', 'statistics/table.c',
+  'statistics/target_means.c', 'statistics/tilting.c', 'statistics/trends.c',
+  'statistics/vectors.c',
+  c_args: core_flags, gnu_symbol_visibility: 'hidden', pic: true,
+)
 py.extension_module(
-  'statistics', 'bindings/statistics.pyx', 'base/arena.c', 'statistics/association.c',
-  'statistics/gaussian.c', 'statistics/pooling.c', 'statistics/tilting.c',
+  'statistics', 'bindings/statistics.pyx',
   cython_args: ['--module-name', 'dbncore.statistics'],
-  override_options: ['optimization=2'],
-  dependencies: core_dependencies, install: true, subdir: 'dbncore',
+  override_options: ['optimization=' + binding_level],
+  link_with: statistics, dependencies: core_dependencies, install: true, subdir: 'dbncore',
 )
 py.install_sources(
   '__init__.py', '_scalar.pyi', 'blas.py', 'places.py', 'statistics.pyi', subdir: 'dbncore',

@@ -25,7 +25,8 @@ import dbn
 from dbn._cli.arguments import parse
 from dbn._cli.main import run
 from dbn._cli.train import estimator, resumed
-from dbn._io.tables import arrays, delimited, parquet
+from dbn._io.tables import delimited
+from dbn._io.tables import file as table_file
 
 pytestmark = pytest.mark.filterwarnings("default")
 
@@ -180,9 +181,8 @@ def rows(cli):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_BLOCK_BYTES", 30_000)
-    monkeypatch.setattr(parquet, "STREAMED_CELLS", 1)
-    monkeypatch.setattr(arrays, "STREAMED_CELLS", 1)
+    monkeypatch.setattr(delimited, "NARROW_BLOCK_BYTES", 30_000)
+    monkeypatch.setattr(table_file, "STREAMED_CELLS", 1)
 
 
 @pytest.mark.usefixtures("small_parts")

@@ -1,45 +1,73 @@
-"""The core's statistics of tables and its mixture estimates, against plain NumPy."""
+"""The core's statistics, against NumPy, SciPy, pandas and scikit-learn."""
 
 import itertools
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.optimize import minimize, minimize_scalar
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import log_expit, log_softmax, logsumexp, softmax
 from scipy.stats import chi2_contingency
+from sklearn.metrics import r2_score
 
-import dbncore
-from dbn._rbm.mixture import mixture_of
+from dbn._data import Loss, Supervision, Table, summarise
 from dbncore import statistics
+
+CELLS = st.sampled_from([np.nan, 0.0, -0.0, 1.0, -2.5]) | st.floats(allow_nan=False)
+
+
+@given(cells=arrays(float, st.tuples(st.integers(1, 200), st.integers(1, 3)), elements=CELLS))
+def test_rows_are_ordered_as_lexsort_orders_them(cells):
+    np.testing.assert_array_equal(statistics.order_by_cells(cells, False), np.lexsort(cells.T))
+
+
+def test_the_summary_of_parts_is_that_of_the_whole(rng):
+    cells = np.where(rng.random((90, 3)) < 0.3, np.nan, rng.normal(1e6, 1, (90, 3)))
+    cells[:10, 0] = np.nan
+    parts = [(Table(part, None, {}, {}), None) for part in np.split(cells, [10, 50])]
+    found = summarise(parts, allow_nan=True)
+    measures = np.nanmin, np.nanmax, np.nanmean, np.nanvar
+    np.testing.assert_allclose(found[2:6], [each(cells, axis=0) for each in measures], rtol=1e-9)
+    assert (found.n_rows, *found.present) == (90, *np.isfinite(cells).sum(axis=0))
 
 
 def test_conditionals_are_those_of_the_covariances_blocks(rng):
     root = rng.normal(size=(6, 6))
     mean, covariance = rng.normal(size=6), root @ root.T + np.eye(6)
-    rows = np.where(rng.random((40, 6)) < 0.5, np.nan, rng.normal(size=(40, 6)))
+    gaussian, limits = {"mean": mean, "precision": np.linalg.inv(covariance)}, np.full(6, np.inf)
+    rows = np.where(rng.random((20, 6)) < 0.5, np.nan, rng.normal(size=(20, 6)))
     rows[0], rows[1] = np.nan, 1
-    filled, variances, total = statistics.condition(mean, np.linalg.inv(covariance), rows)
-    for row, found, own_variances in zip(rows, filled, variances, strict=True):
+    filled = statistics.fill_where_surer(gaussian, rows, rows, limits, None)
+    for row, found in zip(rows, filled, strict=True):
         free, seen = np.isnan(row), ~np.isnan(row)
         gain = covariance[free][:, seen] @ np.linalg.inv(covariance[seen][:, seen])
         left = covariance[free][:, free] - gain @ covariance[seen][:, free]
         np.testing.assert_allclose(found[free], mean[free] + gain @ (row - mean)[seen])
         np.testing.assert_array_equal(found[seen], row[seen])
-        np.testing.assert_allclose(own_variances[free], np.diag(left))
-        total[np.ix_(free, free)] -= left
-    np.testing.assert_allclose(total, 0, atol=1e-9)
-    drawn = statistics.condition(mean, np.linalg.inv(covariance), rows[[0] * 6], np.eye(6))[0]
-    np.testing.assert_allclose((drawn - mean).T @ (drawn - mean), covariance)
+        copies = np.tile(row, (20_000, 1))
+        noise = (statistics.fill_where_surer(gaussian, copies, copies, limits, rng) - found)[
+            :, free
+        ]
+        error = np.sqrt(2 * np.outer(np.diag(left), np.diag(left)) / len(noise))
+        assert (np.abs(noise.T @ noise / len(noise) - left) < 4.5 * error).all()
+        for factor in (0.999, 1.001):  # A cell is filled anew only under its limit.
+            own = np.zeros(6)
+            own[free] = factor * np.diag(left)
+            again = statistics.fill_where_surer(gaussian, row[None], np.full((1, 6), 99), own, None)
+            np.testing.assert_array_equal(again[0] != 99, free & (factor > 1))
 
 
-def test_agreement_counts_the_other_rows_of_a_group(rng):
-    groups, codes = rng.integers(30, size=(2, 60)), rng.integers(3, size=(3, 60))
-    found = statistics.agreements(groups, codes, 10)
-    for (i, own), (j, other) in itertools.product(enumerate(groups), enumerate(codes)):
-        together = (own == own[:, None]) & ~np.eye(60, dtype=bool)
-        alike, paired = together & (other == other[:, None]), together.any(axis=1)
-        assert found[i, j] == pytest.approx(np.mean(alike.sum(1)[paired] / together.sum(1)[paired]))
-    assert np.isnan(statistics.agreements(np.arange(60), codes, 10)).all()
+def test_em_finds_the_gaussian_behind_rows_that_are_missing_at_random(rng):
+    covariance = 0.7 ** np.abs(np.subtract.outer(range(4), range(4)))
+    rows = rng.multivariate_normal([0, 0.5, 0, -0.5], covariance, 20_000)
+    rows[rows[:, 0] > 0.3, 1:3] = np.nan
+    found = statistics.fit_gaussian(rows, None)
+    np.testing.assert_allclose(found["mean"], [0, 0.5, 0, -0.5], atol=0.04)
+    np.testing.assert_allclose(np.linalg.inv(found["precision"]), covariance, atol=0.05)
 
 
 def test_dependence_sums_pearsons_statistic_over_the_pairs(rng):
@@ -49,53 +77,137 @@ def test_dependence_sums_pearsons_statistic_over_the_pairs(rng):
         for pair in itertools.combinations(codes, 2)
     ]
     excess = sum(test.statistic for test in tests) / sum(test.dof for test in tests) - 1
-    assert statistics.excess_dependence(codes) == pytest.approx(excess)
+    assert statistics.excess_dependence(codes.T) == pytest.approx(excess)
 
 
-def test_each_pool_has_enough_owners_by_every_column(rng):
-    codes, owners = rng.integers(40, size=200), rng.integers([[30], [12]], size=(2, 200))
+def test_levels_and_bins_have_enough_people_by_every_key(rng):
+    codes, keys = rng.integers(40, size=200), rng.integers([30, 12], size=(200, 2))
+    people = statistics.people(keys, 5)
 
     def fewest(groups):
-        return pd.DataFrame(owners.T).groupby(groups).transform("nunique").min(axis=1)
+        return pd.DataFrame(keys).groupby(groups).transform("nunique").min(axis=1)
 
-    np.testing.assert_array_equal(statistics.count_owners(codes, owners), fewest(codes))
-    pools = statistics.pool(codes, owners, 6)
-    assert fewest(pools).min() >= 6
-    assert set(np.diff(pools[np.argsort(codes)])) == {0, 1}
-    assert pools.max() > 8
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda: statistics.condition(np.zeros(2), np.eye(3), np.ones((1, 2))),
-        lambda: statistics.condition(np.zeros(2), np.eye(2), np.ones((1, 3))),
-        lambda: statistics.agreements([0, 1], [0, 1, 2], 1),
-        lambda: statistics.pool([0, -1], [0, 1], 1),
-        lambda: statistics.count_owners([0, 2**40], [0, 1]),
-    ],
-)
-def test_arrays_that_do_not_fit_are_refused(call):
-    with pytest.raises(ValueError, match="The core needs"):
-        call()
+    assert (people["count"], people["threshold"]) == (12, 5)
+    common, places = statistics.common_levels(codes, people)
+    np.testing.assert_array_equal(places < 0, fewest(codes) < 5)
+    np.testing.assert_array_equal(common[places.astype(int)][places >= 0], codes[places >= 0])
+    assert statistics.rare_fraction(codes, people) == np.mean(places < 0)
+    state = {"columns": [{"kind": "number", "ignored": "", "origin": 0, "step": 0}]}
+    values = np.where(codes < 20, keys[:, 1], 20 + codes)[:, None]
+    state["encoders"], state["features"], _ = statistics.fit_imputer(state, values, values, people)
+    bins = statistics.bins_of(state, values)[:, 0]
+    assert fewest(bins).min() >= 5
+    assert set(np.diff(bins[np.argsort(values[:, 0])])) == {0, 1}
 
 
-@pytest.mark.each_path
-def test_a_mixtures_components_have_their_rows_moments(rng):
-    units = np.column_stack([rng.random((500, 3)) < 0.3, rng.normal(size=(500, 2))])
-    memberships = rng.dirichlet([0.2] * 4, 500)
-    mixture = mixture_of((("bernoulli", 3), ("gaussian", 2)), units, memberships)
-    means = (memberships.T @ units + units.mean(axis=0)) / (memberships.sum(axis=0)[:, None] + 1)
-    variances = np.einsum("rk,rku->u", memberships, (units[:, None] - means) ** 2)[3:] / 500
-    np.testing.assert_allclose(expit(mixture.weights[:3].T), means[:, :3], rtol=1e-4)
-    np.testing.assert_allclose(mixture.weights[3:].T * variances, means[:, 3:], atol=1e-5)
+@given(seed=st.integers(0, 999), fraction=st.floats(0.05, 0.5))
+def test_splits_are_by_class_and_keep_repeats_together(seed, fraction):
+    rng = np.random.default_rng(seed)
+    labels, rows = np.append(3, rng.integers(3, size=99)), np.append(0, rng.integers(100, size=150))
+    sizes = np.bincount(labels[np.unique(rows)])
+    folds = statistics.deal_out(rows, labels, fraction, 2, rng)
+    for training, held_out in [statistics.hold_out(rows, labels, fraction, rng), *folds]:
+        assert sorted([*training, *held_out]) == sorted(rows)
+        assert 0 in training
+        assert not set(training) & set(held_out)
+        counts = np.bincount(labels[np.unique(held_out)], minlength=4)
+        assert np.abs(counts - fraction * sizes).max() < 1
+    assert not set(folds[0][1]) & set(folds[1][1])
 
 
-@pytest.mark.parametrize("some_random", [False, True])
-def test_starting_rows_cover_every_cluster_and_repeat_none(rng, some_random):
-    clusters = rng.permutation(np.repeat(range(5), [1, 2, 50, 50, 100]))
-    picked = dbncore.core.spread_rows(np.eye(5)[clusters], 8, some_random, 0)
-    assert sorted(clusters[picked]) == [0, 1, 2, 3, 4]
+def test_piecewise_units_tile_the_range_and_know_their_means(rng):
+    cells = np.repeat(rng.lognormal(size=400), 2)
+    _, offsets, scales, means = statistics.piecewise_linear(cells[:, None], 160, 1)
+    np.testing.assert_allclose(means, ((cells[:, None] - offsets) * scales).clip(0, 1).mean(axis=0))
+    lows, highs = np.sort([offsets, offsets + 1 / scales], axis=0)
+    np.testing.assert_allclose(lows[1:], highs[:-1])
+    edges = np.quantile(cells, np.linspace(0, 1, 11), method="nearest")
+    np.testing.assert_allclose([*lows, highs[-1]], edges)
+    assert means.max() < 0.5
+
+
+def test_target_means_shrink_each_levels_mean_and_leave_a_rows_own_fold_out(rng):
+    codes, weights = rng.integers(8, size=400), rng.uniform(0.5, 1.5, 400)
+    targets = codes % 3 + rng.normal(0, 2, 400)
+
+    def means(targets):
+        known = Supervision(weights, 1, targets=targets[:, None])
+        rows = known, np.arange(400), codes, 8, False
+        sums = statistics.target_sums(*rows, np.random.default_rng(0))
+        return statistics.target_means(*rows, np.random.default_rng(0), sums)
+
+    by_level, by_row = means(targets)
+    centred = targets - np.average(targets, weights=weights)
+    scaled = centred / np.sqrt(np.average(centred**2, weights=weights))
+    priors = np.bincount(codes, weights * scaled) / by_level[:, 0] - np.bincount(codes, weights)
+    assert priors.min() > 1
+    assert np.ptp(priors) < 1e-6
+    assert np.corrcoef(by_row[:, 0] - by_level[codes, 0], scaled - by_level[codes, 0])[0, 1] < -0.2
+
+
+@pytest.mark.parametrize("is_multilabel", [False, True])
+@pytest.mark.parametrize("confidence", [0.01, 0.5, 3])
+def test_calibration_finds_the_likeliest_scale(rng, is_multilabel, confidence):
+    truth, weights = rng.normal(0, 2, (300, 3)), rng.uniform(0.5, 1.5, 300)
+    labels, marks = (
+        (truth + rng.gumbel(size=(300, 3))).argmax(1),
+        truth > rng.logistic(size=(300, 3)),
+    )
+    known = Supervision(weights, 3, labels)
+    if is_multilabel:
+        known = Supervision(weights, 3, targets=marks, loss=Loss("multilabel"))
+
+    def loss(log_scale):
+        logits = np.exp(log_scale) * confidence * truth
+        each = log_softmax(logits, axis=1)[range(300), labels]
+        each = log_expit(logits * (2 * marks - 1)).sum(axis=1) if is_multilabel else each
+        return (log_scale / 0.3) ** 2 / 2 - weights @ each
+
+    best = minimize_scalar(loss, bounds=(-1.5, 1.5), method="bounded").x
+    assert statistics.calibration(known, confidence * truth)[0] == pytest.approx(np.exp(best), 1e-4)
+
+
+def test_held_out_quantiles_scores_and_blends(rng):
+    targets, outputs, linear = rng.normal(size=(3, 300, 2))
+    weights, losses = rng.uniform(0.5, 1.5, (2, 300))
+    known = Supervision(weights, 2, targets=targets)
+    expected = np.average(losses, weights=weights), r2_score(targets, outputs)
+    assert statistics.loss_and_score(known, outputs, losses) == pytest.approx(expected)
+    fractions = np.linspace(0, 1, 11)
+    errors = [
+        weights @ ((outputs + f * (linear - outputs) - targets) ** 2).sum(1) for f in fractions
+    ]
+    posterior = softmax(-weights.sum() / 2 * np.log(errors))
+    assert statistics.linear_share(known, outputs, linear) == round(posterior @ fractions, 3)
+    _, shifts = statistics.calibration(known._replace(loss=Loss("quantile", (0.1, 0.8))), outputs)
+    for shift, errors, level in zip(shifts, (targets - outputs).T, (0.1, 0.8), strict=True):
+        assert shift == np.quantile(errors, level, weights=weights, method="inverted_cdf")
+
+
+def test_importance_weights_and_the_tilt_that_centres_them(rng):
+    logs, places = rng.normal(700, 0.5, 500), rng.normal([0.3, -0.2], 1, (500, 2))
+    weights, *found = statistics.importance_weights(logs)
+    np.testing.assert_allclose(weights, softmax(logs))
+    ratios = 500 * weights
+    expected = logsumexp(logs) - np.log(500), ratios.std(ddof=1) / 500**0.5, 1 / (weights @ weights)
+    assert found == pytest.approx(expected)
+    best = minimize(lambda x: logsumexp(logs - 700 + places @ x) + 0.005 * x @ x, [0, 0]).x
+    np.testing.assert_allclose(statistics.centring_change(weights, places), best, atol=1e-4)
+    assert np.linalg.norm(statistics.centring_change(weights, places / 99 + 9)) == pytest.approx(3)
+
+
+def test_comparisons_of_rows(rng):
+    rows, samples = rng.normal(size=(2, 400, 3)) * [3, 2, 1]
+    samples[:, 1] += samples[:, 0] + 2
+    means, mean_error, correlations, error = statistics.compare_moments(rows, samples)
+    np.testing.assert_allclose(means, [rows.mean(axis=0), samples.mean(axis=0)])
+    expected = [np.corrcoef(part.T)[np.triu_indices(3, 1)] for part in (rows, samples)]
+    np.testing.assert_allclose(correlations, expected)
+    assert min(mean_error, error) > 0.3
+    assert statistics.compare_moments(rows[:200], rows[200:])[1::2] == [0, 0]
+    nearest = np.sort(squareform(pdist(rows)))[:, 1]
+    found = statistics.nearest_distance(np.tile(rows.T, 2))
+    assert found == pytest.approx(np.sqrt(np.median(nearest**2)))
 
 
 def test_tilting_reaches_each_mean_by_an_exponential_factor(rng):

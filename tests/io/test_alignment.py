@@ -72,12 +72,12 @@ def test_sites_are_mapped_to_the_positions_of_the_query(other):
     [
         ("", "neither"),
         ("a,b\n1,2\n", "neither"),
-        (">a\n", "no aligned sites"),
+        (">a\n", "'a' has 0 sites"),
         (">a\nMKL\n>b\nMK\n>c\nMKL\n", "'b' has 2 sites and others have 3. Align"),
         (">a\nmkl\n>b\nmk\n>c\nmkl\n", "'b' has 2 sites"),
         (">a\nMK1\n", "'a' holds '1'"),
         (STOCKHOLM + "one MK\n", "cut short"),
-        (2 * SAME["seed.sto"], "More than one"),
+        (2 * SAME["seed.sto"], "nor one Stockholm"),
     ],
 )
 def test_what_is_no_alignment_is_named(tmp_path, text, message):

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 from dbn._cli.arguments import parse
 from dbn._cli.inputs import data_file, read_labels, training_columns
-from dbn._io.tables import delimited, layout
+from dbn._io.tables import delimited
 from dbn._io.tables.reading import read_frames
 from dbn._io.tables.spelling import tidy
 from dbn._io.tables.writing import Result, write_table, write_text
@@ -212,8 +212,9 @@ CELL = st.sampled_from(["1", "x y", "", " 2", "3 ", '"a,b"', '"c""d"', '"e\nf"',
     size=st.integers(30, 90),
 )
 def test_blocks_give_the_cells_and_lines_of_the_csv_module(tmp_path, monkeypatch, rows, end, size):
-    monkeypatch.setattr(layout, "MAX_SAMPLED_ROWS", 2)
-    monkeypatch.setattr(delimited, "MAX_BLOCK_BYTES", size)
+    monkeypatch.setattr(delimited, "FEW_LINES", 2)
+    monkeypatch.setattr(delimited, "SAMPLED_CHARACTERS", 0)
+    monkeypatch.setattr(delimited, "NARROW_BLOCK_BYTES", size)
     text = "".join(",".join(row) + end[not row :] for row in [list("abc"), list("123"), *rows])
     reader, expected, line = csv.reader(io.StringIO(text, "")), [], 1
     for row in reader:
@@ -269,7 +270,7 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
     book.active = 1
     book.create_sheet("empty")
     book.save(tmp_path / "a.xlsx")
-    with pytest.warns(UserWarning, match="columns 'town', 'count'.* #DIV/0!"):
+    with pytest.warns(UserWarning, match="columns .'town', 'count'.* #DIV/0!"):
         assert read(tmp_path, None, "a.xlsx") == (["size", "town", "count"], EXPECTED)
 
     other = book.create_sheet("Visits")
@@ -278,7 +279,7 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
         other.append(row)
     other.merge_cells("A2:A3")
     book.save(tmp_path / "a.xlsx")
-    with pytest.raises(ValueError, match=r"'Sheet', 'Visits'.* --sheet"):
+    with pytest.raises(ValueError, match=r"'Sheet', .*'Visits'.* --sheet"):
         read(tmp_path, None, "a.xlsx")
     found = read(tmp_path, None, "a.xlsx", "--sheet visits --decimal ,")[1]
     assert found == [["A", day, "01234", 1.5], ["A", day, "09", 2.5]]

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from harness import parameters
-from scipy import sparse
 from sklearn.datasets import make_moons
+from sklearn.neighbors import NearestNeighbors
 
 import dbn
-from dbn._supervised.graph import DECAY, nearest_neighbour_graph, poisson_scores, surer_points
+from dbncore import statistics
 
 FIXED = {"random_state": 0, "n_jobs": 1}
 
@@ -18,19 +18,26 @@ def spirals(n_rows, rng):
     return arms + rng.normal(0, 0.15, arms.shape), y
 
 
-def test_the_scores_solve_poissons_equation(rng):
-    graph, labels = nearest_neighbour_graph(rng.normal(size=(80, 3))), np.full(80, -1)
-    labels[:6] = [0, 0, 0, 1, 2, 2]
+def test_the_classes_are_those_of_poissons_equation(rng):
+    distances, others = NearestNeighbors(n_neighbors=7).fit(rng.normal(size=(80, 3))).kneighbors()
+    weights, labels = np.zeros((80, 80)), np.r_[0, 0, 0, 1, 2, 2, np.full(74, -1)]
+    np.put_along_axis(weights, others, np.exp(-4 * (distances / distances[:, -1:]) ** 2), axis=1)
+    weights = weights + weights.T
     sources = (labels[:, None] == np.arange(3)) / [3, 1, 2]
     sources -= sources.mean(axis=1, keepdims=True)
-    weights = graph.toarray().astype(float)
-    exact = np.linalg.solve((1 + DECAY) * np.diag(weights.sum(axis=1)) - weights, sources)
-    np.testing.assert_allclose(poisson_scores(graph, labels, 3), exact, atol=0.02 * exact.max())
+    exact = np.linalg.solve((1 + 1e-5) * np.diag(weights.sum(axis=1)) - weights, sources)
+    margins = np.diff(np.sort(exact))[:, -1]
+    guesses, is_sure = statistics.spread_labels((distances, others), labels, 3)
+    np.testing.assert_array_equal(guesses, exact.argmax(axis=1))
+    for own in guesses == np.arange(3)[:, None]:
+        assert is_sure[own].sum() == np.ceil(0.8 * own.sum())
+        assert margins[own & is_sure].min() > margins[own & ~is_sure].max(initial=0) - 0.02
 
 
 def test_a_part_of_the_graph_with_no_label_gets_none(rng):
-    graph = sparse.block_diag([nearest_neighbour_graph(rng.normal(size=(40, 2))) for _ in range(2)])
-    is_sure = surer_points(graph, poisson_scores(graph.tocsr(), np.r_[0, 1, np.full(78, -1)], 2))
+    points = rng.normal(size=(80, 2)) + 100 * (np.arange(80)[:, None] >= 40)
+    neighbours = NearestNeighbors(n_neighbors=7).fit(points).kneighbors()
+    _, is_sure = statistics.spread_labels(neighbours, np.r_[0, 1, np.full(78, -1)], 2)
     assert is_sure[:40].sum() > 20
     assert not is_sure[40:].any()
 

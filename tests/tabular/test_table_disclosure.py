@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import dbn
-from dbn._tabular.disclosure import People
+from dbncore import statistics
 
 KINDS = [dbn.RBMSynthesizer, dbn.RBMImputer, dbn.RBMOutlierDetector]
 pytestmark = pytest.mark.filterwarnings("ignore:X's column .* neither learned nor kept")
@@ -99,7 +99,7 @@ def test_drawn_numbers_stay_five_people_inside_the_extremes():
 def test_smoothing_keeps_common_numbers_and_the_order_and_no_other_number():
     rng = np.random.default_rng(0)
     cells = np.r_[np.zeros(50), np.full(9, -999), 100:200, rng.normal(size=200), 1e9, np.nan]
-    smoothed = People(np.arange(len(cells))[None], 5).smoothed(cells)
+    smoothed = statistics.smoothed(cells, statistics.people(np.empty((len(cells), 0)), 5))
     assert (smoothed[:59] == cells[:59]).all()
     assert not np.isin(smoothed[59:], cells).any()
     assert (np.diff(smoothed[np.argsort(cells)][:-1]) >= 0).all()

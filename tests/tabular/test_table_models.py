@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 from harness import ROOT
 from matplotlib import pyplot
-from scipy.stats import chi2_contingency
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
@@ -17,7 +16,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dbn
 from dbn._io.model_file import pack, unpack
-from dbn._tabular.nesting import signal_to_noise
 
 KINDS = [dbn.RBMSynthesizer, dbn.RBMImputer, dbn.RBMOutlierDetector]
 
@@ -306,18 +304,6 @@ def test_the_examples_draw_their_pictures(name, tmp_path, monkeypatch):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
     assert pyplot.imread(f"{name}.png").std() > 0
     pyplot.close("all")
-
-
-def test_signal_to_noise_is_pearsons():
-    rng = np.random.default_rng(0)
-    states = rng.integers([2, 3, 5], size=(300, 3))
-    states[:100, 2] = states[:100, 1]
-    tests = [
-        chi2_contingency(pd.crosstab(states[:, i], states[:, j]), correction=False)
-        for i, j in [(0, 1), (0, 2), (1, 2)]
-    ]
-    ratio = sum(test.statistic for test in tests) / sum(test.dof for test in tests)
-    assert signal_to_noise(states) == pytest.approx(ratio - 1)
 
 
 def test_a_filled_integer_stays_within_its_dtype():

@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import NearestCentroid
 
 import dbn
-from dbn._training.continuation import curriculum_probabilities
+from dbncore import statistics
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +142,7 @@ def test_the_norm_limit_holds_and_is_then_lifted(split):
 
 def test_a_curriculum_starts_easy_starves_no_class_and_ends_uniform(split):
     losses, classes = np.arange(1000.0), np.arange(1000) // 500
-    chances = curriculum_probabilities(4, losses, classes)
+    chances = statistics.curriculum_probabilities(4, losses, classes)
     assert chances[:500].sum() == pytest.approx(0.5)
     assert 1 / (chances**2).sum() == pytest.approx(482, abs=1)
     plain, eased, ended = (

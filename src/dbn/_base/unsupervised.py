@@ -96,6 +96,6 @@ def new_unsupervised_state(settings: Settings, hidden: PerLayer[str], dataset: D
     for name in set(encoders):
         if not ENCODERS[name].reversible:
             raise ValueError(f"visible={name!r} is for predictors, which need not give X back.")
-    encoding = fit_encoding(encoders.tolist(), profile, dataset.supervision, fills=False)
+    encoding = fit_encoding(encoders, profile, dataset.supervision, fills=False)
     network = Network(encoding, classes=dataset.supervision.classes)
     return State(seed_from(settings.random_state), network)

@@ -14,13 +14,14 @@ from sklearn.utils import gen_batches
 import dbn
 from dbn._checks import whole
 from dbn._io.tables.file import TableFile
-from dbn._io.tables.filling import as_exact_numbers, filled
 from dbn._io.tables.reading import format_of, read_frames
 from dbn._io.tables.spelling import TEXT, matched
 from dbn._io.tables.values import as_numbers
 from dbn._io.tables.writing import Result, check_output_format
 
+from .filling import as_exact_numbers, filled
 from .inputs import (
+    DataFile,
     column_of,
     data_file,
     has_header,
@@ -57,7 +58,7 @@ def _beside_kept(options: Namespace, given: pd.DataFrame, result: pd.DataFrame) 
 
 def _read_for(
     options: Namespace, model: BaseEstimator
-) -> tuple[TableFile, pd.DataFrame, pd.DataFrame]:
+) -> tuple[DataFile, pd.DataFrame, pd.DataFrame]:
     """Return the data file, its cells, and its rows as the model takes them."""
     file = data_file(options, columns_of(model))
     (frame,) = read_frames(file)
@@ -133,9 +134,9 @@ def evaluate(options: Namespace) -> None:
         cells, source = _true_targets(options, frame, file, columns)
         classes = getattr(model, "classes_", np.zeros(0))
         if classes.dtype.kind in "iuf":
-            y = pd.Series(as_numbers(cells, source))
+            y = as_numbers(cells, source)
         else:
-            y = pd.Series(known_categories(cells, source, classes.tolist(), None))
+            y = known_categories(cells, source, classes.tolist(), None)
         if not ("positions" in columns.notes or columns.has_names):
             frame = frame.drop(columns=cells.name, errors="ignore")
     X = model_columns(frame, file, columns)

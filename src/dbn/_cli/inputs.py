@@ -6,33 +6,40 @@ import warnings
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from dbn._data import INFREQUENT
-from dbn._io.tables.file import Label, TableFile
+from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import read_frames
-from dbn._io.tables.spelling import folded, matched, shown, tidy
+from dbn._io.tables.spelling import folded, matched, tidy
 from dbn._io.tables.values import as_categories, as_dates, as_numbers, numbers_or_dates
 
 from .models import ModelColumns
 
-Values: TypeAlias = np.ndarray | pd.Categorical
+Label = str | int  # a column's name or, if it has none, its position
 MIN_IDENTIFIERS, SAMPLED_ROWS = 10, 20_000
 
 
-def data_file(options: Namespace, model: ModelColumns | None = None) -> TableFile:
+@dataclass
+class DataFile(TableFile):
+    """Also says how its columns are matched to a model's."""
+
+    zero_based: bool | None = None
+    drop: Sequence[str] = ()
+
+
+def data_file(options: Namespace, model: ModelColumns | None = None) -> DataFile:
     """Describe the data file. What it leaves open is read as in the model's training file."""
-    flags = vars(options)
-    about_file = flags.keys() & TableFile.__annotations__
-    file = TableFile(options.data, **{name: flags[name] for name in about_file})
-    file.copies_all = options.command == "impute"
-    file.as_text = flags.get("keep", []) + flags.get("text", [])
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    file = DataFile(options.data)
+    vars(file).update({name: given[name] for name in given.keys() & vars(file)})
+    file.copies_cells = options.command == "impute" or any(map(given.get, ("keep", "text")))
     if model:
         file.needs_header, file.alphabet = model.has_names, model.alphabet or "auto"
-        file.usual_decimal = model.notes.get("decimal")
+        file.usual_decimal = model.notes.get("decimal") or ""
         file.date_orders.update(model.notes.get("date_orders", {}))
     return file
 
@@ -40,6 +47,11 @@ def data_file(options: Namespace, model: ModelColumns | None = None) -> TableFil
 def has_header(frame: pd.DataFrame) -> bool:
     """Tell whether all the columns have names."""
     return all(isinstance(label, str) for label in frame)
+
+
+def shown(values: Sequence[object]) -> str:
+    """List the first few values for a message."""
+    return ", ".join(map(repr, values[:10])) + ", ..." * (len(values) > 10)
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -70,9 +82,7 @@ def read_labels(
     options: Namespace, frame: pd.DataFrame, data: TableFile
 ) -> tuple[pd.Series, TableFile]:
     """Read the targets that --labels names."""
-    file = TableFile(
-        options.labels, encoding=data.encoding, decimal=options.decimal, may_be_spaced=False
-    )
+    file = TableFile(options.labels, "", data.encoding, ",\t;|", options.decimal or "")
     file.header = has_header(frame) and data.format != "libsvm"
     (labels,) = read_frames(file)
     surplus = labels.iloc[len(frame) :, 0].astype(str)  # which may be blank lines at the end
@@ -91,11 +101,12 @@ def _holds_numbers(frame: pd.DataFrame) -> np.ndarray:
     )
 
 
-def categories_to_learn(cells: pd.Series) -> pd.Categorical:
+def categories_to_learn(cells: pd.Series) -> pd.Series:
     """Read categories, and point out two that may be one."""
     is_alignment = isinstance(cells.dtype, pd.CategoricalDtype)
     values = as_categories(cells, list(cells.cat.categories) if is_alignment else ())
-    twins = values.categories[values.categories.map(folded).duplicated(keep=False)]
+    levels = values.cat.categories
+    twins = levels[levels.map(folded).duplicated(keep=False)]
     if len(twins):
         warnings.warn(f"Column {cells.name!r} has {shown(list(twins))}, which stay apart.")
     return values
@@ -110,7 +121,7 @@ def _mostly_differs(cells: pd.Series) -> bool:
 
 def _training_values(
     cells: pd.Series, file: TableFile, is_text: bool, takes_dates: bool
-) -> Values | str:
+) -> pd.Series | str:
     """Return a column's values, or the reason to leave it out."""
     if cells.name == "":
         return "it has no name, like a row index"
@@ -145,19 +156,19 @@ def training_columns(
     is_ready = _holds_numbers(X) & ~labels.isin([*text, ""]) & X[:1].notna().all().to_numpy()
     positions = np.flatnonzero(is_kept & ~is_ready)
 
-    def read(position: int) -> Values | str:
+    def read(position: int) -> pd.Series | str:
         return _training_values(
             frame.iloc[:, position], file, labels[position] in text, takes_dates
         )
 
     with ThreadPoolExecutor() as threads:  # Arrow lets go of the GIL
         for position, values in zip(positions, threads.map(read, positions), strict=True):
-            if isinstance(values, str) or pd.isna(values).all():
+            if isinstance(values, str) or values.isna().all():
                 reason = values if isinstance(values, str) else "it is empty"
                 warnings.warn(f"Leaving out column {labels[position]!r}: {reason}.")
                 is_kept[position] = False
             else:
-                X.isetitem(position, pd.Series(values, copy=False))
+                X.isetitem(position, values)
     if not is_kept.any():
         raise ValueError("The file has no column left to train on.")
     X = X if is_kept.all() else X.loc[:, is_kept]  # a memory map is not copied
@@ -165,7 +176,7 @@ def training_columns(
     return X, np.flatnonzero(is_kept).tolist()
 
 
-def _libsvm_columns(frame: pd.DataFrame, file: TableFile, model: ModelColumns) -> list[str]:
+def _libsvm_columns(frame: pd.DataFrame, zero_based: bool | None, model: ModelColumns) -> list[str]:
     """Name a model's columns in a libsvm file, which leaves out any that is always zero."""
     if model.has_names:
         if not re.fullmatch(r"\d+y?", "".join(model.labels)):
@@ -173,7 +184,7 @@ def _libsvm_columns(frame: pd.DataFrame, file: TableFile, model: ModelColumns) -
         return model.labels
     count = len(model.labels)
     # From each possible first index, the file must show no column outside the model's.
-    firsts = [0, 1] if file.zero_based is None else [1 - file.zero_based]
+    firsts = [0, 1] if zero_based is None else [1 - zero_based]
     fitting = [n for n in firsts if not {str(n - 1), str(n + count)} & set(frame)]
     if not fitting:
         raise ValueError(f"The file has more than the model's {count} columns.")
@@ -185,7 +196,7 @@ def _libsvm_columns(frame: pd.DataFrame, file: TableFile, model: ModelColumns) -
     return [str(fitting[0] + position) for position in model.labels]
 
 
-def locate(frame: pd.DataFrame, file: TableFile, model: ModelColumns) -> list[int]:
+def locate(frame: pd.DataFrame, file: DataFile, model: ModelColumns) -> list[int]:
     """Return the positions of a model's columns: by name, or in order if either has no names."""
     count, labels = len(model.labels), frame.columns
     if model.has_names and has_header(frame):
@@ -207,13 +218,13 @@ def locate(frame: pd.DataFrame, file: TableFile, model: ModelColumns) -> list[in
 
 def known_categories(
     cells: pd.Series, file: TableFile, known: Sequence[object], noted: set[Label] | None
-) -> pd.Categorical:
+) -> pd.Series:
     """Read categories as they were spelled in training.
 
     A new one is refused, unless there is a set of the columns in which one has been `noted`.
     """
     values = as_categories(cells, known)
-    is_unseen = values.codes >= len(known)
+    is_unseen = values.cat.codes >= len(known)
     if is_unseen.any() and INFREQUENT not in known and cells.name not in (noted or ()):
         fault = f"{file.where(cells, is_unseen)}, a category not seen in training ({shown(known)})."
         if noted is None:
@@ -223,17 +234,21 @@ def known_categories(
     return values
 
 
-def model_values(cells: pd.Series, file: TableFile, model: ModelColumns, position: int) -> Values:
+def model_values(
+    cells: pd.Series, file: TableFile, model: ModelColumns, position: int
+) -> pd.Series:
     """Read cells as the column that a model has at a position."""
     if position in model.levels:
         return known_categories(cells, file, model.levels[position], model.with_unseen)
     return (as_dates if position in model.times else as_numbers)(cells, file)
 
 
-def model_columns(frame: pd.DataFrame, file: TableFile, model: ModelColumns) -> pd.DataFrame:
+def model_columns(frame: pd.DataFrame, file: DataFile, model: ModelColumns) -> pd.DataFrame:
     """Return the rows as a fitted model takes them."""
     if file.format == "libsvm":
-        given = frame.reindex(columns=_libsvm_columns(frame, file, model), fill_value=0.0)
+        given = frame.reindex(
+            columns=_libsvm_columns(frame, file.zero_based, model), fill_value=0.0
+        )
     else:
         frame = with_index(frame) if model.has_names and has_header(frame) else frame
         given = frame.iloc[:, locate(frame, file, model)]

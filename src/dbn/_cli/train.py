@@ -11,16 +11,17 @@ from sklearn.base import BaseEstimator
 
 import dbn
 from dbn._backend import ranks_of, seed_from, seeded
-from dbn._checks import real
-from dbn._data import hold_out
+from dbn._checks import needing, real
 from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import read_frames
 from dbn._io.tables.spelling import tidy
 from dbn._io.tables.values import as_numbers, numbers_or_dates
 from dbn._types import ArrayLike, Tree
 from dbn.datasets import sequence_weights
+from dbncore import statistics
 
 from .inputs import (
+    DataFile,
     categories_to_learn,
     column_of,
     data_file,
@@ -81,7 +82,7 @@ def _read_target(
     if isinstance(cells.dtype, pd.CategoricalDtype):  # classes, which may be numbered
         kind = kind or "classifier"
     if kind == "regressor":
-        y = pd.Series(as_numbers(cells, file))
+        y = as_numbers(cells, file)
     else:
         y = pd.Series(None if is_text else numbers_or_dates(cells, file))
         is_numeric = y.dtype.kind in "biuf"
@@ -89,7 +90,7 @@ def _read_target(
         is_few = y.nunique() <= min(MAX_NUMBERED_CLASSES, max(2, y.count() / 3))
         kind = kind or ("regressor" if is_numeric and not (is_whole and is_few) else "classifier")
         if kind == "classifier":
-            y = y.convert_dtypes() if is_whole else pd.Series(categories_to_learn(cells))
+            y = y.convert_dtypes() if is_whole else categories_to_learn(cells)
     if y.nunique() < 2 or (kind == "classifier" and y.nunique() > MAX_CLASSES):
         raise ValueError(
             f"The target {cells.name!r} has {y.nunique()} different values; it needs two, and a "
@@ -98,7 +99,7 @@ def _read_target(
     return kind, y.rename(cells.name)
 
 
-def _default_target(frame: pd.DataFrame, file: TableFile) -> str | None:
+def _default_target(frame: pd.DataFrame, file: DataFile) -> str | None:
     has_y = "y" in frame and "y" not in file.drop
     return "y" if has_y and file.format in NAMING_THEIR_TARGET else None
 
@@ -111,7 +112,7 @@ def _has_values(X: pd.DataFrame) -> np.ndarray:
 
 
 def fit_table_model(
-    options: Namespace, model: BaseEstimator, frame: pd.DataFrame, file: TableFile
+    options: Namespace, model: BaseEstimator, frame: pd.DataFrame, file: DataFile
 ) -> tuple[pd.DataFrame, list[int]]:
     """Fit to all of a file's rows. Return them as they were read, and the columns' positions."""
     skipped = labels_of(frame, options.drop)
@@ -136,7 +137,7 @@ class _Rows(NamedTuple):
     notes: Tree  # for the other commands
 
 
-def _read(options: Namespace, file: TableFile) -> _Rows:
+def _read(options: Namespace, file: DataFile) -> _Rows:
     (frame,) = read_frames(file)
     kind, y, target = options.model or "rbm", None, None
     text = labels_of(frame, options.text)
@@ -189,15 +190,13 @@ def _split(options: Namespace, rows: np.ndarray, classes: pd.Series | None) -> l
     fraction = min(options.holdout, MAX_HELD_OUT / len(rows))
     codes = None if classes is None else classes.factorize(sort=True)[0]
     rng = seeded(seed_from(options.seed), "holdout")
-    parts = hold_out(rows, codes, fraction, rng) if fraction else (rows, rows[:0])
+    parts = statistics.hold_out(rows, codes, fraction, rng) if fraction else (rows, rows[:0])
     return list(map(np.sort, parts))
 
 
 def _communicator() -> ArrayLike:
-    try:
+    with needing("--distributed", "mpi4py mpich"):
         from mpi4py import MPI
-    except ImportError as error:
-        raise ImportError("--distributed needs mpi4py and MPI: pip install mpi4py mpich") from error
     return MPI.COMM_WORLD
 
 

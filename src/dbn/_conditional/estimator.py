@@ -17,7 +17,7 @@ from dbn._base import (
     saved_encoding,
 )
 from dbn._checks import whole
-from dbn._data import Encoding, Inputs, Supervision, as_frame, read_dataset, within
+from dbn._data import Encoding, Inputs, Supervision, as_frame, read_dataset
 from dbn._io.model_file import public
 from dbn._rbm import new_density_state, validation_fraction, warn_of
 from dbn._training import State
@@ -167,8 +167,7 @@ class ConditionalRBM(ConditionalSettings, Model):
         """Draw one row for each context, from a chain of its own whose first half anneals."""
         stages = self._network.bind([annealing(whole("n_steps", n_steps, high=10**7), 1)])
         units = outputs(self._contexts(context), stages, self.n_jobs, self._key(random_state))
-        encoding = self._encoding
-        return encoding.present(within(encoding.support, encoding.decode(units), drawn=True))
+        return self._encoding.present(self._encoding.decode_within_support(units))
 
     def continue_sequence(
         self,

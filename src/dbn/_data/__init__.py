@@ -12,14 +12,12 @@ from .columns import Kind, Level, LevelCodes, as_frame, has_zone, kind_of, to_nu
 from .dataset import Dataset, Fold
 from .encoders import ENCODERS
 from .encoding import Encoding
-from .features import is_heavy_tailed
+from .features import are_heavy_tailed
 from .filling import as_series, cell_type_of, filled_column, from_numbers, with_missing_filled
 from .fitting import fit_encoding
-from .gaussian import Gaussian, draw_missing, fit_gaussian
 from .profile import Profile
 from .reading import Inputs, fix_classes, read_dataset
-from .rows import deal_out, hold_out, ranks_within, shuffled, subsample
-from .summary import Summary, merge_summaries, summarise
-from .support import find_support, within
+from .rows import shuffled, subsample
+from .summary import Summary, summarise
 from .table import INFREQUENT, MAX_LEVELS, Levels, Table, column_number, read_table
 from .targets import Loss, Supervision, by_class, class_numbers, read_labels, require_target

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dbn._checks import choice
+from dbncore import statistics
 
 from .encoders import ENCODERS, one_hot_groups
 from .profile import Profile
@@ -15,7 +16,6 @@ from .table import Table, column_number
 MIN_INTENSITY_COLUMNS, MIN_BACKGROUND = 16, 0.25
 
 MIN_SITES, MIN_CODED_ROWS, MAX_CODES, MAX_ZERO_CODES = 10, 30, 32, 0.7
-MAX_NEIGHBOURS = 0.55  # of pairs of cells one apart, for each pair of equal ones
 
 Visible = str | Sequence[str] | dict[str | int, str]
 
@@ -49,24 +49,16 @@ def are_probabilities(profile: Profile) -> bool:
 
 
 def shared_codes(profile: Profile) -> range | None:
-    """Return the whole numbers that every column uses as codes, as an alignment does, if any.
-
-    A quantity is about as common as its neighbours are, and a code is not.
-    """
+    """Return the whole numbers that every column uses as codes, as an alignment does, if any."""
     summary = profile.summary
     low, high = summary.minimum.min(), summary.maximum.max()
     is_large = len(summary.mean) >= MIN_SITES and summary.n_rows >= MIN_CODED_ROWS
     is_counted = summary.zeros.mean() > MAX_ZERO_CODES * summary.n_rows
-    if not (
-        is_large and profile.table.is_numeric and low in (0, 1) and 2 <= high - low < MAX_CODES
-    ):
-        return None
-    if is_counted or high % 1 or (profile.sample % 1 > 0).any():
+    has_few = low in (0, 1) and high - low in range(2, MAX_CODES)
+    if is_counted or not (is_large and has_few and profile.table.is_numeric):
         return None
     codes = range(int(low), int(high) + 1)
-    counts = np.array([(profile.sample == code).sum(axis=0) for code in codes[1:-1]])
-    neighbours, equals = (counts[1:] * counts[:-1]).sum(), (counts * (counts - 1)).sum()
-    return codes if neighbours < MAX_NEIGHBOURS * equals else None
+    return codes if statistics.are_codes(profile.sample, codes[1:-1]) else None
 
 
 def _are_intensities(summary: Summary) -> bool:
@@ -102,6 +94,6 @@ def choose_encoders(
     if not common:
         encoders[is_automatic & summary.binary] = "bit"
     encoders[[column for column in table.levels if is_automatic[column]]] = "categorical"
-    for group in () if common else one_hot_groups(is_automatic & (encoders == "bit"), profile):
-        encoders[group] = "one-hot"
+    if not common:
+        encoders[one_hot_groups(is_automatic & (encoders == "bit"), profile) >= 0] = "one-hot"
     return encoders

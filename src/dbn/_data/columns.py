@@ -1,8 +1,9 @@
 """Decides what a data frame's column holds, for every estimator, and gives its cells as numbers."""
 
 import functools
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Literal
 
@@ -148,20 +149,30 @@ def _spelling(value: object) -> object:
 
 
 class LevelCodes:
-    """Finds each value's position among some levels, whether it comes as text or as a number."""
+    """Finds each value's position among some levels: exactly, or else if only one is spelled alike.
 
-    def __init__(self, levels: Sequence[object]) -> None:
+    Each of the `spellings` drops some differences. By default, a value may be text or a number.
+    """
+
+    def __init__(
+        self,
+        levels: Sequence[object],
+        spellings: Sequence[Callable[[object], object]] = (_spelling,),
+    ) -> None:
+        self.spellings = spellings
         self.exact = {level: code for code, level in enumerate(levels)}
 
     @functools.cached_property
-    def _by_spelling(self) -> dict[object, int | None]:
+    def _alike(self) -> dict[object, int | None]:
         codes: dict[object, int | None] = {}
-        for level, code in self.exact.items():
-            spelling = _spelling(level)
-            codes[spelling] = None if spelling in codes else code  # "1" or "01", it is neither
+        for spell, (level, code) in itertools.product(self.spellings, self.exact.items()):
+            key = spell, spell(level)
+            codes[key] = None if key in codes else code  # "1" or "01", it is neither
         return codes
 
     def find(self, value: object) -> int | None:
         """Return a value's position, or None if it is no level."""
         code = self.exact.get(value)
-        return self._by_spelling.get(_spelling(value)) if code is None else code
+        for spell in self.spellings:
+            code = self._alike.get((spell, spell(value))) if code is None else code
+        return code

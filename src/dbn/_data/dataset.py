@@ -8,10 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from dbn._backend import Data, Ranks, outputs, seeded
+from dbncore import statistics
 
 from .encoding import Encoding
 from .profile import Profile
-from .rows import MIN_BYTES_ON_DISK, deal_out, hold_out, subsample
+from .rows import MIN_BYTES_ON_DISK, subsample
 from .target_encoding import target_encoding
 from .targets import Supervision
 
@@ -87,18 +88,17 @@ class Dataset:
     def holding_out(self, fraction: float, seed: int) -> "Dataset":
         """Return these rows with some set aside for validation."""
         rng = seeded(seed, "split")
-        training, validation = hold_out(self.rows, self.supervision.labels, fraction, rng)
+        training, validation = statistics.hold_out(
+            self.rows, self.supervision.labels, fraction, rng
+        )
         if not len(validation):
             raise ValueError("early_stopping needs rows to hold out: at least two of some class.")
         return replace(self, training=training, validation=validation)
 
     def folds(self, count: int, fraction: float, rng: np.random.Generator) -> list[Fold]:
         """Return those of so many splits that leave every rank some rows on both sides."""
-        return [
-            Fold(self.rows[~np.isin(self.rows, part)], part)
-            for part in deal_out(self.rows, self.supervision.labels, fraction, count, rng)
-            if all(self.ranks.gather(0 < len(part) < len(self.rows)))
-        ]
+        splits = statistics.deal_out(self.rows, self.supervision.labels, fraction, count, rng)
+        return [Fold(*split) for split in splits if all(self.ranks.gather(all(map(len, split))))]
 
     def of_rows(self, rows: np.ndarray, with_unlabelled: bool = True) -> "Dataset":
         """Return a dataset that knows nothing of the other labelled rows."""
@@ -147,6 +147,10 @@ class Dataset:
     def stacked(self, own: np.ndarray) -> np.ndarray:
         """Join this rank's array to those of the other ranks."""
         return self.ranks.stack(own)
+
+    def supervision_of(self, rows: np.ndarray) -> Supervision:
+        """Return what supervises these rows, and their counterparts on the other ranks."""
+        return self.supervision.of(rows, self.stacked)
 
     def relative_weights(self, rows: np.ndarray) -> np.ndarray:
         """Return the weights of some rows of all ranks, with a mean of 1."""

@@ -57,13 +57,3 @@ def with_levels(table: Table, stored: Levels) -> Table:
         old = np.nan_to_num(table.values[:, column], nan=-1).astype(int)
         table.values[:, column] = np.append(codes, np.nan)[old]
     return table._replace(levels=stored)
-
-
-def without_unique_values(values: np.ndarray) -> np.ndarray:
-    """Move each sorted value that occurs once half way to its neighbour, towards the median."""
-    distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(values) < MIN_ROWS:
-        return values
-    is_low = distinct < values[len(values) // 2]
-    neighbours = distinct[(np.arange(len(distinct)) + np.where(is_low, 1, -1)).clip(0)]
-    return np.sort(np.where(counts > 1, distinct, (distinct + neighbours) / 2)[inverse])

@@ -1,15 +1,16 @@
-"""The ways to turn a column into units."""
+"""The ways to turn columns into units."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dbn._backend import UNITS
+from dbn._backend import CAPPED, LINEAR, UNITS
 from dbn._types import ArrayLike
+from dbncore import statistics
 
 from . import features
-from .features import Transform
 from .profile import Profile
 from .summary import Summary
 
@@ -17,7 +18,33 @@ Scaling = Callable[[Summary], tuple[ArrayLike, ArrayLike]]
 """Gives the offsets and the widths of some columns, from their summary."""
 
 
-def _by_std(summary: Summary) -> tuple[np.ndarray, np.ndarray]:
+class Encoder(NamedTuple):
+    """One linear unit for a column or other features in its place, and further features."""
+
+    unit: str
+    scaling: Scaling | None = None
+    instead: features.Transform | None = None
+    further: tuple[features.Transform, ...] = ()
+    clips: bool = False
+    reversible: bool = True  # its units can be turned back into a cell
+
+    def first_units(self, columns: np.ndarray, profile: Profile) -> np.ndarray:
+        """Return the features that are not further ones."""
+        if self.instead:
+            return self.instead(columns, profile)
+        summary = profile.summary.of(columns)
+        offset, width = self.scaling(summary) if self.scaling else (0, 1)
+        scale = 1 / np.where(width > 0, width, 1)
+        mean = (summary.mean - offset) * scale
+        units = features.features(self.unit, LINEAR, columns, offset, scale, mean)
+        # Rows far out in several columns at once would add up to a wild prediction. Its bins can
+        # tell them apart instead, unless so much of the column is tail.
+        if features.piecewise_linear in self.further:
+            units["kind"][~features.are_heavy_tailed(columns, profile)] = CAPPED
+        return units
+
+
+def _by_std(summary: Summary) -> tuple[ArrayLike, ArrayLike]:
     return summary.mean, summary.std
 
 
@@ -26,21 +53,26 @@ def _by_typical_entry(summary: Summary) -> tuple[float, float]:
     return 0, np.sqrt(squares.sum() / max((summary.present - summary.zeros).sum(), 1))
 
 
-class Encoder(NamedTuple):
-    """One linear unit for a column or other features in its place, and further features."""
-
-    unit: str
-    scaling: Scaling | None = None
-    instead: Transform | None = None
-    further: tuple[Transform, ...] = ()
-    clips: bool = False
-    reversible: bool = True  # its units can be turned back into a cell
+def one_hot_groups(candidates: np.ndarray, profile: Profile) -> np.ndarray:
+    """Give each column marked the first of its run with one 1 in every row, or else -1."""
+    if candidates.sum() <= 2:
+        return np.full(len(candidates), -1)
+    return statistics.one_hot_groups(profile.sample, profile.summary, candidates)
 
 
-_CLIPPED = Encoder(
-    "gaussian", _by_std, None, (features.compressed_if_heavy,), clips=True, reversible=False
-)
-_PIECEWISE = _CLIPPED._replace(further=(*_CLIPPED.further, features.piecewise_linear))
+def _one_hot_units(columns: np.ndarray, profile: Profile) -> np.ndarray:
+    firsts = one_hot_groups(np.isin(range(profile.table.n_columns), columns), profile)[columns]
+    if firsts.min() < 0:
+        raise ValueError(
+            "visible='one-hot' needs runs of three or more columns with one 1 in every row."
+        )
+    units = Encoder("categorical").first_units(columns, profile)
+    units["starts_variable"] = firsts == columns
+    return units
+
+
+_one_way = partial(Encoder, "gaussian", reversible=False)
+_clipped = partial(_one_way, _by_std, clips=True)
 
 # Under a unit type's own name, a new row outside its support is refused. The other encoders only
 # warn, since a column that looked binary in training may still hold a 2.
@@ -56,35 +88,16 @@ ENCODERS = {name: Encoder(name) for name in UNITS} | {
         "truncated_exponential",
         lambda summary: (summary.minimum, summary.maximum - summary.minimum),
     ),
-    "one-hot": Encoder("categorical"),
-    "categorical": Encoder("categorical", instead=features.all_levels),
-    "compressed": Encoder("gaussian", instead=features.compressed, reversible=False),
-    "gaussian+compressed": Encoder(
-        "gaussian", _by_std, further=(features.compressed,), reversible=False
-    ),
+    "one-hot": Encoder("categorical", instead=_one_hot_units),
+    "categorical": Encoder("categorical", instead=features.for_each_column(features.all_levels)),
+    "compressed": _one_way(instead=features.compressed),
+    "gaussian+compressed": _one_way(_by_std, further=(features.compressed,)),
     "sparse": Encoder("gaussian", _by_typical_entry),
-    "clipped": _CLIPPED,
-    "piecewise": _PIECEWISE,
-    "time": _PIECEWISE._replace(further=(features.piecewise_linear, features.fourier)),
-    "levels": Encoder("categorical", instead=features.common_levels, reversible=False),
-    "ignored": Encoder("gaussian", instead=lambda column, profile: [], reversible=False),
+    "clipped": _clipped(further=(features.compressed_if_heavy,)),
+    "piecewise": _clipped(further=(features.compressed_if_heavy, features.piecewise_linear)),
+    "time": _clipped(further=(features.piecewise_linear, features.fourier)),
+    "levels": Encoder(
+        "categorical", instead=features.for_each_column(features.common_levels), reversible=False
+    ),
+    "ignored": _one_way(instead=lambda *_: np.zeros(0, features.FEATURE)),
 }
-
-
-def one_hot_groups(candidates: np.ndarray, profile: Profile) -> list[range]:
-    """Find runs of the columns marked in which exactly one is set in every row."""
-    if candidates.sum() <= 2:
-        return []
-    groups, first, summary = [], 0, profile.summary
-    while first < len(candidates):
-        total, end = np.zeros(len(profile.sample)), first
-        while end < len(candidates) and candidates[end] and total.max() <= 1 and total.min() < 1:
-            total, end = total + profile.sample[:, end], end + 1
-        if end - first <= 2 or (total != 1).any():
-            first += 1
-            continue
-        # The sample suggests a group; the whole table's counts confirm it.
-        if summary.ones[first:end].sum() == summary.n_rows:
-            groups.append(range(first, end))
-        first = end
-    return groups

@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -28,11 +28,11 @@ from dbn._backend import (
     spans,
 )
 from dbn._types import ArrayLike
+from dbncore import statistics
 
 from .columns import to_times
 from .encoders import ENCODERS
 from .summary import Summary, summarise
-from .support import within
 from .table import INFREQUENT, Levels, Schema, Table, Times, names_of, read_table, unseen_category
 from .target_encoding import TargetMeans, with_target_means
 
@@ -50,18 +50,19 @@ class Encoding:
 
     encoders: list[str]  # one a column
     units: Units
+    levels: Levels
+    names: list[str] | None
+    times: Times
+    fills: bool  # a missing value gives units their usual values, and not NaN
+    target_means: TargetMeans
     column: np.ndarray  # (n_units,), as are the next four
     kind: np.ndarray
     offset: np.ndarray
     scale: np.ndarray
     means: np.ndarray
-    levels: Levels
-    names: list[str] | None
-    times: Times
-    fills: bool = False  # a missing value gives units their usual values, and not NaN
     bounds: np.ndarray | None = None  # (2, n_columns), to which new rows are clipped
-    target_means: TargetMeans = field(default_factory=dict)
-    support: np.ndarray | None = None  # of drawn values, as support.py has it
+
+    support: np.ndarray | None = None  # (3, n_columns): least, largest, and whether whole
 
     def __post_init__(self) -> None:
         self.types = [ENCODERS[name].unit for name in self.encoders]
@@ -162,7 +163,7 @@ class Encoding:
         """Refuse values that these units cannot stand for, and fill and clip the others."""
         if numbered := self._groups.keys() - self.levels.keys():  # categories that are numbers
             table = self._without_unseen(table, numbered, allow_unseen)
-        summary = summarise(table, allow_nan)
+        summary = summarise([(table, None)], allow_nan)
         _, n_present, minimum, maximum, *_ = summary
         self.check_range(table, minimum, maximum)
         if self.fills and table.n_rows >= MIN_ROWS_TO_DIFFER:
@@ -269,10 +270,17 @@ class Encoding:
             values[:, column] = self.offset[group][units[:, group].argmax(axis=1)]
         return values
 
+    def decode_within_support(self, units: np.ndarray, drawn: bool = True) -> np.ndarray:
+        """Keep draws, or means, of Gaussian columns where those lie: positive, whole, 0 to 1."""
+        values = self.decode(units)
+        if self.support is None:
+            return values
+        return statistics.within_support(self.support, values, drawn)
+
     def fill_in(self, table: Table, units: np.ndarray, drawn: bool = True) -> np.ndarray:
         """Decode units into a table's missing cells. The others stay exactly as they are."""
         values = table.dense()
-        return np.where(np.isnan(values), within(self.support, self.decode(units), drawn), values)
+        return np.where(np.isnan(values), self.decode_within_support(units, drawn), values)
 
     def log_folding(
         self, data: Data, up: Layer, n_jobs: int | None, down: Layer | None = None

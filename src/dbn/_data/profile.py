@@ -9,23 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from dbn._backend import MIN_WIDE_COLUMNS, Ranks
+from dbncore import statistics
 
 from .columns import Level
 from .rows import subsample
-from .summary import Summary, merge_summaries, summarise
+from .summary import Summary, summarise
 from .table import Table
 
 SAMPLE_ROWS = 2000
-MIN_ZEROS = 0.95
-COMPARED_ROWS, MIN_COMPARED_CELLS, MAX_OUTSIDE = 200, 12, 0.8
-
-
-def _lies_outside(cells: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Mark the columns in which most cells are beyond all the others. Zeros survive scaling."""
-    counts, other_counts = ((np.abs(part) > 0).sum(axis=0) for part in (cells, others))
-    beyond = (cells < np.fmin.reduce(others)) | (cells > np.fmax.reduce(others))
-    is_known = np.minimum(counts, other_counts) >= MIN_COMPARED_CELLS
-    return is_known & ((beyond & (cells != 0)).sum(axis=0) > MAX_OUTSIDE * counts)
+MIN_ZEROS, COMPARED_ROWS = 0.95, 200
 
 
 @dataclass
@@ -48,25 +40,12 @@ class Profile:
     @functools.cached_property
     def summary(self) -> Summary:
         """Each column's extremes, moments and counts."""
-        own = [summarise(table, self.allow_nan, rows) for table, rows in self._parts()]
-        return merge_summaries(self.ranks.gather(merge_summaries(own)))
+        return summarise(self._parts(), self.allow_nan, self.ranks)
 
     @functools.cached_property
     def labelled(self) -> "Profile":
         """That of the labelled rows alone."""
         return replace(self, unlabelled=None)
-
-    @functools.cached_property
-    def std(self) -> np.ndarray:
-        """The summary's, kept for features that ask one column at a time."""
-        return self.summary.std
-
-    @functools.cached_property
-    def n_numbers(self) -> int:
-        """How many columns hold numbers other than 0 and 1, or else 1."""
-        is_number = ~self.summary.binary
-        is_number[list(self.table.levels)] = False
-        return max(1, int(is_number.sum()))
 
     @functools.cached_property
     def has_missing(self) -> bool:
@@ -97,7 +76,7 @@ class Profile:
             return
         count = min(COMPARED_ROWS, 2**22 // self.table.n_columns + 1)
         samples = [table.dense(subsample(rows, count)) for table, rows in self._parts()]
-        unlike = _lies_outside(*samples) | _lies_outside(*samples[::-1])
+        unlike = statistics.lie_apart(*samples)
         unlike[[*self.table.levels, *self.table.times]] = False
         if unlike.any():
             column = self.table.describe(int(unlike.argmax()))
@@ -107,7 +86,7 @@ class Profile:
                 stacklevel=2,
             )
 
-    def count_values(self, column: int) -> dict[float, int]:
+    def count_values(self, column: int) -> Counter[float]:
         """Count the values of a categorical column."""
         cells = np.concatenate([table.column(column)[rows] for table, rows in self._parts()])
         values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)

@@ -1,14 +1,14 @@
-"""Which rows train, in what order, and which are held out."""
+"""Which rows train, and in what order."""
 
 import numpy as np
 
 from dbn._backend import free_memory
 from dbn._types import ArrayLike
+from dbncore import statistics
 
 from .table import Table
 
 MAX_CELLS_TO_SORT = 50_000
-MIN_DISTINCT_ROWS = 8
 ROWS_IN_A_BLOCK, BLOCKS_IN_A_WINDOW = 256, 256
 MIN_BYTES_ON_DISK = 2**30  # an array this large is probably a memmap, and worth reading in blocks
 CACHED_BYTES = 2**20
@@ -53,22 +53,7 @@ def training_rows(
     if targets is not None:
         sortable = np.unique(targets, return_inverse=True)[1].reshape(targets.shape)
         cells = np.column_stack([cells, sortable[rows]])
-    order = np.lexsort(cells.T)
-    return rows[order] if weights is not None else _as_repeats(rows[order], cells[order]), weights
-
-
-def _as_repeats(rows: np.ndarray, sorted_cells: np.ndarray) -> np.ndarray:
-    """Give copies of a row its number, so that a split keeps them together.
-
-    Where no one column tells the rows apart, equal rows come by chance and are rows of their own.
-    """
-    cells = np.nan_to_num(sorted_cells, nan=np.inf)
-    is_new = np.append(True, (cells[1:] != cells[:-1]).any(axis=1))
-    distinct = np.sort(cells[is_new], axis=0)
-    n_values = 1 + (distinct[1:] != distinct[:-1]).sum(axis=0)
-    if n_values.max() < max(MIN_DISTINCT_ROWS, 0.9 * len(distinct)):
-        return rows
-    return rows[is_new][np.cumsum(is_new) - 1]
+    return rows[statistics.order_by_cells(cells, weights is None)], weights
 
 
 def subsample(rows: np.ndarray, count: int) -> np.ndarray:
@@ -76,53 +61,6 @@ def subsample(rows: np.ndarray, count: int) -> np.ndarray:
     if len(rows) <= count:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
-
-
-def hold_out(
-    rows: np.ndarray, labels: np.ndarray | None, fraction: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Split rows into training and validation, class by class. Every class keeps a training row.
-
-    A row that repeats goes to one side with all its repeats.
-    """
-    _, first, repeats = np.unique(rows, return_index=True, return_counts=True)
-    order = rng.permutation(np.argsort(first))
-    rows, repeats = rows[first[order]], repeats[order]
-    classes = np.zeros(len(rows), int) if labels is None else labels[rows]
-    counts = np.bincount(classes)
-    held = np.minimum(np.round(counts * fraction), counts - 1)
-    if not held.clip(0).any():
-        held[counts.argmax()] = min(1, counts.max() - 1)
-    is_held = ranks_within(classes, np.arange(len(rows))) < held[classes]
-    rows, is_held = np.repeat(rows, repeats), np.repeat(is_held, repeats)
-    return rows[~is_held], rows[is_held]
-
-
-def deal_out(
-    rows: np.ndarray,
-    labels: np.ndarray | None,
-    fraction: float,
-    count: int,
-    rng: np.random.Generator,
-) -> list[np.ndarray]:
-    """Return `count` parts of the rows to hold out, which overlap only if they must.
-
-    Each class is dealt evenly, a row goes with its repeats, and a class's only row is never dealt.
-    """
-    _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
-    classes = np.zeros(len(first), int) if labels is None else labels[rows[first]]
-    ranks, counts = ranks_within(classes, rng.permutation(len(rows))[first]), np.bincount(classes)
-    places = (ranks + rng.random(len(counts))[classes]) / counts[classes]
-    can_go = counts[classes] > 1
-    return [rows[(can_go & ((places - n / count) % 1 < fraction))[inverse]] for n in range(count)]
-
-
-def ranks_within(classes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Rank values from 0 within each class."""
-    order, counts = np.lexsort((values, classes)), np.bincount(classes)
-    ranks = np.empty(len(values), int)
-    ranks[order] = np.arange(len(values)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return ranks
 
 
 def with_rows_together(table: Table) -> Table:

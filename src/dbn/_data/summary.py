@@ -1,10 +1,14 @@
 """Column statistics, from one pass of the core over a table."""
 
+import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 import dbncore
+from dbn._backend import Ranks
+from dbncore import statistics
 
 from .table import Table
 
@@ -40,18 +44,17 @@ class Summary(NamedTuple):
         return np.where(deviation > rounding * np.abs(self.mean), deviation, 1)
 
 
-def summarise(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> Summary:
-    """Summarise the given rows, and refuse values that no model can take."""
-    totals = scan(table, allow_nan, rows)
-    minimum, maximum, shift, total, squares, present, zeros, ones = totals
-    offset = total / present.clip(1)
-    variance = (squares / present.clip(1) - offset**2).clip(0)
-    n_rows = table.n_rows if rows is None else len(rows)
-    return Summary(n_rows, present, minimum, maximum, shift + offset, variance, zeros, ones)
+def summarise(
+    parts: Iterable[tuple[Table, np.ndarray | None]], allow_nan: bool, ranks: Ranks | None = None
+) -> Summary:
+    """Summarise some rows of some tables as one, and refuse values that no model can take."""
+    scans = [_scan(table, allow_nan, rows) for table, rows in parts]
+    everyones = itertools.chain(*ranks.gather(scans)) if ranks else scans
+    return Summary(*statistics.summary(list(everyones)))
 
 
-def scan(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> np.ndarray:
-    """Return the core's raw summary (model/source.h), whose first two rows are the extremes."""
+def _scan(table: Table, allow_nan: bool, rows: np.ndarray | None) -> tuple[int, np.ndarray]:
+    """Count the rows, and return the core's totals (model/source.h): first come the extremes."""
     n_rows, n_columns = table.n_rows if rows is None else len(rows), table.n_columns
     totals = dbncore.core.zeros(16 * n_columns).view(np.float64).reshape(8, -1)  # aligned
     totals[0], totals[1] = np.inf, -np.inf
@@ -70,16 +73,4 @@ def scan(table: Table, allow_nan: bool, rows: np.ndarray | None = None) -> np.nd
             f"X contains NaN in {table.describe(totals[5].argmin())}. Fill it in, "
             "or use missing='auto' to treat it as unknown."
         )
-    return totals
-
-
-def merge_summaries(parts: list[Summary]) -> Summary:
-    """Summarise several tables as one."""
-    if len(parts) == 1:
-        return parts[0]
-    n_rows, present, low, high, mean, variance, *counts = map(np.array, zip(*parts, strict=True))
-    fraction = present / present.sum(0).clip(1)
-    overall = (fraction * mean).sum(0)
-    variance = (fraction * (variance + (mean - overall) ** 2)).sum(0)
-    moments = low.min(0), high.max(0), overall, variance
-    return Summary(int(sum(n_rows)), present.sum(0), *moments, *np.sum(counts, axis=1))
+    return n_rows, totals

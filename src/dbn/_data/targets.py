@@ -1,5 +1,6 @@
 """What supervises a row besides its cells: its weight, and its class or other targets."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.validation import column_or_1d
 
 from dbn._backend import PINBALL_LOSS, POISSON_LOSS, Backprop
 from dbn._checks import choice, plain, real
-from dbn._types import ArrayLike
+from dbn._types import ArrayLike, Tree
 
 from .profile import Profile
 
@@ -47,6 +48,14 @@ class Supervision(NamedTuple):
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         """Return some rows' weights."""
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def of(
+        self, rows: np.ndarray, join: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> "Supervision":
+        """Return what supervises some rows. `join` may add those of the other ranks."""
+        name = "targets" if self.labels is None else "labels"
+        answers: Tree = {name: join(getattr(self, name)[rows])}
+        return self._replace(weights=join(self.weights_of(rows)), **answers)
 
 
 def require_target(y: ArrayLike, owner: str) -> np.ndarray:

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
 
 from dbn._backend import Anneal, Data, Layer, Stage, evaluate, key_from, means_above, scores
+from dbncore import statistics
 
 from .modes import IMPROPER, BaseMixture, find_modes
 from .sampler import Sampler
@@ -26,27 +26,10 @@ class Annealed(NamedTuple):
     """Where some runs ended, and their weights."""
 
     ends: np.ndarray  # (n_runs, n_visible)
-    log_weights: np.ndarray  # (n_runs,)
-
-    @property
-    def log_z(self) -> float:
-        """An estimate that errs low."""
-        return float(logsumexp(self.log_weights) - np.log(len(self.log_weights)))
-
-    @property
-    def weights(self) -> np.ndarray:
-        """The importance weights, which sum to 1."""
-        return softmax(self.log_weights)
-
-    @property
-    def stderr(self) -> float:
-        """The standard error of `log_z`."""
-        return float(self.weights.std(ddof=1) * np.sqrt(len(self.ends)))
-
-    @property
-    def effective(self) -> float:
-        """The effective number of runs."""
-        return float(1 / (self.weights**2).sum())
+    weights: np.ndarray  # (n_runs,), which sum to 1
+    log_z: float  # an estimate that errs low
+    stderr: float
+    effective: float  # number of runs
 
     def warning(self, reverse: float = -np.inf) -> str | None:
         """Say what is wrong with `log_z`, if anything, given any reverse estimate."""
@@ -83,7 +66,7 @@ def anneal(sampler: Sampler, base: BaseMixture, n_runs: int, n_steps: int) -> An
     ends, log_weights = evaluate(rows, [stage], n_jobs, key_from(rng))
     if not np.isfinite(log_weights).all():
         raise ValueError(IMPROPER)
-    return Annealed(ends, log_weights)
+    return Annealed(ends, *statistics.importance_weights(log_weights))
 
 
 def anneal_back(

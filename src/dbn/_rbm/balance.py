@@ -8,21 +8,18 @@ which the data's clusters differ takes it back: a step of maximum likelihood by 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
 
 from dbn._backend import Gibbs, Layer, means_above, seeded, sums_by, trait_by_unit
 from dbn._training import Fit
+from dbncore import statistics
 
-from .annealing import PILOT_CHAINS, Annealed, anneal
+from .annealing import PILOT_CHAINS, anneal
 from .embedding import try_small_mixture
 from .modes import find_modes
 from .monitor import LikelihoodMonitor
 from .sampler import Sampler
 
 DIRECTIONS, ROUNDS, RUNS, STEPS = 8, 4, 768, 600
-MAX_CHANGE = 3  # runs that all end in one mode say which way to go, and not how far
-MIN_EFFECTIVE_AFTER = 30  # runs that must still carry weight after the change
 
 
 def _directions(mixture: Layer, rows: np.ndarray) -> np.ndarray:
@@ -32,22 +29,6 @@ def _directions(mixture: Layer, rows: np.ndarray) -> np.ndarray:
     main = np.flatnonzero(variances > 0.02 * variances.max())[-DIRECTIONS:]
     directions = sums_by(means, mixes[:, main])
     return directions / np.maximum(sums_by(rows.T, directions).std(axis=0), 1e-6)
-
-
-def _best_change(runs: Annealed, along: np.ndarray) -> np.ndarray:
-    """Return the change that centres the weighted runs, which lie at `along`, (n_runs, n)."""
-
-    def loss(change: np.ndarray, ridge: float) -> tuple[float, np.ndarray]:
-        tilted = runs.log_weights - runs.log_z + along @ change
-        gradient = np.einsum("r,rn->n", softmax(tilted), along) + ridge * change
-        return logsumexp(tilted) + ridge * change @ change / 2, gradient
-
-    for ridge in (0.01, 0.1, 1, 10):
-        change = minimize(loss, np.zeros(along.shape[1]), (ridge,), jac=True).x
-        after = runs._replace(log_weights=runs.log_weights + along @ change)
-        if after.effective >= min(MIN_EFFECTIVE_AFTER, runs.effective):
-            break
-    return change / max(1, np.linalg.norm(change) / MAX_CHANGE)
 
 
 def balance_modes(sampler: Sampler) -> None:
@@ -63,7 +44,7 @@ def balance_modes(sampler: Sampler) -> None:
     centre = np.einsum("v,vn->n", rows.mean(axis=0), directions)
     for _ in range(ROUNDS):
         runs = anneal(sampler, base, RUNS, STEPS)
-        change = _best_change(runs, sums_by(runs.ends.T, directions) - centre)
+        change = statistics.centring_change(runs.weights, sums_by(runs.ends.T, directions) - centre)
         layer.visible_bias += np.einsum("vn,n->v", directions, change)
         if change @ change < 0.1:  # so small that the runs measured it well
             return

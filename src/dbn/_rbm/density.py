@@ -6,12 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar, cast
 
+import numpy as np
+
 from dbn._backend import Shape, has_energy
 from dbn._base import Settings, new_unsupervised_state
 from dbn._checks import is_auto, resolve
-from dbn._data import Dataset, find_support, shared_codes
+from dbn._data import Dataset, shared_codes
 from dbn._training import DivergedError, Fit, Given, Monitor, State, clip
 from dbn._types import PerLayer, Untyped
+from dbncore import statistics
 
 from .greedy import first_rbm
 from .linear import find_linear_relations
@@ -36,8 +39,9 @@ def new_density_state(settings: Settings, hidden: PerLayer[str], dataset: Datase
         if is_auto(vars(settings).get("categories")):
             profile.categories = list(codes)
     state = new_unsupervised_state(settings, hidden, dataset)
-    if not dataset.streaming:
-        state.network.encoding.support = find_support(state.network.encoding.types, profile)
+    encoding = state.network.encoding
+    if not dataset.streaming and (is_real := np.equal(encoding.types, "gaussian")).any():
+        encoding.support = statistics.find_support(profile.sample, profile.summary, is_real)
         find_linear_relations(state, dataset)
     return state
 

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dbn._backend import Data, Gibbs, Units, gibbs, means_above, sums_by
+from dbn._backend import Data, Gibbs, Units, gibbs, means_above
+from dbncore import statistics
 
 from .likelihood import LogPartition
 from .mixture import fit_mixture
 from .sampler import Sampler
 
 CLUSTER_COUNTS = (2, 4, 8)
-MAX_CORRELATED_UNITS, MAX_COMPARED_ROWS = 200, 500
+MAX_COMPARED_ROWS = 500
 MIXING_CHAINS, LAGS = 200, 2 ** np.arange(10)
 
 # Beyond what sampling noise explains.
@@ -59,34 +60,23 @@ class Diagnosis:
     def __str__(self) -> str:
         figures = (
             f"Autocorrelation time {self.autocorrelation_time:g} steps; "
-            f"{_total_variation(self.shares):.0%} of the samples in other clusters; "
+            f"{np.ptp(self.shares, axis=0).sum() / 2:.0%} of the samples in other clusters; "
             f"distance ratio {self.distance_ratio:.2f}."
         )
         return "\n".join([*(self.problems or ["No problem found."]), figures])
 
 
-def _total_variation(fractions: np.ndarray) -> float:
-    return float(np.abs(fractions[0] - fractions[1]).sum() / 2)
-
-
 def _cluster_fractions(
     visible: Units, rows: np.ndarray, others: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    """Cluster `rows` coarsely and finely. Return the fractions that differ most, and how far."""
+) -> tuple[float, np.ndarray]:
+    """Cluster `rows` coarsely and finely. Return the largest difference, and its fractions."""
     found = []
     for count in CLUSTER_COUNTS:
         mixture = fit_mixture(visible, rows, np.ones(len(rows), np.float32), count, 8, rng)
-        fractions = np.array([means_above(mixture, part).mean(axis=0) for part in (rows, others)])
-        noise = np.sqrt((1 / len(rows) + 1 / len(others)) * fractions.mean(axis=0)).sum() / 2
         found.append(
-            (fractions, float(np.sqrt(max(0, _total_variation(fractions) ** 2 - 2 * noise**2))))
+            statistics.compare_clusters(means_above(mixture, rows), means_above(mixture, others))
         )
-    return max(found, key=lambda entry: entry[1])
-
-
-def _correlations(units: np.ndarray) -> np.ndarray:
-    scaled = (units - units.mean(axis=0)) / np.maximum(units.std(axis=0), 1e-6)
-    return sums_by(scaled, scaled)[np.triu_indices(units.shape[1], 1)] / len(units)
+    return max(found, key=lambda entry: entry[0])
 
 
 def _distance_ratio(rows: np.ndarray, samples: np.ndarray) -> float:
@@ -103,7 +93,7 @@ def _mixing(sampler: Sampler) -> tuple[float, float]:
     layer, chain = sampler.layer, Gibbs(int(LAGS[-1]), move_period=1)
     first = states = sampler.from_data(MIXING_CHAINS, chain)
     noisy = sampler.from_noise(MIXING_CHAINS, chain)
-    _, chain_gap = _cluster_fractions(layer.visible, first, noisy, sampler.rng)
+    chain_gap, _ = _cluster_fractions(layer.visible, first, noisy, sampler.rng)
     centre = first.mean(axis=0)
     direction = np.linalg.svd(first - centre, full_matrices=False)[2][0]
     before = (first - centre) @ direction
@@ -124,22 +114,14 @@ def diagnose(
     remedy: str,
 ) -> Diagnosis:
     """Judge samples against rows, both (n, n_units). `remedy` says how to train a better model."""
-    noise = 1 / len(rows) + 1 / len(samples)
-    means = np.array([rows.mean(axis=0), samples.mean(axis=0)])
-    variance = max((rows.var(axis=0).sum() + samples.var(axis=0).sum()) / 2, 1e-12)
-    mean_error = np.sqrt(max(0, ((means[0] - means[1]) ** 2).sum() / variance - 4 * noise))
-    busiest = np.argsort(-rows.var(axis=0), kind="stable")[:MAX_CORRELATED_UNITS]
-    busiest = busiest[rows[:, busiest].var(axis=0) > 0.02]  # a rare unit's correlations are noise
-    correlations = np.array([_correlations(part[:, busiest]) for part in (rows, samples)])
-    squared = ((correlations[0] - correlations[1]) ** 2).sum() / max(1, correlations.shape[1])
-    correlation_error = np.sqrt(max(0, squared - 4 * noise))
-    fractions, cluster_error = _cluster_fractions(visible, rows, samples, top.rng)
+    means, mean_error, correlations, correlation_error = statistics.compare_moments(rows, samples)
+    cluster_error, fractions = _cluster_fractions(visible, rows, samples, top.rng)
     distance_ratio = _distance_ratio(rows, samples)
     autocorrelation_time, chain_gap = _mixing(top)
 
     problems = []
     if cluster_error > MAX_CLUSTER_ERROR:
-        data, drawn = fractions[:, np.abs(fractions[0] - fractions[1]).argmax()]
+        data, drawn = fractions[:, np.ptp(fractions, axis=0).argmax()]
         problems.append(
             f"A cluster with {data:.0%} of the rows gets {drawn:.0%} of the samples. {remedy}"
         )

@@ -20,15 +20,7 @@ from dbn._backend import (
 )
 from dbn._base import Unsupervised
 from dbn._checks import choice, whole
-from dbn._data import (
-    Table,
-    as_frame,
-    column_number,
-    read_table,
-    subsample,
-    with_missing_filled,
-    within,
-)
+from dbn._data import Table, as_frame, column_number, read_table, subsample, with_missing_filled
 from dbn._types import ArrayLike, RandomState, Tree
 
 from .annealing import PILOT_RUNS, SLOW_STEPS, PilotRun, pilot_run
@@ -208,7 +200,7 @@ class Generative(GenerativeSettings, Unsupervised):
         units = draw_rows(network, pilot, n_samples, labels, data, chain, key, self.n_jobs)
         warn_of(pilot.warning if pilot else None, "The fraction of the samples in each mode is")
         if clamped is None:
-            return encoding.present(within(encoding.support, encoding.decode(units), drawn=True))
+            return encoding.present(encoding.decode_within_support(units))
         return encoding.present(encoding.fill_in(clamped, units))
 
     def _clamped(self, clamp: ArrayLike, n_samples: int | None) -> tuple[Table | None, int]:
@@ -298,6 +290,6 @@ class Generative(GenerativeSettings, Unsupervised):
         data, key = Data(table.values, encoding.arrays), self._key(random_state)
         units = outputs(data, [gibbs(layer, chain)], self.n_jobs, key)
         if "gaussian" in self._state.notes and method != "mean_field":
-            noise_key = key if method == "sample" else None
-            follow_linear_relations(self._state, layer, outputs(data, []), units, noise_key)
+            rng = seeded(key) if method == "sample" else None
+            follow_linear_relations(self._state, layer, outputs(data, []), units, rng)
         return table, units

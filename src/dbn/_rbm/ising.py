@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from dbn._backend import Layer, Units, fits_in_memory, trait_by_unit, units_in
+from dbn._checks import needing
 from dbn._types import Untyped
 
 MAX_FREQUENCY = 12  # beyond it the integrand below is under 1e-8
@@ -32,10 +33,8 @@ def in_spins(layer: Layer) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
 
 def to_ising(layer: Layer) -> Untyped:
     """Return a model with the same energy. Only weights that are not zero become couplings."""
-    try:
+    with needing("to_ising", "dimod"):
         import dimod
-    except ImportError as error:
-        raise ImportError("to_ising needs the dimod package: pip install dimod") from error
     weights, *biases, constant = in_spins(layer)
     names = [(side, n) for side, own in zip("vh", biases, strict=True) for n in range(len(own))]
     visible, hidden = weights.nonzero()

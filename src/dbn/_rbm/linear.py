@@ -6,8 +6,8 @@ Gaussian fills a missing value where the rest of the row leaves it far surer tha
 
 import numpy as np
 
-from dbn._backend import Layer, gaussian_units, outputs, seeded
-from dbn._data import Dataset, fit_gaussian, subsample
+from dbn._backend import Layer, gaussian_units, outputs
+from dbn._data import Dataset, subsample
 from dbn._training import State
 from dbncore import statistics
 
@@ -21,19 +21,21 @@ def find_linear_relations(state: State, dataset: Dataset) -> None:
     is_real = gaussian_units(encoding.units)
     if 1 < is_real.sum() <= min(MAX_UNITS, dataset.total(dataset.rows) / MIN_ROWS_FOR_A_UNIT):
         units = outputs(dataset.data(encoding), [], rows=subsample(dataset.rows, MAX_ROWS))
-        gaussian = fit_gaussian(dataset.stacked(units[:, is_real]))
+        gaussian = statistics.fit_gaussian(dataset.stacked(units[:, is_real]), None)
         if np.diag(gaussian["precision"]).max() > 1 / MAX_VARIANCE:
             state.notes["gaussian"] = gaussian
 
 
 def follow_linear_relations(
-    state: State, layer: Layer, given: np.ndarray, filled: np.ndarray, key: int | None
+    state: State,
+    layer: Layer,
+    given: np.ndarray,
+    filled: np.ndarray,
+    rng: np.random.Generator | None,
 ) -> None:
-    """Correct some filled units in place: by their means or, with a key, by a joint draw."""
+    """Correct some filled units in place: by their means or, with `rng`, by a joint draw."""
     real = np.flatnonzero(gaussian_units(state.network.encoding.units))
-    noise = None if key is None else seeded(key).standard_normal((len(given), len(real)))
-    gaussian, own_variances = state.notes["gaussian"], np.exp(-layer.visible_parameters[1, real])
-    variances = statistics.condition(**gaussian, rows=given[:, real])[1]
-    is_surer = np.isnan(given[:, real]) & (variances < MAX_VARIANCE * own_variances)
-    rows = np.where(is_surer, np.nan, filled[:, real])
-    filled[:, real] = statistics.condition(**gaussian, rows=rows, noise=noise)[0]
+    limits = MAX_VARIANCE * np.exp(-layer.visible_parameters[1, real])
+    filled[:, real] = statistics.fill_where_surer(
+        state.notes["gaussian"], given[:, real], filled[:, real], limits, rng
+    )

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dbn._backend import Stage
-from dbn._data import Fold
+from dbn._backend import Layer, Stage
+from dbn._data import Fold, Supervision
 from dbn._rbm import hidden_names
 from dbn._training import Fit
+from dbncore import statistics
 
 from .ensemble import HELD_OUT
-from .held_out import HeldOut
 from .linear import blend, fit_linear, raw_outputs
 
 
@@ -25,24 +25,24 @@ class Calibrate:
     linear_share: float | None  # None is found here
 
     def run(self, fit: Fit) -> None:
-        state, dataset, fraction = fit.state, fit.dataset, self.linear_share
-        outputs = dataset.stacked(state.progress[self.phase].saved.pop(HELD_OUT)).astype(np.float64)
-        rows = np.concatenate([fold.held_out for fold in self.folds])
-        held_out = HeldOut.of(rows, dataset.for_validation)
+        state, dataset, fraction = fit.state, fit.dataset.for_validation, self.linear_share
+        outputs = dataset.stacked(state.progress[self.phase].saved.pop(HELD_OUT))
+        known = dataset.supervision_of(np.concatenate([fold.held_out for fold in self.folds]))
         if fraction != 0:
             models = [fit_linear(fit, self.feed, fold.training) for fold in self.folds]
-            validation = replace(fit, dataset=dataset.for_validation)
             parts = [
-                raw_outputs(validation, self.feed, {"linear": model}, fold.held_out)
+                raw_outputs(
+                    replace(fit, dataset=dataset), self.feed, {"linear": model}, fold.held_out
+                )
                 for model, fold in zip(models, self.folds, strict=True)
             ]
             linear = dataset.stacked(np.concatenate(parts))
-            fraction = held_out.linear_share(outputs, linear) if fraction is None else fraction
+            fraction = fraction or statistics.linear_share(known, outputs, linear)
         if fraction:
             models[0].buffer[:] = np.mean([model.buffer for model in models], axis=0)
             blend(state, models[0], fraction)
             outputs += fraction * (linear - outputs)
-        held_out.calibrate(outputs, fit.layers["output"])
+        _calibrate(fit.layers["output"], known, outputs)
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,17 @@ class UndoSmoothing:
     rows: np.ndarray
 
     def run(self, fit: Fit) -> None:
-        validation = replace(fit, dataset=fit.dataset.for_validation)
-        names = [*hidden_names(len(fit.network.hidden)), "output"]
-        outputs = raw_outputs(validation, self.feed, {n: fit.layers[n] for n in names}, self.rows)
-        held_out = HeldOut.of(self.rows, validation.dataset)
-        held_out.calibrate(fit.dataset.stacked(outputs), fit.layers["output"])
+        dataset, names = (
+            fit.dataset.for_validation,
+            [*hidden_names(len(fit.network.hidden)), "output"],
+        )
+        layers = {name: fit.layers[name] for name in names}
+        outputs = raw_outputs(replace(fit, dataset=dataset), self.feed, layers, self.rows)
+        _calibrate(layers["output"], dataset.supervision_of(self.rows), dataset.stacked(outputs))
+
+
+def _calibrate(layer: Layer, known: Supervision, outputs: np.ndarray) -> None:
+    """Scale logits to the confidence that they earned, or shift quantiles into place."""
+    scale, shifts = statistics.calibration(known, outputs)
+    layer.weights *= scale
+    layer.hidden_bias[:] = scale * layer.hidden_bias + shifts

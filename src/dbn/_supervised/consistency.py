@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from dbn._backend import Backprop, outputs, sums_by
+from dbn._backend import Backprop, outputs
 from dbn._checks import resolve
 from dbn._data import Dataset, subsample
 from dbn._training import Defaults, Given, State, clip
+from dbncore import statistics
 
 from .settings import PredictorSettings
 
@@ -62,9 +63,4 @@ def nearest_distance(state: State, dataset: Dataset) -> float:
     rows = subsample(rows, SPACED_ROWS // dataset.ranks.size)
     encoding = state.network.encoding
     own = outputs(dataset.data(encoding), [], rows=rows)
-    units = np.nan_to_num(dataset.stacked(own) - encoding.means)
-    products = sums_by(units.T, units.T)
-    lengths = np.diag(products)
-    squares = lengths + lengths[:, None] - 2 * products
-    nearest = np.where(squares > 1e-5 * lengths.mean(), squares, np.inf).min(axis=1)
-    return math.sqrt(np.median(nearest)) if np.isfinite(nearest).all() else 0.0
+    return statistics.nearest_distance(np.nan_to_num(dataset.stacked(own) - encoding.means).T)

@@ -11,19 +11,19 @@ from dbn._data import (
     MAX_LEVELS,
     Dataset,
     Profile,
+    are_heavy_tailed,
     choose_encoders,
     common_encoder,
     fit_encoding,
     given_encoders,
-    is_heavy_tailed,
 )
 from dbn._training import Network, State
+from dbncore import statistics
 
 from .settings import PredictorSettings
 
 MIN_ROWS_FOR_ENSEMBLE, MEMBERS = 100, 4
-MIN_PIXELS, MIN_PIXEL_CORRELATION, MIN_NON_ZERO = 100, 0.45, 0.05
-MIN_PROBED_ROWS, PROBED_ROWS, PROBED_COLUMNS = 30, 250, 15
+MIN_PIXELS, PROBED_ROWS = 100, 250
 
 
 def _are_images(visible: Units, profile: Profile) -> bool:
@@ -36,19 +36,7 @@ def _are_images(visible: Units, profile: Profile) -> bool:
     is_wide = not others and unit == "bernoulli" and count >= MIN_PIXELS
     if not is_wide or profile.table.levels or profile.is_wide_and_sparse:
         return False
-    cells = np.nan_to_num(profile.sample_of(PROBED_ROWS))
-    if len(cells) < MIN_PROBED_ROWS:
-        return True
-    non_zero = (cells != 0).mean(axis=0)
-    cells -= cells.mean(axis=0)
-    lengths = np.sqrt((cells**2).sum(axis=0))
-    cells /= np.where(lengths > 0, lengths, 1)
-    busiest = np.argsort(-lengths, kind="stable")[:PROBED_COLUMNS]
-    correlations = np.einsum("rp,rc->pc", cells[:, busiest], cells)
-    correlations[np.arange(len(busiest)), busiest] = 0
-    # Columns that are hardly ever set would match some other by accident.
-    closest = np.where(non_zero[busiest] >= MIN_NON_ZERO, correlations.max(axis=1), 0)
-    return bool(np.median(closest) >= MIN_PIXEL_CORRELATION)
+    return statistics.are_pixels(profile.sample_of(PROBED_ROWS))
 
 
 def _count_members(settings: PredictorSettings, dataset: Dataset, images: bool) -> int:
@@ -83,7 +71,8 @@ def _with_features(encoder: str, column: int, dataset: Dataset, is_ensemble: boo
     if encoder != "gaussian":
         return encoder
     if dataset.streaming:  # whose range is not known yet
-        return "gaussian+compressed" if is_heavy_tailed(column, dataset.profile) else encoder
+        is_heavy = are_heavy_tailed(np.array([column]), dataset.profile)
+        return "gaussian+compressed" if is_heavy else encoder
     return "piecewise" if is_ensemble else "clipped"
 
 
@@ -101,7 +90,7 @@ def new_state(settings: PredictorSettings, dataset: Dataset) -> State:
     for column in np.flatnonzero((given == "auto") & (encoders != "one-hot")).tolist():
         if not bounded and (not common or column in profile.table.levels):
             encoders[column] = _with_features(encoders[column], column, dataset, is_ensemble)
-    encoding = fit_encoding(encoders.tolist(), profile, supervision, fills)
+    encoding = fit_encoding(encoders, profile, supervision, fills)
 
     images = _are_images(encoding.units, profile)
     n_members = _count_members(settings, dataset, images)

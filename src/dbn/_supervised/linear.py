@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dbn._backend import Backprop, Layer, Shape, Stage, fill, random_layer, seeded, size_of
-from dbn._data import hold_out, subsample
+from dbn._data import subsample
 from dbn._training import IMPUTATION, Fit, OptimizerSettings, Phase, State, clip
 from dbn._types import Untyped
+from dbncore import statistics
 
 from .defaults import for_fine_tuning
-from .held_out import HeldOut
 
 SWITCHED_OFF = -1e4  # a bias at which a rectifier passes on nothing, and learns nothing
 MAX_ROWS = 10_000  # so that the cost of these fits does not grow with the table
@@ -120,7 +120,7 @@ def raw_outputs(
 ) -> np.ndarray:
     """Return the logits or standardised targets that some layers give."""
     stages = [*feed, Stage(fit.network.loss.settings.noiseless, list(layers))]
-    return fit.aside(layers).outputs(stages, rows).astype(np.float64)
+    return fit.aside(layers).outputs(stages, rows)
 
 
 def search_linear_share(fit: Fit, objective: Backprop) -> Untyped:
@@ -130,7 +130,7 @@ def search_linear_share(fit: Fit, objective: Backprop) -> Untyped:
         return fit.state.config.get("linear_share", 0.0)
     rows = subsample(dataset.training, MAX_ROWS // dataset.ranks.size)
     rng = seeded(fit.seed, "linear path")
-    kept, held = hold_out(rows, dataset.supervision.labels, HELD_OUT_FRACTION, rng)
+    kept, held = statistics.hold_out(rows, dataset.supervision.labels, HELD_OUT_FRACTION, rng)
     if min(dataset.ranks.gather(len(held))) < MIN_HELD_OUT:
         return 0.0
     fit = fit.aside({IMPUTATION: fit.network.independent_model})  # the real one is not trained yet
@@ -138,6 +138,6 @@ def search_linear_share(fit: Fit, objective: Backprop) -> Untyped:
     feed = [fill(IMPUTATION, draw=False)] * needs_filling
     nonlinear = raw_outputs(fit, feed, _fit_narrow_network(fit, feed, kept, objective), held)
     linear = raw_outputs(fit, feed, {"linear": fit_linear(fit, feed, kept)}, held)
-    return HeldOut.of(held, dataset).linear_share(
-        dataset.stacked(nonlinear), dataset.stacked(linear)
+    return statistics.linear_share(
+        dataset.supervision_of(held), dataset.stacked(nonlinear), dataset.stacked(linear)
     )

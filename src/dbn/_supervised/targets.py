@@ -14,7 +14,6 @@ from dbn._data import (
     Summary,
     Supervision,
     Table,
-    merge_summaries,
     require_target,
     subsample,
     summarise,
@@ -65,8 +64,7 @@ def by_indicators(y: np.ndarray, weights: np.ndarray | None, profile: Profile) -
 
 
 def _summary(columns: np.ndarray, profile: Profile) -> Summary:
-    own = summarise(Table(columns, None, {}, {}), False, profile.rows)
-    return merge_summaries(profile.ranks.gather(own))
+    return summarise([(Table(columns, None, {}, {}), profile.rows)], False, profile.ranks)
 
 
 def _scaling(columns: np.ndarray, loss: Loss, profile: Profile, streaming: bool) -> np.ndarray:

@@ -14,17 +14,35 @@ from dbn._backend import outputs, read_parallelism, seeded
 from dbn._checks import is_auto
 from dbn._data import Dataset, subsample
 from dbn._training import State
+from dbncore import statistics
 
 from .consistency import USUAL_CONSISTENCY, suits_consistency
-from .graph import nearest_neighbour_graph, poisson_scores, principal_components, surer_points
 from .settings import ClassifierSettings
 
 MAX_GRAPH_ROWS, MAX_GRAPH_CELLS = 70_000, 2**26  # which bound its time and its memory
 MAX_CLASSES = 100
+COMPONENTS, NEIGHBOURS = 50, 7  # bench/few_labels.py measures these
 FOLDS, ENOUGH_HELD_OUT = 4, 1000
 MIN_EVIDENCE = 1.645  # standard errors, which chance gives one time in twenty
 
 Trial = Callable[[Dataset, float, np.ndarray], np.ndarray]
+
+
+def _nearest_neighbours(units: np.ndarray, are_images: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distances to each row's nearest others, and those rows. It overwrites `units`."""
+    from sklearn.decomposition import PCA
+    from sklearn.neighbors import NearestNeighbors
+
+    if are_images:  # whose faint pixels matter as much as their bright ones
+        np.sqrt(units.clip(0, out=units), out=units)
+    points = PCA(min(COMPONENTS, *units.shape), copy=False, random_state=0).fit_transform(units)
+    if are_images:
+        points /= np.sqrt(points.std(axis=0) + 1e-6)  # half way to equal variances
+        points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
+    search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(points) - 1), algorithm="brute")
+    return search.fit(points).kneighbors()
+
+
 """Fits some rows with a given consistency, and returns the classes that it predicts for others."""
 
 
@@ -43,26 +61,26 @@ class Graph:
         np.copyto(units, encoding.means[is_read], where=np.isnan(units))
         self.own = sum(ranks.gather(len(self.rows))[: ranks.rank]) + np.arange(len(self.rows))
         with threadpool_limits({"blas": 1, "openmp": n_jobs}), np.errstate(invalid="ignore"):
-            self.weights = nearest_neighbour_graph(principal_components(units, state.images))
+            self.neighbours = _nearest_neighbours(units, state.images)
 
-    def _scores(self, training: np.ndarray) -> np.ndarray:
-        """Return the class scores of every rank's rows, given the labels of some."""
+    def _spread(self, training: np.ndarray) -> list[np.ndarray]:
+        """Return the classes that some labels give to this rank's rows, and which are surer."""
         given = self.dataset.supervision
         labels = np.full(len(self.rows), -1)
-        labels[self.rows.searchsorted(training)] = np.asarray(given.labels)[training]
-        with threadpool_limits(1):  # so that the sums do not depend on the threads
-            return poisson_scores(self.weights, self.dataset.stacked(labels), given.size)
+        labels[self.rows.searchsorted(training)] = given.of(training).labels
+        found = statistics.spread_labels(self.neighbours, self.dataset.stacked(labels), given.size)
+        return [each[self.own] for each in found]
 
     def predict(self, training: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         """Return the classes that some labels give to other rows."""
-        return self._scores(training)[self.own[self.rows.searchsorted(held_out)]].argmax(axis=1)
+        return self._spread(training)[0][self.rows.searchsorted(held_out)]
 
     def with_spread_labels(self) -> Dataset:
         """Return the dataset with the surer unlabelled rows as labelled ones too."""
-        scores, n_labelled = self._scores(self.dataset.rows), self.dataset.profile.table.n_rows
-        is_new = surer_points(self.weights, scores)[self.own] & (self.rows >= n_labelled)
-        rows, labels = self.rows[is_new] - n_labelled, scores[self.own][is_new].argmax(axis=1)
-        return self.dataset.with_labels(rows, labels, self.encoding)
+        labels, is_sure = self._spread(self.dataset.rows)
+        rows = self.rows - self.dataset.profile.table.n_rows
+        is_new = is_sure & (rows >= 0)
+        return self.dataset.with_labels(rows[is_new], labels[is_new], self.encoding)
 
 
 def _evidence(dataset: Dataset, rows: np.ndarray, new: np.ndarray, old: np.ndarray) -> float:

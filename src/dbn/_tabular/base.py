@@ -17,7 +17,7 @@ from dbn._checks import is_auto, or_auto, real, resolve, whole
 from dbn._types import ArrayLike, Auto, RandomState, Tree
 
 from .columns import dense_frame, describe_column, position_of, read_frame
-from .disclosure import People, find_people
+from .disclosure import find_people
 
 MAX_ROWS = 100_000  # More than a fit would visit twice.
 IGNORED = {
@@ -37,7 +37,7 @@ class TableModel(Estimator):
     n_jobs: int | None = None
     random_state: RandomState = None
 
-    def _begin(self, X: ArrayLike, min_threshold: int) -> tuple[Tree, np.ndarray, People]:
+    def _begin(self, X: ArrayLike, min_threshold: int) -> tuple[Tree, np.ndarray, Tree]:
         """Return a new state, the values of the rows in a random order, and whose they are."""
         real("effort", self.effort, 0, math.inf, "()")
         or_auto(whole)("n_components", self.n_components)

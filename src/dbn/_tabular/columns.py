@@ -113,11 +113,6 @@ def has_levels(column: Column) -> bool:
     return column["kind"] == "category" or bool(column["ignored"])
 
 
-def are_numbers(columns: list[Column]) -> np.ndarray:
-    """Mark the other columns."""
-    return ~np.array(list(map(has_levels, columns)))
-
-
 def position_of(columns: list[Column], name: object, argument: str) -> int:
     """Find the column that an argument names."""
     names: list[object] = [column["name"] for column in columns]

@@ -10,12 +10,11 @@ from sklearn.base import OutlierMixin
 from dbn._backend import seeded
 from dbn._checks import is_auto, real, resolve
 from dbn._io.model_file import public
-from dbn._types import ArrayLike, Auto, Tree
+from dbn._types import ArrayLike, Auto
+from dbncore import statistics
 
 from .base import TableModel, like
-from .bins import count_bins, level_bins
-from .columns import UNSEEN, has_levels
-from .disclosure import protect, value_counts
+from .disclosure import protect
 from .inner import REAL, InnerRBM, fit_rbm, free_energy
 
 TRIMMED = 0.25
@@ -23,58 +22,7 @@ PILOT_EFFORT, PILOT_PENALTY = 0.2, 100  # The penalty keeps it from learning sma
 PILOT_FENCE = 3  # In distances from the median free energy to the 95th percentile.
 WEIGHTS = (0.2, 0.4, 0.4)  # Of the pilot, of the RBM of the plausible rows, and of that of all.
 MAX_WORK = 3e10
-FENCE, MIN_IQR = 2, 0.25  # In interquartile ranges, and in nats for a table of equal rows.
-FALSE_ALARMS, MIN_SPACING, MIN_JUMP, MARGIN = 0.01, 0.4, 0.4, 2
-OPTIMISM = 40  # With so few rows, new ones lie twice as far out as those that were fitted.
-HALVINGS = np.arange(1, 6)  # They lead from one row in eight to one in 256.
-GROWTH = 1.5, 2.5  # The least and the most that a tail's steps grow with each.
-CHANGE_COST = 1e4  # In nats, of a new level in a column that never varied.
-LINEAR_RANGE = 50  # Beyond so many standard deviations, a distance counts by its logarithm.
-MIN_NOISE, ROUNDING = 0.03, 1e-5
-
-
-def _number_encoder(values: np.ndarray) -> Tree:
-    """Find a robust centre and scale, and noise that hides the rounding from a Gaussian unit."""
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return {"center": 0.0, "scale": 0.0, "noise": 1.0}
-    center = np.median(values)
-    values = values - center
-    low, first, third, high = np.quantile(values, [0.01, 0.25, 0.75, 0.99], method="nearest")
-    scale = (third - first) / 1.349
-    if not scale and values.any():  # Most are alike, so measure by the others.
-        scale = np.median(np.abs(values[values != 0]))
-    # In a column that never varied, any change beyond rounding is unusual.
-    scale = max(scale, values.clip(low, high).std() / 3) or ROUNDING * (abs(center) or 1)
-    steps = np.diff(np.unique(values)) / scale
-    noise = np.clip((np.median(steps) if len(steps) else 1) / np.sqrt(12), MIN_NOISE, 1)
-    return {"center": center, "scale": scale, "noise": noise}
-
-
-def _level_encoder(codes: np.ndarray) -> Tree:
-    """Pool the rare levels. A new one is as likely as all those that were too rare to keep."""
-    kept = np.where(codes == UNSEEN, np.nan, codes)
-    encoder = level_bins(kept)
-    bins = encoder["bins"]
-    counts = value_counts(kept)[1]
-    odds = np.append(np.bincount(bins, counts)[bins] / counts, len(codes))
-    odds[-1] /= (codes == UNSEEN).sum() + 0.5
-    is_constant = len(counts) == 1 and counts[0] == len(codes)
-    return {**encoder, "costs": np.array([0, CHANGE_COST]) if is_constant else np.log(odds)}
-
-
-def _encode(encoders: list[Tree], table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cells as the RBMs take them, and the nats which that leaves out."""
-    cells, costs = np.zeros((2, *table.shape))
-    for index, (encoder, values) in enumerate(zip(encoders, table.T, strict=True)):
-        if "bins" in encoder:
-            positions = pd.Index(encoder["values"]).get_indexer(values)
-            cells[:, index] = np.append(encoder["bins"], np.nan)[positions]
-            costs[:, index] = encoder["costs"][positions] * ~np.isnan(values)
-        elif encoder["scale"]:  # A column that was empty tells nothing.
-            scaled = (values - encoder["center"]) / encoder["scale"]
-            cells[:, index] = LINEAR_RANGE * np.arcsinh(scaled / LINEAR_RANGE)
-    return cells, costs
+MARGIN = 2  # The factor on the last RBM's own limit, from its median.
 
 
 def _free_energies(rbms: list[InnerRBM], cells: np.ndarray) -> list[np.ndarray]:
@@ -83,29 +31,6 @@ def _free_energies(rbms: list[InnerRBM], cells: np.ndarray) -> list[np.ndarray]:
 
 def _mean_free_energy(rbms: list[InnerRBM], cells: np.ndarray) -> np.ndarray:
     return np.dot(WEIGHTS, _free_energies(rbms, cells))
-
-
-def _automatic_limit(energies: np.ndarray) -> float:
-    """Return the free energy that few clean rows pass, even if these rows hold some outliers.
-
-    It is a high quantile of the rows below any gap that is too wide for chance. It lies no further
-    out than the ordinary rows' tail would end, as a generalised Pareto.
-    """
-    first, median, third, eighth = np.quantile(energies, [0.25, 0.5, 0.75, 0.875], method="higher")
-    fence = third + FENCE * max(third - first, MIN_IQR)
-    tail = np.sort(energies[energies >= third])[::-1] - first + MIN_IQR
-    # Under a Pareto tail, these spacings are independent and alike, and exponential.
-    jumps = -np.diff(np.log(tail))
-    spacings = np.arange(1, len(tail)) * jumps
-    usual = max(np.median(spacings) / np.log(2), MIN_SPACING) if len(spacings) else 0
-    gaps = np.flatnonzero((jumps > MIN_JUMP) & (spacings > -usual * np.log(FALSE_ALARMS / 10)))
-    ordinary = np.sort(energies)[: len(energies) - 1 - gaps.max(initial=-1)]
-    step = max(eighth - third, MIN_IQR)
-    end = eighth + step * (np.clip(step / max(third - median, MIN_IQR), *GROWTH) ** HALVINGS).sum()
-    limit = max(fence, min(np.quantile(ordinary, 1 - FALSE_ALARMS, method="higher"), end))
-    limit += (limit - median) * OPTIMISM / len(energies)
-    # Among many rows, a new one seldom lies beyond all but the oddest.
-    return min(limit, np.sort(energies)[-2]) if len(energies) * FALSE_ALARMS > 2 else limit
 
 
 @public
@@ -143,14 +68,11 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
             real("contamination", self.contamination, 0, 0.5, "[]")
         state, table, people = self._begin(X, min_threshold=2)
         kept = protect(state["columns"], table, people)
-        encoders = state["encoders"] = [
-            _level_encoder(table[:, index])
-            if has_levels(column)
-            else _number_encoder(kept[:, index])
-            for index, column in enumerate(state["columns"])
-        ]
-        n_states = np.array([max(1, count_bins(e)) if "bins" in e else REAL for e in encoders])
-        cells, costs = _encode(encoders, table)
+        encoders = state["encoders"] = statistics.fit_robust_encoders(state, table, kept)
+        n_states = np.array(
+            [e["bins"].max(initial=0) + 1 if "bins" in e else REAL for e in encoders]
+        )
+        cells, costs = statistics.robust_cells(encoders, table)
         rng = seeded(state["random_state"], "members")
 
         def fit_member(rows: np.ndarray, effort: float, penalty: float) -> InnerRBM:
@@ -185,10 +107,12 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
 
         by_rbm = _free_energies(state["rbms"], cells)
         energies = np.dot(WEIGHTS, by_rbm) + costs.sum(axis=1)
-        median, limit = np.median(energies), _automatic_limit(energies)
+        median, limit = np.median(energies), statistics.automatic_limit(energies)
         if is_auto(self.contamination):
             own = by_rbm[-1]
-            state["last_limit"] = MARGIN * _automatic_limit(own) - (MARGIN - 1) * np.median(own)
+            state["last_limit"] = MARGIN * statistics.automatic_limit(own) - (
+                MARGIN - 1
+            ) * np.median(own)
         else:
             limit = np.quantile(energies, 1 - cast(float, self.contamination))
         return self._keep(state | {"median_free_energy": median, "offset": median - limit})
@@ -201,7 +125,7 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Return each row's log-likelihood less the median training row's. Lower is rarer."""
         state = self._fitted()
-        cells, costs = _encode(state["encoders"], self._read(X)[1])
+        cells, costs = statistics.robust_cells(state["encoders"], self._read(X)[1])
         by_rbm = _free_energies(state["rbms"], cells)
         energies = np.dot(WEIGHTS, by_rbm) + costs.sum(axis=1)
         scores = state["median_free_energy"] - energies
@@ -226,7 +150,7 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         """
         frame, table = self._read(X)
         rbms = self._state["rbms"]
-        cells, gains = _encode(self._state["encoders"], table)
+        cells, gains = statistics.robust_cells(self._state["encoders"], table)
         energies = _mean_free_energy(rbms, cells)
         for column in range(cells.shape[1]):
             without = cells.copy()

@@ -13,31 +13,12 @@ from dbn._checks import is_auto, resolve, whole
 from dbn._data import as_series
 from dbn._io.model_file import public
 from dbn._types import ArrayLike, RandomState, Tree
+from dbncore import statistics
 
 from .base import TableModel
-from .columns import (
-    UNSEEN,
-    Column,
-    are_numbers,
-    dense_frame,
-    has_levels,
-    position_of,
-    read_column,
-    write_column,
-)
-from .disclosure import MIN_PEOPLE, is_numbering, protect
-from .encoders import decode, draw_parent, encode, fit_encoders, nested_of
-from .formulas import apply_formulas
+from .columns import UNSEEN, Column, dense_frame, has_levels, position_of, read_column, write_column
+from .disclosure import MIN_PEOPLE, protect
 from .inner import fit_rbm, impute, impute_proba
-from .nesting import signal_to_noise
-from .relations import (
-    are_broken,
-    find_relations,
-    in_steps_of,
-    known_values,
-    put_together,
-    take_apart,
-)
 
 MAX_WORK = 1e11  # With its independence moves, an update costs about six times its Gibbs step.
 N_STEPS, MAX_TRIES = 30, 30
@@ -133,41 +114,22 @@ def _check_clamp(column: Column, known: np.ndarray, values: np.ndarray) -> None:
         )
 
 
-def _draw_parts(state: Tree, parts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Fill the NaN cells of the table that the RBM models."""
+def _draw_rows(
+    state: Tree, given: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return some rows with their NaN cells drawn, and mark those that break a relation."""
     encoders, (inner,) = state["encoders"], state["rbms"]
-    nested = nested_of(encoders)
-    parents = [encoder.get("parent", index) for index, encoder in enumerate(encoders)]
-
-    def clamped(rows: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(rows + rows[:, parents]), np.nan, encode(encoders, rows, rng))
-
+    parts = statistics.take_apart(state, given, rng)
+    parents = np.array([encoder.get("parent", index) for index, encoder in enumerate(encoders)])
     # A given value has a rank only once its parent has a value.
-    for parent in sorted(set(parents)):
-        children = {index: own for index, own in nested.items() if own["parent"] == parent}
-        rows = np.isnan(parts[:, parent]) & ~np.isnan(parts[:, list(children)]).all(axis=1)
+    for parent in np.unique(parents).tolist():
+        rows = np.isnan(parts[:, parent]) & ~np.isnan(parts[:, parents == parent]).all(axis=1)
         if rows.any():
-            prior = impute_proba(inner, clamped(parts[rows]), "mean", N_STEPS, rng)[parent]
-            parts[rows, parent] = draw_parent(encoders[parent], children, prior, parts[rows], rng)
-    decode(encoders, impute(inner, clamped(parts), "sample", N_STEPS, rng).astype(int), parts, rng)
-    return parts
-
-
-def _draw_rows(state: Tree, given: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return a copy of some rows with their NaN cells drawn."""
-    columns, relations, known = state["columns"], state["relations"], given.copy()
-    # A given end of a distance places its start, by a distance that the training rows had.
-    for earlier, later, decimals in reversed(relations["distances"]):
-        ends = known.copy()
-        ends[:, later] -= rng.choice(state["encoders"][later]["values"], len(known)).round(decimals)
-        starts = ends[:, later].round(decimals)
-        if columns[earlier]["step"]:
-            starts = np.floor(in_steps_of(columns, ends, later, earlier))
-        np.copyto(known[:, earlier], starts, where=np.isnan(known[:, earlier]))
-    parts = _draw_parts(state, take_apart(relations, columns, known), rng)
-    table = np.where(np.isnan(given), put_together(relations, columns, parts), given)
-    apply_formulas(relations["formulas"], table, given)
-    return table
+            states = statistics.encode(encoders, parts[rows], rng, True)
+            prior = impute_proba(inner, states, "mean", N_STEPS, rng)[parent]
+            parts[rows, parent] = statistics.draw_parent(encoders, parent, prior, parts[rows], rng)
+    states = impute(inner, statistics.encode(encoders, parts, rng, True), "sample", N_STEPS, rng)
+    return statistics.put_together(state, statistics.decode(encoders, states, parts, rng), given)
 
 
 @public
@@ -196,7 +158,7 @@ class RBMSynthesizer(TableModel):
         Of more than 100,000 rows, that many are drawn at random. `y` is ignored.
         """
         state, table, people = self._begin(X, min_threshold=MIN_PEOPLE)
-        n_people = len(people)
+        n_people = people["count"]
         if n_people < MIN_PEOPLE:
             raise ValueError(
                 f"X has n_samples={len(table)} from {n_people} people, too few to hide any of "
@@ -206,26 +168,21 @@ class RBMSynthesizer(TableModel):
         frame = dense_frame(X)
         state["array_dtype"] = None if hasattr(X, "columns") else frame[:0].to_numpy().dtype.str
         for index, column in enumerate(columns):
+            values = table[:, index]
+            may_number = is_auto(self.identifiers) and column["kind"] == "number"
             if column["ignored"] == "scarce":
-                table[:, index] = np.nan
-            elif is_auto(self.identifiers) and is_numbering(column, table[:, index], n_people):
+                values[:] = np.nan
+            elif may_number and statistics.is_numbering(values, n_people):
                 column["ignored"] = "identifier"
             if column["ignored"] == "identifier":
                 _check_identifier(column, frame.iloc[:, index], seeded(0))
         kept = protect(columns, table, people)
 
         rng = seeded(state["random_state"], "ties")
-        relations = state["relations"] = find_relations(columns, table, kept, people)
-        table = take_apart(relations, columns, table)
-        kept = np.hstack([kept, table[:, len(columns) :]])
-        for index in [*relations["ranges"], *range(len(columns), table.shape[1])]:
-            if index >= len(columns):  # The whole time is missing if its week is.
-                is_missing = np.isnan(table[:, index])
-                table[is_missing, index] = rng.choice(table[~is_missing, index], is_missing.sum())
-            kept[:, index] = people.smoothed(table[:, index])
-        is_number = np.append(are_numbers(columns), [True] * len(relations["cycles"])).astype(bool)
-        state["encoders"] = fit_encoders(table, kept, is_number, people, rng)
-        states = encode(state["encoders"], kept, rng)
+        state["relations"] = statistics.find_relations(state, table, kept, people)
+        parts, kept = statistics.training_parts(state, table, kept, people, rng)
+        state["encoders"], kept = statistics.fit_encoders(state, parts, kept, people, rng)
+        states = statistics.encode(state["encoders"], kept, rng, False).astype(int)
         n_ranks = [encoder.get("n_ranks", 1) for encoder in state["encoders"]]
         inner = fit_rbm(
             states,
@@ -235,7 +192,7 @@ class RBMSynthesizer(TableModel):
             max_visits=self.effort * min(120 * len(states), 6e5),
             min_batch_size=32,
             # Where the columns barely depend on each other, free weights would mostly learn noise.
-            penalty=1.2 / np.sqrt(np.clip(signal_to_noise(states), 0.04, 6)),
+            penalty=1.2 / np.sqrt(np.clip(statistics.excess_dependence(states), 0.04, 6)),
             learning_rate=np.clip(0.12 / np.sqrt(len(columns)), 0.01, 0.05),
             gibbs_steps=2,
             n_jobs=self.n_jobs,
@@ -263,7 +220,8 @@ class RBMSynthesizer(TableModel):
         given = _read_clamp(columns, {} if clamp is None else clamp)
         for index, values in enumerate(given.T):
             if len(values := values[~np.isnan(values)]):
-                _check_clamp(columns[index], known_values(state, index), values)
+                known = state["relations"]["ranges"].get(index, state["encoders"][index]["values"])
+                _check_clamp(columns[index], known, values)
         n = len(given) if n is None else whole("n", n)
         if len(given) not in (1, n):
             raise ValueError(f"clamp has {len(given)} rows; it needs one, or one for each of {n}.")
@@ -273,8 +231,8 @@ class RBMSynthesizer(TableModel):
         given, rng = np.repeat(given, n // len(given), axis=0), self._rng(random_state)
         table, rows = given.copy(), np.arange(n)
         for _ in range(MAX_TRIES):
-            table[rows] = _draw_rows(state, given[rows], rng)
-            if not len(rows := rows[are_broken(state, table[rows], given[rows])]):
+            table[rows], is_broken = _draw_rows(state, given[rows], rng)
+            if not len(rows := rows[is_broken]):
                 break
         cells = [
             _make_keys(column, values, rng)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from dbn._backend import Layer
-from dbn._data import ranks_within
 from dbn._options import Curriculum, NormContinuation
 
 Continuation = NormContinuation | Curriculum | None
@@ -49,12 +48,3 @@ def fraction_at_limit(layers: Sequence[Layer], limits: np.ndarray) -> float:
         for layer, limit in zip(layers[:-1], limits, strict=False)
     ]
     return float(np.concatenate(held).mean())
-
-
-def curriculum_probabilities(
-    sharpness: float, losses: np.ndarray, classes: np.ndarray
-) -> np.ndarray:
-    """Return each row's probability of being drawn. Ranks are by class, so none is starved."""
-    difficulty = (ranks_within(classes, losses) + 0.5) / np.bincount(classes)[classes]
-    probabilities = np.exp(-sharpness * difficulty)
-    return probabilities / probabilities.sum()

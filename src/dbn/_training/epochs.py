@@ -14,15 +14,9 @@ from dbn._backend import Contrastive, Stage, evaluate, is_bounded, key_from, sco
 from dbn._data import shuffled
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation
 from dbn._types import Record
+from dbncore import statistics
 
-from .continuation import (
-    Continuation,
-    curriculum_probabilities,
-    first_limits,
-    fraction_at_limit,
-    hardness,
-    norm_growths,
-)
+from .continuation import Continuation, first_limits, fraction_at_limit, hardness, norm_growths
 from .optimizer import OptimizerSettings, rate_factors
 from .progress_bar import progress_bar
 from .state import Progress
@@ -244,9 +238,9 @@ class Epochs:
         *feed, last = self.stages
         measure = Stage(self.fit.network.loss.settings, last.layers)
         losses = scores(self.fit.data, [*feed, measure], self.fit.n_jobs, rows=rows)
-        classes = np.zeros(len(rows), int) if labels is None else labels[rows]
+        classes = None if labels is None else labels[rows]
         sharpness = method.sharpness * (1 - self.hardness())
-        probabilities = curriculum_probabilities(sharpness, losses, classes)
+        probabilities = statistics.curriculum_probabilities(sharpness, losses, classes)
         return rng.choice(rows, len(rows), p=probabilities)
 
     def _weight_decay(self) -> float:

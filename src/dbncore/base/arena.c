@@ -22,8 +22,10 @@ float *dbn_keep(dbn_arena *arena, const char *name, size_t index, size_t count) 
     return kept;
 }
 
-void dbn_arena_free(dbn_arena *arena) {
-    while (arena->blocks) {
+void dbn_arena_free(dbn_arena *arena) { dbn_arena_free_to(arena, NULL); }
+
+void dbn_arena_free_to(dbn_arena *arena, void *mark) {
+    while (arena->blocks != mark) {
         void **block = arena->blocks;
         arena->blocks = *block;
         free(block);

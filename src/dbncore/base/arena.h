@@ -23,6 +23,8 @@ typedef struct {
 void *dbn_alloc(dbn_arena *arena, size_t count, size_t size);
 /* State that must survive a checkpoint, such as momentum. Zero when first asked for. */
 float *dbn_keep(dbn_arena *arena, const char *name, size_t index, size_t count);
+/* Frees what was taken since `blocks` was `mark`. */
+void dbn_arena_free_to(dbn_arena *arena, void *mark);
 void dbn_arena_free(dbn_arena *arena);
 
 #define DBN_NEW(arena, type, count) ((type *)dbn_alloc(arena, count, sizeof(type)))

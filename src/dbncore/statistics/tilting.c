@@ -1,7 +1,4 @@
-/* Exponential tilting: the least change to a distribution that gives it another mean. */
-#include <math.h>
-
-#include "statistics/statistics.h"
+#include "statistics/tilting.h"
 
 enum { MAX_STEPS = 20 };
 #define MARGIN 1e-3    /* of the values' range, by which a mean keeps inside it */
@@ -31,15 +28,24 @@ static void tilt_row(double *p, const double *places, size_t size, double wanted
     }
 }
 
-void dbn_tilt(double *probabilities, size_t rows, size_t size, double *values,
-              const double *means) {
-    double low = INFINITY, high = -INFINITY;
-    for (size_t i = 0; i < size; i++) low = fmin(low, values[i]), high = fmax(high, values[i]);
+void dbn_tilt(dbn_call *call, dbn_table probabilities, dbn_vector values, dbn_vector means) {
+    double low = dbn_least(values), high = dbn_largest(values);
     if (!(high > low)) return;
-    for (size_t i = 0; i < size; i++) values[i] = (values[i] - low) / (high - low);
-    for (size_t r = 0; r < rows; r++) {
-        if (isnan(means[r])) continue;
-        double place = fmax(MARGIN, fmin(1 - MARGIN, (means[r] - low) / (high - low)));
-        tilt_row(probabilities + r * size, values, size, place);
+    dbn_vector places = dbn_vector_new(call, values.size), row = dbn_vector_new(call, values.size);
+    DBN_UPTO(i, values.size) places.at[i] = (values.at[i] - low) / (high - low);
+    DBN_UPTO(r, probabilities.rows) {
+        if (isnan(means.at[r])) continue;
+        double place = dbn_clip((means.at[r] - low) / (high - low), MARGIN, 1 - MARGIN);
+        tilt_row(dbn_read_row(probabilities, r, row).at, places.at, row.size, place);
+        dbn_write_row(probabilities, r, row);
     }
 }
+
+static dbn_value tilt(dbn_call *call, const dbn_value *arguments) {
+    dbn_table probabilities = dbn_as_table(call, arguments[0], DBN_ANY, DBN_ANY);
+    dbn_tilt(call, probabilities, dbn_as_vector(call, arguments[1], probabilities.cols),
+             dbn_as_vector(call, arguments[2], probabilities.rows));
+    return dbn_of_table(call, DBN_REALS, probabilities);
+}
+
+const dbn_statistic dbn_tilting_statistics[] = {DBN_STATISTIC(tilt, 3), {0}};

@@ -1,141 +1,110 @@
 """Reads a multiple sequence alignment with Biopython: FASTA, A2M, A3M or Stockholm."""
 
-import contextlib
-import io
-import os
 import re
-import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from io import StringIO
+from statistics import mode
 from typing import NamedTuple
+from warnings import warn
 
-import numpy as np
-import pandas as pd
+from numpy import array, char, ndarray
+from pandas import Categorical, DataFrame, Series
 
-from .file import Frames, TableFile, explaining, name_ends
+from dbn._checks import needing
+
+from .file import Frames, TableFile, name_ends
+from .spelling import are_spelled
 
 ALPHABETS = {"protein": "ACDEFGHIKLMNPQRSTVWY-", "dna": "ACGT-", "rna": "ACGU-"}
-MIN_NUCLEOTIDE_FRACTION = 0.9
-OWN_ALPHABET = re.compile(r"(?!.*(.).*\1)[ -`]+")  # no lower case, and no letter twice
-INSERTION = re.compile("[a-z.]")
+ALPHABET = r"auto|protein|dna|rna|(?!.*(.).*\1)[ -`]+"  # or capitals, with none twice
+AMINO_ACIDS_ONLY = "BDEFHIJKLMOPQRSVWXYZ"  # of which nucleotides have under one letter in ten
+INSERTION = "[a-z.]"
+WHOLE_FILE = r"(?s)# STOCKHOLM(?!.*\n//.).*\n//|([#;][^\n]*\s+)*>.*"
+STRUCTURE = r"(ss|sa)_(pred|conf|dssp)\b"  # lines that HH-suite puts among the sequences
 
 
 class Alignment(NamedTuple):
     """Sequences as they were given, with their insertions."""
 
-    names: list[str]
-    sequences: list[str]
+    sequences: Series  # by name
     marks: str = ""  # Stockholm's line that marks the match columns
     is_a2m: bool = False  # whether lower case always means an insertion
 
-    def sites(self) -> tuple[np.ndarray, np.ndarray]:
+    def sites(self) -> tuple[ndarray, ndarray]:
         """Return the letters outside insertions, and where the first had its sites."""
-        sequences = self.sequences
-        matches = [INSERTION.sub("", sequence) for sequence in sequences]
-        if self.is_a2m or (len(set(map(len, sequences))) > 1 and matches[0]):
-            is_site = np.array([not INSERTION.match(letter) for letter in sequences[0]])
-            return self._grid(matches), is_site
-        grid = self._grid(sequences)
-        has_upper, has_lower = np.char.isupper(grid).any(0), np.char.islower(grid).any(0)
+        sequences, marks, is_a2m = self
+        matches = sequences.replace(INSERTION, "", regex=True)
+        if is_a2m or (len(set(map(len, sequences))) > 1 and any(matches)):
+            return _grid(matches), ~are_spelled(list(sequences.iloc[0]), f"(?-i){INSERTION}")
+        grid = _grid(sequences)
+        has_upper, has_lower = char.isupper(grid).any(0), char.islower(grid).any(0)
         is_site = ~has_lower & (grid != b".").any(0)
-        if self.marks:
-            is_site = np.array([mark not in ".-_~" for mark in self.marks])
+        if marks:
+            is_site = are_spelled(list(marks), "[^-._~]")
         elif not has_upper.any() or (has_upper & has_lower).any():
             is_site[:] = True  # all in lower case, or masked here and there
-        if not is_site.all():
-            warnings.warn(f"Leaving out {(~is_site).sum()} columns of insertions.")
+        if not all(is_site):
+            warn(f"Leaving out {sum(~is_site)} columns of insertions.")
         return grid[:, is_site], is_site
 
-    def _grid(self, sequences: list[str]) -> np.ndarray:
-        ((usual, _),) = Counter(map(len, sequences)).most_common(1)
-        if not usual:
-            raise ValueError("it has no aligned sites")
-        for name, sequence in zip(self.names, sequences, strict=True):
-            if len(sequence) != usual:
-                raise ValueError(
-                    f"sequence {name!r} has {len(sequence)} sites and others have {usual}. Align "
-                    "the sequences first, as with MAFFT or hmmalign"
-                )
-        return np.array(sequences, "S")[:, None].view("S1")
-
-    def frame(self, alphabet: str) -> pd.DataFrame:
+    def frame(self, alphabet: str) -> DataFrame:
         """Return a column of categories for each site. A letter outside them is missing."""
-        if alphabet not in (*ALPHABETS, "auto") and not OWN_ALPHABET.fullmatch(alphabet):
+        if not re.fullmatch(ALPHABET, alphabet):
             raise ValueError(
                 "alphabet must be 'auto', 'protein', 'dna', 'rna' or different capitals, "
                 f"not {alphabet!r}"
             )
-        for name, sequence in zip(self.names, self.sequences, strict=True):
+        for name, sequence in self.sequences.items():
             if odd := re.search(f"[^-A-Za-z.~*?{re.escape(alphabet)}]", sequence):
                 raise ValueError(f"sequence {name!r} holds {odd[0]!r}, which is no residue or gap")
-        text = re.sub(b"[.~]", b"-", self.sites()[0].tobytes().upper())
-        counts = Counter(text.decode())
-        kind = _likeliest_alphabet(counts) if alphabet == "auto" else alphabet
-        letters = ALPHABETS.get(kind, kind.replace("-", "") + "-")
-        codes = np.array([letters.find(chr(byte)) for byte in range(128)], np.int8)
+        grid, _ = self.sites()
+        text = re.sub("[.~]", "-", grid.tobytes().decode().upper())
+        if alphabet == "auto":
+            alphabet = "rna" if text.count("U") > text.count("T") else "dna"
+            if sum(map(text.count, "ACGTU")) < 9 * sum(map(text.count, AMINO_ACIDS_ONLY)):
+                alphabet = "protein"
+        letters = ALPHABETS.get(alphabet, alphabet.replace("-", "") + "-")
         if re.fullmatch("[ACG]*[TU]-", letters):
-            codes[list(b"TU")] = len(letters) - 2
-        if unknown := {letter: n for letter, n in sorted(counts.items()) if codes[ord(letter)] < 0}:
-            warnings.warn(
-                f"Reading {sum(unknown.values())} letters outside the {kind} alphabet "
-                f"({', '.join(unknown)}) as missing values."
+            text = re.sub("[TU]", letters[-2], text)
+        if unknown := text.translate(str.maketrans("", "", letters)):
+            warn(
+                f"Reading {len(unknown)} letters outside the {alphabet} alphabet "
+                f"({', '.join(sorted(set(unknown)))}) as missing values."
             )
-        coded = codes[np.frombuffer(text, np.uint8)].reshape(len(self.names), -1)
-        sites = (pd.Categorical.from_codes(site, list(letters)) for site in coded.T)
-        return pd.DataFrame(dict(enumerate(sites)), pd.Index(self.names, name="name"))
-
-    def query_positions(self) -> pd.Series:
-        """Return each site's position among the residues of the first sequence."""
-        is_residue = pd.Series(list(self.sequences[0])).str.isalnum()
-        positions = is_residue.cumsum().astype("Int64").where(is_residue)
-        return positions[self.sites()[1]].reset_index(drop=True)
+        codes = array([letters.find(chr(byte)) for byte in range(128)], "i1").take(
+            bytearray(text, "ascii")
+        )
+        frame = DataFrame(codes.reshape(grid.shape), self.sequences.index.rename("name"))
+        return frame.apply(Categorical.from_codes, categories=list(letters))
 
 
-def _likeliest_alphabet(counts: Counter[str]) -> str:
-    n_letters = sum(count for letter, count in counts.items() if letter not in "N-*?")
-    if sum(counts[letter] for letter in "ACGTU") < MIN_NUCLEOTIDE_FRACTION * n_letters:
-        return "protein"
-    return "rna" if counts["U"] > counts["T"] else "dna"
+def _grid(sequences: Series) -> ndarray:
+    usual = mode(map(len, sequences))
+    for name, sequence in sequences.items():
+        if not 0 < len(sequence) == usual:
+            raise ValueError(
+                f"sequence {name!r} has {len(sequence)} sites and others have {usual}. Align "
+                "the sequences first, as with MAFFT or hmmalign: all need the same sites, and some"
+            )
+    return array(sequences, "S")[:, None].view("S1")
 
 
 def load_alignment(file: TableFile) -> Alignment:
     """Read the sequences of a file."""
-    try:
-        from Bio import AlignIO
-        from Bio.SeqIO.FastaIO import SimpleFastaParser
-    except ImportError as error:
-        raise ImportError("Reading alignments needs Biopython: pip install biopython") from error
+    with needing("Reading alignments", "biopython"):
+        from Bio.SeqIO import parse
     # Only a description can hold other than ASCII, so its encoding does not matter.
-    text = "".join(file.lines("replace")).strip()
-    if text.startswith("# STOCKHOLM"):
-        if not text.endswith("//"):
-            raise ValueError("it does not end with //, so it is cut short")
-        found = AlignIO.read(io.StringIO(text, None), "stockholm")  # type: ignore[no-untyped-call]
-        marks = found.column_annotations.get("reference_annotation")
-        return Alignment([row.id for row in found], [str(row.seq) for row in found], marks)
-    if not re.match(r"(?:[#;].*\s+)*>", text):
-        raise ValueError("it starts with neither a FASTA >name nor # STOCKHOLM")
-    alignment = Alignment([], [], is_a2m=name_ends(file.path, r"\.a[23]m"))
-    for title, sequence in SimpleFastaParser(io.StringIO(text, None)):  # type: ignore[no-untyped-call]
-        # HH-suite puts lines of secondary structure among the sequences.
-        if not re.match(r"(ss|sa)_(pred|conf|dssp)\b", title):
-            alignment.names.append(re.split(r"\s", title.strip())[0])
-            alignment.sequences.append(sequence)
-    return alignment
+    text = "\n".join(map(str.strip, file.lines("replace"))).strip()
+    if not re.fullmatch(WHOLE_FILE, text):
+        raise ValueError(
+            "it is neither FASTA nor one Stockholm alignment, or it is cut short before its //"
+        )
+    kind = "stockholm" if text.startswith("# STOCKHOLM") else "fasta-pearson"
+    rows = [row for row in parse(StringIO(text), kind) if not re.match(STRUCTURE, row.id)]  # type: ignore[no-untyped-call]
+    sequences = Series([str(row.seq) for row in rows], [row.id for row in rows], object)
+    marks = "".join(re.findall(r"\n#=GC\s+RF\s+(\S+)", text))
+    return Alignment(sequences, marks, name_ends(file.path, r"\.a[23]m"))
 
 
 def read_alignment(file: TableFile) -> Frames:
     """Read each site as a column."""
     yield load_alignment(file).frame(file.alphabet)
-
-
-@contextlib.contextmanager
-def alignment_of(source: str | os.PathLike[str] | Sequence[str]) -> Iterator[Alignment]:
-    """Take a file or a list of sequences, and name it in any error."""
-    if isinstance(source, str | os.PathLike):
-        with explaining(f"{source} as an alignment"):
-            yield load_alignment(TableFile(Path(source)))
-    else:
-        with explaining("the list as an alignment"):
-            yield Alignment(list(map(str, range(len(source)))), list(source))

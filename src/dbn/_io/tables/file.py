@@ -1,89 +1,90 @@
 """A table file, and what the user has said or its reader has found about it."""
 
-import contextlib
 import gzip
-import io
-import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count, islice
 from pathlib import Path
-from typing import BinaryIO, cast
 
-import numpy as np
-import pandas as pd
+from pandas import DataFrame, Series
 
-Label = str | int  # a column's name or, if it has none, its position
-Frames = Iterator[pd.DataFrame]
+from dbn._types import ArrayLike, Untyped
+
+STREAMED_CELLS = 2**18
+
+Frames = Iterator[DataFrame]
 """What a reader yields: the cells as the file has them. An index names rows, and is no feature."""
 
 
 @dataclass
 class TableFile:
-    """None leaves a matter to be found from the file, and its reader then fills it in."""
+    """A matter that is left open is found from the file, and its reader then fills it in."""
 
     path: Path
-    format: str | None = None
+    format: str = ""
     encoding: str = "utf-8"
-    separator: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
+    separator: str = "\t;|, "  # or those it may be; a comma loses a tie, being a decimal mark too
+    decimal: str = ""
+    dates: str = ""
     quotes: bool | None = None
     header: bool | None = None
     units_row: bool | None = None
-    sheet: str | None = None
-    zero_based: bool | None = None
-    drop: Sequence[str] = ()
+    sheet: str = ""
     alphabet: str = "auto"
-    usual_decimal: str | None = None  # holds unless the file shows its own
-    date_orders: dict[str, str] = field(default_factory=dict)  # by column
+    usual_decimal: str = ""  # holds unless the file shows its own
+    date_orders: dict[object, str] = field(default_factory=dict)  # by column
     needs_header: bool = True
-    may_be_spaced: bool = True  # whether spaces may turn out to be the separator
-    is_padded: bool = False  # whether spaces stand before quotes
-    copies_all: bool = True  # whether every number must stay as it was spelled
-    as_text: Sequence[str] = ()  # or else the columns in which they must
-    streams: bool = False  # whether the rows may come in several frames
+    copies_cells: bool = True  # so numbers must stay as they were spelled
+    streams: bool = False  # so the rows may come in several frames
+    is_padded: bool = False  # spaces stand before quotes
+    source: Untyped = None  # its bytes, while it is being read
     place: str = "row"  # or "line"
-    places: Callable[[], Iterable[int]] = itertools.count  # numbers all the rows, on demand
+    places: Callable[[], Untyped] = count  # numbers all the rows, on demand
     first_row: int = 0  # of the frame that is being read
 
-    def open(self) -> BinaryIO:
-        """Open the file's bytes, through gzip if its name says so."""
-        return cast(
-            BinaryIO, gzip.open(self.path) if is_gzipped(self.path) else self.path.open("rb")
-        )
+    def rows_in_a_frame(self, width: int) -> int:
+        """Return the most rows that a reader should yield at a time."""
+        return STREAMED_CELLS // width + 1024 if self.streams else 2**62
 
     def lines(self, errors: str = "strict") -> Iterator[str]:
         """Yield the lines of text, with their ends."""
-        with io.TextIOWrapper(self.open(), self.encoding, errors, newline="") as text:
-            yield from (line.lstrip("\ufeff") for line in text)
+        with opened(self.path, "rt", encoding=self.encoding, errors=errors, newline="") as text:
+            for line in text:
+                yield line.lstrip("\ufeff")
 
-    def where(self, cells: pd.Series, is_wrong: np.ndarray) -> str:
+    def where(self, cells: Series, is_wrong: ArrayLike) -> str:
         """Word the place and the value of the first wrong cell in a column of the latest frame."""
-        row = int(np.argmax(is_wrong))
-        place = next(itertools.islice(self.places(), self.first_row + row, None))
+        row = is_wrong.argmax()
+        place = next(islice(self.places(), self.first_row + row, None))
         return f"{self.place} {place} has {str(cells.iloc[row])!r} in column {cells.name!r}"
 
+    def refuse(self, cells: Series, is_wrong: ArrayLike, reason: str) -> None:
+        """Raise an error if any cell is wrong."""
+        if is_wrong.any():
+            raise ValueError(f"{self.where(cells, is_wrong)}, {reason}")
 
-def is_gzipped(path: Path) -> bool:
-    """Tell whether a name says so."""
-    return path.suffix.lower() == ".gz"
 
-
-def name_ends(path: Path, pattern: str) -> bool:
+def name_ends(path: Path, pattern: str) -> Untyped:
     """Tell whether a name ends so, in any letter case and before any .gz."""
-    return bool(re.search(rf"(?i)(?:{pattern})(\.gz)?$", path.name))
+    return re.search(rf"(?i)(?:{pattern})(\.gz)?$", path.name)
 
 
-@contextlib.contextmanager
+def opened(path: Path, mode: str, **how: Untyped) -> Untyped:
+    """Open a file, through gzip if its name says so."""
+    return (gzip.open if name_ends(path, r"\.gz") else open)(path, mode, **how)
+
+
+@contextmanager
 def explaining(source: object) -> Iterator[None]:
     """Put a file's name into whatever a reader, or the library behind it, objects to."""
     try:
         yield
-    except UnicodeError as error:
+    except UnicodeError:
         raise ValueError(
-            f"Cannot read {source}: it is not {getattr(error, 'encoding', 'such')} text. Name its "
-            "encoding, as in --encoding cp1252 or --encoding utf-16."
+            f"Cannot read {source}: its text has another encoding. Name that, as in --encoding "
+            "cp1252 or --encoding utf-16."
         ) from None
     except (ImportError, MemoryError, FileNotFoundError):
         raise

@@ -1,85 +1,69 @@
 """Finds the table among the rows of a text file or a worksheet: its header, body and end."""
 
-import itertools
-import re
-import statistics
-import warnings
-from collections.abc import Iterable, Sequence
+from itertools import compress, dropwhile
+from statistics import multimode
+from warnings import warn
 
-import numpy as np
-import pandas as pd
+from pandas import DataFrame
 
-from .file import Label, TableFile
-from .spelling import MISSING, NUMBER, TEXT, are_spelled
+from dbn._types import ArrayLike
 
-MAX_SAMPLED_ROWS = 1000
+from .file import TableFile
+from .spelling import MISSING, NUMBER, TEXT, are_spelled, text_of
+
 MAX_CHECKED_COLUMNS = 5  # for totals, and for the header again
 TOTAL = r"((grand|sub) ?)?(totals?|sum):?"
 # Numbers whose last mark is a comma or a point, or that repeat the other mark between thousands.
 COMMA, POINT = r"[^,]*,[^.,]+|[^.,]*(\.\d{3}){2,}\D*", r"[^.]*\.[^.,]+|[^.,]*(,\d{3}){2,}\D*"
 EITHER = r"[^\d.,]*[1-9]\d?\d?[.,]\d{3}\D*"  # whose three digits may be decimals or thousands
+# These have \0 between cells: a column with a unit, and the names that pandas gives by default.
+UNIT_ABOVE_NUMBERS = rf"[^\0]+(\0\s*({NUMBER}|{MISSING})\s*)+|-\0.*"
+THOUSANDS = r"(000(\0.*)?\0(\d\d?|\d{4,})|000000(\0.*)?\0(\d{1,5}|\d{7,}))(\0.*)?"  # unlike codes
+NUMBERED_NAMES = r"\0?0\x001(\x002(\x003(\x004\0.*)?)?)?\0[^\0]*"
 
-Rows = dict[int, list[str]]  # by the number of their first line
-
-
-def filled_rows(rows: Rows) -> Rows:
-    """Leave out the rows whose cells are all empty."""
-    return {line: cells for line, cells in rows.items() if "".join(cells).strip()}
-
-
-def usual_width(rows: Iterable[list[str]]) -> int:
-    """Return the commonest number of cells in a row. A tie goes to the larger."""
-    return max(statistics.multimode(map(len, rows)), default=0)
+Cells = list[str]
 
 
-def find_decimal_mark(file: TableFile, cells: Sequence[str]) -> None:
+def find_decimal_mark(file: TableFile, cells: Cells) -> None:
     """Settle the decimal mark, if some of these cells can be read with only one."""
     is_proof = are_spelled(cells, NUMBER) & ~are_spelled(cells, EITHER)
-    n_commas, n_points = (np.sum(is_proof & are_spelled(cells, mark)) for mark in (COMMA, POINT))
+    n_commas, n_points = (are_spelled(cells, mark)[is_proof].sum() for mark in (COMMA, POINT))
     # Where commas only ever separate cells, 2.375 is no thousands, whatever another file had.
-    is_usual = file.usual_decimal != file.separator or "," in "".join(cells)
-    usual = file.usual_decimal if is_usual else None
+    usual = file.usual_decimal * (file.usual_decimal != file.separator or "," in "".join(cells))
     file.decimal = file.decimal or ("," if n_commas > n_points else "." if n_points else usual)
 
 
-def _looks_like_data(names: list[str], below: list[str]) -> bool:
-    filled = list(filter(None, names))
-    is_from_pandas = len(filled) > 2 and filled[:-1] == list(map(str, range(len(filled) - 1)))
-    above_numbers = list(filter(None, itertools.compress(names, are_spelled(below, NUMBER))))
-    return bool(above_numbers and are_spelled(above_numbers, NUMBER).all() and not is_from_pandas)
+def _looks_like_data(names: Cells, below: Cells) -> bool:
+    above_numbers = list(filter(None, compress(names, are_spelled(below, NUMBER))))
+    is_from_pandas = any(are_spelled(["\0".join(names)], NUMBERED_NAMES))
+    return bool(above_numbers) and all(are_spelled(above_numbers, NUMBER)) and not is_from_pandas
 
 
-def _looks_like_units(top: list[str], *below: list[str]) -> bool:
-    """Tell whether a row has words, dashes or 000 for thousands over columns of numbers."""
-    columns = list(zip(top, *below, strict=False))
-    for cell, *others in columns:
-        if cell in ("000", "000000") and set(map(len, others)) - {0, len(cell)}:
-            return True  # codes would all be as long
-    is_word = ~are_spelled(top, MISSING) | np.equal(top, "-")
-    n_marks = 0
-    for cell, *others in itertools.compress(columns, is_word):
-        if cell in others or are_spelled([cell], NUMBER)[0]:
-            return False
-        is_numeric = any(others) and are_spelled(others, f"{NUMBER}|{MISSING}").all()
-        n_marks += bool(is_numeric or set(top) == {"-"})
-    return n_marks > 1
+def _looks_like_units(first: Cells, *others: Cells) -> bool:
+    """Tell whether the first row has several units, and no cell that could be data."""
+    is_unit = ~are_spelled(first, f"{NUMBER}|{MISSING}") | are_spelled(first, "-|000|000000")
+    columns = list(compress(zip(first, *others, strict=False), is_unit))
+    texts = list(map("\0".join, columns))
+    has_data = any(are_spelled(first, NUMBER) & ~is_unit) or any(a in b for a, *b in columns)
+    has_units = sum(are_spelled(texts, UNIT_ABOVE_NUMBERS)) > 1 and not has_data
+    return has_units or any(are_spelled(texts, THOUSANDS))
 
 
-def _up_to_last_filled(cells: list[str]) -> list[str]:
-    return cells[: next(n for n in range(len(cells), 0, -1) if cells[n - 1].strip())]
-
-
-def find_header(file: TableFile, sample: Rows) -> tuple[Sequence[Label], int]:
-    """Return the names of the columns, and the last line that is above the rows of data."""
-    rows = filled_rows(sample)
+def find_header(file: TableFile, sample: dict[int, Cells]) -> tuple[ArrayLike, int, int]:
+    """Return the names of the columns, the rows' width, and the last line above the data."""
+    rows = {  # up to their last cells that are filled
+        line: text.split("\0")
+        for line, cells in sample.items()
+        if (text := "\0".join(cells).rstrip("\0 \t"))
+    }
     if not rows:
         raise ValueError("it is empty")
-    width = usual_width(rows.values())
-    n_filled = max(len(_up_to_last_filled(cells)) for cells in rows.values() if len(cells) == width)
+    width = max(multimode(len(sample[line]) for line in rows))
+    n_filled = min(width, max(map(len, rows.values())))
     # A title fills few cells, and stops short of the last column.
     min_names = min(n_filled, max(3, n_filled // 2 + 1))
-    line, *lines = itertools.dropwhile(lambda n: len(_up_to_last_filled(rows[n])) < min_names, rows)
-    names, below = _up_to_last_filled(rows[line]), [rows[n] for n in lines]
+    line, *lines = dropwhile(lambda line: len(rows[line]) < min_names, rows)
+    names, below = rows[line], [sample[line] for line in lines]
     is_data = file.header is None and _looks_like_data(names, below[0] if below else names)
     if is_data and file.needs_header:
         raise ValueError(
@@ -87,35 +71,32 @@ def find_header(file: TableFile, sample: Rows) -> tuple[Sequence[Label], int]:
             "--header if these are the names"
         )
     if is_data or file.header is False:
-        return range(max(n_filled, width - 1)), 0  # a separator may end each line
+        return range(max(n_filled, width - 1)), width, min(sample) - 1  # a separator may end a line
     if line > min(rows):
-        warnings.warn(f"Taking {file.place} {line} as the header, and skipping what is above it.")
+        warn(f"Taking {file.place} {line} as the header, and skipping what is above it.")
     if below and file.units_row is None and _looks_like_units(*below):
         raise ValueError(
             f"{file.place} {lines[0]} looks like a row of units or a second header. Pass "
             "--units-row to skip it, or --no-units-row if it is data"
         )
-    return names, lines[0] if below and file.units_row else line
+    return names, max(width, len(names)), lines[0] if below and file.units_row else line
 
 
-def named(file: TableFile, frame: pd.DataFrame, names: Sequence[Label]) -> pd.DataFrame:
+def named(file: TableFile, frame: DataFrame, names: ArrayLike) -> DataFrame:
     """Name the columns of some rows of text, and refuse rows that are no data."""
-    frame.columns = pd.Index([*names, *range(len(names), frame.shape[1])], object)
-
-    def refuse(cells: pd.Series, is_wrong: np.ndarray, reason: str) -> None:
-        if is_wrong.any():
-            raise ValueError(f"{file.where(cells, is_wrong)}, {reason}")
-
-    for _, cells in frame.iloc[:, len(names) :].items():
-        is_filled = cells.astype(TEXT).str.strip().fillna("") != ""
-        refuse(cells, is_filled, "which has no name. Name it, or quote a cell with a separator")
-    for _, cells in frame.iloc[:, :MAX_CHECKED_COLUMNS].items():
-        last = [str(cell) for cell in cells.tail(20) if cell][-1:]
-        if are_spelled(last, TOTAL).any() and (cells == last[0]).sum() == 1:
-            refuse(cells, cells == last[0], "like a row of totals. Remove it")
-    words = [name for name in names[:MAX_CHECKED_COLUMNS] if re.search(r"[^\W\d]", str(name))][-2:]
-    if len(words) == 2:
-        first, second = (frame.iloc[:, names.index(word)] for word in words)
-        is_header = (first == first.name) & (second == second.name)
-        refuse(first, is_header, "and repeats the header. Remove it")
-    return frame.iloc[:, : len(names)]
+    width, n_repeated = len(names), 0
+    frame.columns = [*names, *frame.columns[width:].astype(int)]
+    for _, cells in frame.iloc[:, width:].items():
+        is_filled = are_spelled(text_of(cells.astype(TEXT)), r"\S.*")
+        file.refuse(
+            cells, is_filled, "which has no name. Name it, or quote a cell with a separator"
+        )
+    for name, cells in frame.iloc[:, :MAX_CHECKED_COLUMNS].items():
+        if not (text := text_of(cells)):
+            continue
+        if any(are_spelled(text[-3:], TOTAL)) and (is_total := are_spelled(text, TOTAL)).sum() == 1:
+            file.refuse(cells, is_total, "like a row of totals. Remove it")
+        if str(name).strip("0123456789"):
+            n_repeated += (cells == name).to_numpy(bool)
+            file.refuse(cells, n_repeated > 1, "and repeats the header. Remove it")
+    return frame.iloc[:, :width]

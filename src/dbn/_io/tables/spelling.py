@@ -1,27 +1,40 @@
-"""How people spell cells: numbers, missing values, names, and text guarded from spreadsheets."""
+"""How people spell cells: numbers, dates, missing values, and text guarded from spreadsheets."""
 
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from unicodedata import normalize
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy import ndarray
+from pandas import ArrowDtype, Series
+from pyarrow import Array, array, string
+from pyarrow.compute import match_substring_regex, replace_substring_regex
 
-T = TypeVar("T")
+from dbn._data import LevelCodes
+from dbn._types import ArrayLike, Tree
 
-TEXT = pd.ArrowDtype(pa.string())
-TEXT_DTYPE = r"(dictionary<values=)?(large_)?(str|null).*"
+TEXT = ArrowDtype(string())
+TEXT_DTYPE = r"(dictionary<values=)?(large_)?(string|null)|category"
 
 # These patterns mean the same to Python and to Arrow.
 MISSING = r"|[-.?]|na|#?n/a|nan|null|none"
 UNITS = "$€£¥₹%"
 SPACES = " '\u2019\xa0\u202f"  # which group thousands, whatever the decimal mark
 NUMBER = f"[-+(\u2212{UNITS} ]*[.,]?[0-9][0-9.,{SPACES}]*(?:e[-+]?[0-9]+)?[-){UNITS}{SPACES}]*"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+
+ZONE = r" ?(?:z|utc|[-+]\d\d(?::?\d\d)?)"
+CLOCK = r",?[ T]+\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:[12]\d)?\d\d"
+_TIME = f"(?:{CLOCK}(?:{ZONE})?)?"
+NAMED_DAY = rf"(?:[a-z]+day, |[a-z]{{3}}, )?(?:{_DAY}[- /]{_MONTH}|{_MONTH} {_DAY}),?[- /]"
+CLEAR_DATE = rf"(?:[12]\d{{3}}[-/.](?:0?[1-9]|1[0-2])[-/.]\d\d?|{NAMED_DAY}{_YEAR}){_TIME}"
+# 1.2.10 is more likely a version than a date.
+UNCLEAR_DATE = (
+    rf"(?:\d\d?[-/]\d\d?[-/]{_YEAR}|\d\d?\. ?\d\d?\. ?[12]\d{{3}}|\d\d\.\d\d\.\d\d){_TIME}"
+)
+
 _LOOKALIKE = (
     rf"[ ($€£.]*\d[\d ,./:%)$€£+-]*(?:e[-+]?\d+|[ap]m)?|{_MONTH}[ /-]?\d+|\d+[ /-]?{_MONTH}"
 )
@@ -29,56 +42,42 @@ CONVERTED = rf"'*(?:\s*[-=+@]|[\t\r\n]|(?:{_LOOKALIKE})$)"  # what a spreadsheet
 FORMULA = r"\s*(?:=|[-+@].*(?:[a-z]\w*\s*\(|[|!]))"  # what it would run, unlike +44 20 or @name
 
 
-def text_of(cells: pd.Series) -> pa.Array | None:
+def text_of(cells: Series) -> Array:
     """Return a column's text, however it is stored, or None if it holds something else."""
-    if isinstance(cells.dtype, np.dtype):
-        return None
-    stored = pa.array(cells)
-    return stored.cast(pa.string()) if re.fullmatch(TEXT_DTYPE, str(stored.type)) else None
+    return array(cells).cast("string") if re.match(TEXT_DTYPE, str(cells.dtype)) else None
 
 
-def are_spelled(text: pa.Array | Sequence[str], pattern: str) -> np.ndarray:
-    """Mark the cells that are wholly a pattern, but for padding and letter case."""
-    cells = pa.array(text, "string") if isinstance(text, list) else text
-    found = pc.match_substring_regex(cells, rf"(?is)^\s*(?:{pattern})\s*$")
-    return np.asarray(found.fill_null(False))
+def are_spelled(text: Array, pattern: str) -> ndarray:
+    """Mark the cells, of a list too, that are wholly a pattern but for padding and letter case."""
+    cells = array(text, "string") if isinstance(text, list) else text
+    found = match_substring_regex(cells, rf"(?is)^\s*(?:{pattern})\s*$")
+    return found.fill_null(False).to_numpy(False)
 
 
-def rewritten(text: pa.Array, rules: Mapping[str, str]) -> pa.Array:
+def rewritten(text: Array, rules: dict[str, str]) -> Array:
     """Replace each pattern in turn, in any letter case."""
     for pattern, replacement in rules.items():
-        text = pc.replace_substring_regex(text, f"(?is){pattern}", replacement)
+        text = replace_substring_regex(text, f"(?is){pattern}", replacement)
     return text
 
 
-def tidy(text: str) -> str:
+def tidy(text: object) -> str:
     """Strip padding and any guarding apostrophe, and compose accents."""
-    return re.sub(f"(?i)^'(?={CONVERTED})", "", unicodedata.normalize("NFC", text.strip()))
+    return re.sub(f"(?i)^'(?={CONVERTED})", "", normalize("NFC", str(text).strip()))
 
 
-def folded(text: str) -> str:
+def folded(text: object) -> str:
     """Drop the differences that people overlook: letter case and width, spacing, a full stop."""
-    words = unicodedata.normalize("NFKC", tidy(text)).casefold().split()
+    words = normalize("NFKC", tidy(text)).casefold().split()
     return " ".join(words).removesuffix(".")
 
 
-def _unpadded(text: str) -> str:
+def _unpadded(text: object) -> str:
     """Drop the zeros that a spreadsheet takes from a code, or that pandas adds to an integer."""
     return re.sub(r"^0*(\d+?)(?:[.,]0*|([.,]\d+?)0*)?$", r"\1\2", tidy(text))
 
 
-def matched(texts: Iterable[str], known: Sequence[T]) -> dict[str, T]:
+def matched(texts: ArrayLike, known: ArrayLike) -> Tree:
     """Find the known value that each text spells: exactly, or loosely if only one fits."""
-    found: dict[str, T] = {}
-    for fold in (str, tidy, folded, _unpadded):
-        groups = defaultdict(list)
-        texts = [text for text in texts if text not in found]
-        for value in known if texts else ():
-            groups[fold(str(value))].append(value)
-        found |= {text: group[0] for text in texts if len(group := groups[fold(text)]) == 1}
-    return found
-
-
-def shown(values: Sequence[object]) -> str:
-    """List the first few values for a message."""
-    return ", ".join(map(repr, values[:10])) + ", ..." * (len(values) > 10)
+    codes = LevelCodes(known, (str, tidy, folded, _unpadded))
+    return {text: known[code] for text in texts if (code := codes.find(text)) is not None}

@@ -1,25 +1,40 @@
 """Turns a column's cells into numbers, dates or categories."""
 
-import contextlib
-import warnings
-from collections.abc import Sequence
+import re
+from contextlib import suppress
+from warnings import warn
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy import isfinite, isinf
+from pandas import Categorical, DataFrame, Index, Series, Timestamp, to_datetime
+from pyarrow import Array, ArrowInvalid, array
+from pyarrow.compute import equal, first, if_else, less, match_substring, utf8_trim_whitespace
 
 from dbn._types import ArrayLike
 
-from . import dates
 from .file import TableFile
-from .spelling import MISSING, NUMBER, SPACES, UNITS, are_spelled, matched, rewritten, text_of, tidy
+from .spelling import (
+    CLEAR_DATE,
+    CLOCK,
+    MISSING,
+    NAMED_DAY,
+    NUMBER,
+    SPACES,
+    UNCLEAR_DATE,
+    UNITS,
+    ZONE,
+    are_spelled,
+    matched,
+    rewritten,
+    text_of,
+    tidy,
+)
 
-SAMPLED_CELLS = 1000
+SAMPLED_CELLS, MIN_SAMPLED_CELLS = 1000, 100
 CODE = r"0\d+"  # a postcode or an identifier, whose leading zeros matter
 VERSION = r"\d+\. ?\d\d?\. ?\d+"  # or a date
+
 # These bring a number to the form PLAIN, in which an apostrophe groups the thousands.
-MARKS = {None: {}, ".": {",": "'"}, ",": {r"\.": "'", ",": "."}}
+MARKS = {"": {}, ".": {",": "'"}, ",": {r"\.": "'", ",": "."}}
 SIGNS = {
     "^true$": "1",
     "^false$": "0",
@@ -31,124 +46,135 @@ SIGNS = {
 }
 PLAIN = r"[-+]?((\d+|[1-9]\d?\d?('\d\d\d?)*'\d{3})(\.\d*)?|\.\d+)(e[-+]?\d+)?"
 
+ORDERS = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2", "ymd": r"\1-\2-\3"}
+# Years of two digits run from 1969 to 2068, as POSIX has it.
+CENTURIES = {
+    r"^(69|[7-9]\d)(-\d)": r"19\1\2",
+    r"^(\d\d-\d)": r"20\1",
+    rf"^({NAMED_DAY})(69|[7-9]\d)\b": r"\119\2",
+    rf"^({NAMED_DAY})(\d\d)\b": r"\120\2",
+}
 
-def _present(text: pa.Array) -> pa.Array:
+
+def _present(text: Array) -> Array:
     """Strip the padding, and empty the cells that say that a number or a date is missing."""
-    text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(are_spelled(text, MISSING), None, text)
+    text = utf8_trim_whitespace(text)
+    return if_else(are_spelled(text, MISSING), None, text)
 
 
-def _stored_values(cells: pd.Series) -> ArrayLike:
+def _spellings(cells: Series) -> tuple[ArrayLike, Array]:
+    """Return each cell's place among the different ones, and those."""
+    codes, spellings = cells.factorize(use_na_sentinel=False)
+    return codes, _present(text_of(spellings))
+
+
+def _stored_values(cells: Series) -> Series:
     """Return cells that the file gives a type."""
-    if cells.dtype.kind == "M":
-        zone = getattr((stored := pa.array(cells)).type, "tz", None)
-        return stored.cast(pa.timestamp("us", zone), safe=False).to_pandas().array
-    if str(cells.dtype).startswith("decimal") or (cells.dtype.kind == "b" and cells.hasnans):
-        return np.asarray(pa.array(cells).cast("float64"))
-    return np.asarray(cells if isinstance(cells.dtype, np.dtype) else pa.array(cells))
+    stored = array(cells)
+    if re.match("decimal|bool" if cells.hasnans else "decimal", str(stored.type)):
+        stored = stored.cast("float64")
+    return stored.to_pandas(date_as_object=False)
 
 
-def _plain_numbers(text: pa.Array, decimal: str | None) -> np.ndarray | None:
-    """Quickly read a column that holds only bare numbers and missing values, as nearly all do."""
-    if decimal == ",":
-        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
-    for is_bare in (True, False):
-        with contextlib.suppress(pa.ArrowInvalid):
-            for some in (text[:20], text):  # since a long cast is slow to fail
-                values = np.asarray((some if is_bare else _present(some)).cast("float64"))
-            return None if np.isinf(values).any() else values
-    return None
-
-
-def as_numbers(cells: pd.Series, file: TableFile) -> np.ndarray:
+def as_numbers(cells: Series, file: TableFile) -> Series:
     """Read numbers, with any thousands separators and currency sign. 5% is 0.05, and true is 1."""
-    if (text := text_of(cells)) is None:
-        return np.asarray(_stored_values(cells))
-    if (values := _plain_numbers(text, file.decimal)) is not None:
-        return values
-    text = _present(text)
+    if not (text := text_of(cells)):
+        return _stored_values(cells)
+    with suppress(ArrowInvalid):  # Nearly all columns hold bare numbers, which need no patterns.
+        values = if_else(equal(text, ""), None, text).cast("float64").to_pandas()
+        has_thousands = file.decimal == "," and any(match_substring(text, ".").unique().tolist())
+        if not (has_thousands or isinf(values).any()):
+            return values
+    codes, text = _spellings(cells)
     units = rewritten(text, {f"[^{UNITS}]": ""})
-    unit = pc.max(units).as_py()
+    unit = max(units.drop_null().tolist(), default="")
     # A currency sign may be left out, but 7 among per cents could mean 7% or 700%.
     has_same_unit = are_spelled(units, "%" if unit == "%" else f"[{unit} ]?")
     plain = rewritten(text, MARKS[file.decimal] | SIGNS)
-    plain = pc.if_else(are_spelled(plain, PLAIN) & has_same_unit, plain, None)
-    values = np.asarray(rewritten(plain, {"'": ""}).cast("float64"))
-    if (is_wrong := ~np.isfinite(values) & np.asarray(text.is_valid())).any():
-        hint = " If that row holds units, pass --units-row." * bool(is_wrong[0])
-        raise ValueError(
-            f"{file.where(cells, is_wrong)}, which is not a number like the column's others. "
-            "Correct or empty the cell, or name the decimal mark with --decimal; to train on such "
-            f"a column as categories, use --text.{hint}"
-        )
+    plain = if_else(are_spelled(plain, PLAIN) & has_same_unit, plain, None)
+    values = rewritten(plain, {"'": ""}).cast("float64").take(codes).to_pandas()
+    file.refuse(
+        cells,
+        are_spelled(text, ".*")[codes] & ~isfinite(values),
+        "which is not a number like the column's others. Correct or empty the cell, name the "
+        "decimal mark with --decimal, or skip a row of units with --units-row. To train on such a "
+        "column as categories, use --text.",
+    )
     return values
 
 
-def as_dates(cells: pd.Series, file: TableFile) -> ArrayLike:
+def _in_utc(text: Array, order: str) -> ArrayLike:
+    """Return each cell's time, or NaT. The order is for cells that do not show it."""
+    year_first = rewritten(text, {r"^(\d+)[-/.] ?(\d+)[-/.] ?(\d+)": ORDERS[order]})
+    text = rewritten(if_else(are_spelled(text, UNCLEAR_DATE), year_first, text), CENTURIES)
+    clear = if_else(are_spelled(text, CLEAR_DATE), text, None).tolist()
+    return to_datetime(clear, "coerce", utc=True, format="mixed")
+
+
+def zone_of(example: object) -> object:
+    """Return the zone that a time is written with, if any."""
+    zone = re.sub(f"(?is).*?(?:{CLOCK}({ZONE}))?$", r"\1", str(example))
+    return Timestamp(f"2000-01-01 00:00{zone}").tz
+
+
+def as_dates(cells: Series, file: TableFile) -> Series:
     """Read dates, and note for the file the order of day, month and year that they show."""
-    if text_of(cells) is None:
+    if not text_of(cells):
         return _stored_values(cells)
-    codes, spellings = cells.factorize(use_na_sentinel=False)
-    text = _present(text_of(spellings))
-    known = file.dates or file.date_orders.get(str(cells.name))
-    is_unclear = are_spelled(text, dates.UNCLEAR).any()
-    orders = list(dates.ORDERS) if is_unclear and not known else [known or "ymd"]
-    times = {order: dates.parsed(text, order) for order in orders}
-    n_failures = {order: np.isnat(times[order]).sum() for order in orders}
-    best, *rivals = (order for order in orders if n_failures[order] == min(n_failures.values()))
+    (codes, text), name = _spellings(cells), str(cells.name)
+    known = file.dates or file.date_orders.get(name)
+    is_open = not known and are_spelled(text, UNCLEAR_DATE).any()
+    orders = ORDERS if is_open else [known or "ymd"]
+    by_order = DataFrame({order: _in_utc(text, order)[codes] for order in orders})
+    best, *rivals = by_order.count().nlargest(1, "all").index
+    times = by_order[best]
     for rival in rivals:
-        if (differs := times[rival].view(int) != times[best].view(int)).any():
-            raise ValueError(
-                f"{file.where(cells, differs[codes])}, and no cell shows the order of day, month "
-                f"and year. Pass --dates {best} or --dates {rival}."
-            )
-    if is_unclear and not rivals:
-        file.date_orders[str(cells.name)] = best
-    if (is_wrong := np.isnat(times[best]) & np.asarray(text.is_valid())).any():
-        order = f" in the order {best} (--dates sets another)" if is_unclear else ""
-        raise ValueError(
-            f"{file.where(cells, is_wrong[codes])}, which is not a date{order}. Write it as "
-            "2024-01-31, or empty the cell."
+        file.refuse(
+            cells,
+            times.notna() & (times != by_order[rival]),
+            f"and no cell shows the order of day, month and year. Pass --dates {best} or --dates "
+            f"{rival}.",
         )
-    return dates.in_zone_of(pc.first(text).as_py() or "", times[best][codes]).array
+    if is_open and not rivals:
+        file.date_orders[name] = best
+    file.refuse(
+        cells,
+        times.isna() & are_spelled(text, ".*")[codes],
+        f"which is not a date in the order {best} (--dates sets another). Write it as 2024-01-31, "
+        "or empty the cell.",
+    )
+    return times.dt.tz_convert(zone_of(first(text)))
 
 
-def as_categories(cells: pd.Series, known: Sequence[object] = ()) -> pd.Categorical:
+def as_categories(cells: Series, known: ArrayLike = ()) -> Series:
     """Read categories, spelled as in `known`. Any others follow those. An empty cell is missing."""
     codes, distinct = cells.factorize()
-    spellings = [tidy(str(cell)) for cell in distinct.tolist()]
+    spellings = list(map(tidy, distinct.tolist()))
     found = matched(filter(None, spellings), known)
-    levels = pd.Index([*known, *sorted(set(spellings) - {"", *found})], object)
-    recoded = levels.get_indexer([*(found.get(cell, cell) for cell in spellings), None])
-    return pd.Categorical.from_codes(recoded, levels).take(codes)
+    levels = Index([*known, *sorted(set(spellings) - {"", *found})], object)
+    recoded = levels.get_indexer([*map(found.get, spellings, spellings), None])
+    return Series(Categorical.from_codes(recoded[codes], levels))
 
 
-def _may_hold_codes(text: pa.Array) -> bool:
-    """Look for padding, or a 0 before a digit, several times as fast as a pattern would."""
-    starts_as_code = pc.and_(pc.greater(text, "0/"), pc.less(text, "0:"))
-    return bool(pc.any(pc.or_(starts_as_code, pc.starts_with(text, " "))).as_py())
-
-
-def numbers_or_dates(cells: pd.Series, file: TableFile) -> ArrayLike:
+def numbers_or_dates(cells: Series, file: TableFile) -> Series | None:
     """Read a column that is meant as numbers or dates, even if some cells are not. Else None."""
-    if (text := text_of(cells)) is None:
+    if not (text := text_of(cells)):
         stored = _stored_values(cells)
-        return None if stored.dtype == object else stored
-    values = _plain_numbers(text, file.decimal)
-    if values is None or np.isnan(values).all():
-        given = text.filter(pc.not_equal(text, ""))
-        sample = _present(given[:: len(given) // SAMPLED_CELLS + 1]).drop_null()
-        if are_spelled(sample, f"{dates.CLEAR}|{dates.UNCLEAR}").sum() > len(sample) / 2:
-            try:
-                return as_dates(cells, file)
-            except ValueError as error:
-                warnings.warn(f"Column {cells.name!r} is not read as dates: {error}")
-        if (are_spelled(sample, NUMBER) & ~are_spelled(sample, VERSION)).sum() <= len(sample) / 2:
-            return None
-    elif not _may_hold_codes(text):
-        return values
-    if (is_code := are_spelled(text, CODE)).any():
-        if is_code.mean() < 0.5:
-            warnings.warn(f"{file.where(cells, is_code)}, so that column is read as categories.")
+        return stored if stored.dtype.kind in "biufmM" else None
+    sample = _present(text[:: len(text) // SAMPLED_CELLS + 1]).drop_null()
+    if len(sample) < MIN_SAMPLED_CELLS:
+        sample = _present(text).drop_null()
+    half = len(sample) / 2
+    if are_spelled(sample, f"{CLEAR_DATE}|{UNCLEAR_DATE}").sum() > half:
+        try:
+            return as_dates(cells, file)
+        except ValueError as error:
+            warn(f"Column {cells.name!r} is not read as dates: {error}")
+    if (are_spelled(sample, NUMBER) & ~are_spelled(sample, VERSION)).sum() <= half:
         return None
-    return as_numbers(cells, file) if values is None else values
+    # Only cells that sort before 1 can be codes, and a pattern takes longer than a comparison.
+    if not are_spelled(text.filter(less(text, "1")).unique(), CODE).any():
+        return as_numbers(cells, file)
+    if (is_code := are_spelled(text, CODE)).mean() < 0.5:
+        warn(f"{file.where(cells, is_code)}, so that column is read as categories.")
+    return None

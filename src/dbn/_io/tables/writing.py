@@ -1,22 +1,24 @@
 """Writes a table, a part at a time, in the format that its file's name gives."""
 
-import csv
-import gzip
-import itertools
-import json
 import re
-import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
+from csv import QUOTE_NONNUMERIC
+from itertools import chain
+from json import dumps, loads
 from pathlib import Path
-from typing import IO, NamedTuple
+from tempfile import TemporaryFile
+from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from numpy import column_stack, load, ndarray, result_type, save
+from numpy.lib.format import write_array_header_1_0
+from pyarrow import ArrowInvalid, Table, array, table
+from pyarrow.parquet import ParquetWriter
 
 from dbn._io.atomic import replacing
+from dbn._types import Untyped
 
-from .file import is_gzipped, name_ends
+from .file import name_ends, opened
 from .reading import FASTA, format_of
 from .spelling import CONVERTED, FORMULA, TEXT_DTYPE, are_spelled, rewritten
 
@@ -24,91 +26,74 @@ from .spelling import CONVERTED, FORMULA, TEXT_DTYPE, are_spelled, rewritten
 class Result(NamedTuple):
     """Some rows to write."""
 
-    table: pa.Table
+    table: Table
     n_copied: int = 0  # how many of the first columns are the user's own cells
     has_header: bool = True
 
 
-def _guarded(text: pa.Array, pattern: str) -> pa.Array:
-    return rewritten(text.cast("string"), {f"^({pattern})": r"'\1"})
-
-
-def write_text(parts: Iterable[Result], file: IO[str], separator: str = ",") -> None:
+def write_text(parts: Iterable[Result], file: Untyped, separator: str = ",") -> None:
     """Write delimited text, with an apostrophe before what a spreadsheet would run or convert."""
-    for number, (table, n_copied, has_header) in enumerate(parts):
-        columns, texts = table.columns, [_guarded(pa.array(table.column_names), FORMULA)]
-        for position, cells in enumerate(columns):
-            if re.fullmatch(TEXT_DTYPE, str(cells.type)):
-                texts.append(_guarded(cells, FORMULA if position < n_copied else CONVERTED))
-                columns[position] = texts[-1]
-        # A spreadsheet may split on any of these, and would find a new cell inside an unquoted one.
-        is_risky = any(are_spelled(text, r".*[,;\t\r].*").any() for text in texts)
-        pa.table(columns, texts[0].to_pylist()).to_pandas(integer_object_nulls=True).to_csv(
+    for number, (rows, n_copied, has_header) in enumerate(parts):
+        columns, is_risky = [array(rows.column_names), *rows.columns], False
+        for place, cells in enumerate(columns):
+            if re.match(TEXT_DTYPE, str(cells.type)):
+                pattern = FORMULA if place <= n_copied else CONVERTED
+                columns[place] = rewritten(cells.cast("string"), {f"^({pattern})": r"'\1"})
+                # A spreadsheet may split on any of these, even within an unquoted cell.
+                is_risky |= any(are_spelled(columns[place], r".*[,;\t\r].*"))
+        table(columns[1:], columns[0].to_pylist()).to_pandas(integer_object_nulls=True).to_csv(
             file,
             sep=separator,
             index=False,
             header=has_header and not number,
-            quoting=csv.QUOTE_NONNUMERIC if is_risky else csv.QUOTE_MINIMAL,
+            quoting=QUOTE_NONNUMERIC if is_risky else None,
             lineterminator="\n",
         )
 
 
 def as_json(value: object) -> str:
     """Write numbers with all their digits, times as in ISO 8601, and NaN as null."""
-    text = json.dumps(value, default=lambda cell: getattr(cell, "isoformat", cell.__str__)())
-    return json.dumps(json.loads(text, parse_constant=lambda _: None))
+    text = dumps(value, default=lambda cell: getattr(cell, "isoformat", cell.__str__)())
+    return dumps(loads(text, parse_constant=lambda _: None))
 
 
-def write_json(parts: Iterable[Result], file: IO[str]) -> None:
+def write_json(parts: Iterable[Result], file: Untyped) -> None:
     """Write one list, with an object for each row."""
     for number, part in enumerate(parts):
         file.write((", " if number else "[") + as_json(part.table.to_pylist())[1:-1])
     file.write("]\n")
 
 
-def _write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
-    rest = iter(tables)
-    first = next(rest)
-    with pq.ParquetWriter(path, first.schema) as writer:
-        for table in itertools.chain([first], rest):
-            writer.write_table(table.cast(first.schema))
-
-
-def _array_of(table: pa.Table) -> np.ndarray:
+def _array_of(part: Result) -> ndarray:
     """Return numbers if they hold every cell exactly, or else text."""
-    columns = [cells.to_numpy() for cells in table.columns]
-    if all(column.dtype.kind in "biuf" for column in columns):
-        integers = [c for c in table.columns if pa.types.is_integer(c.type)]
-        if not any((np.abs(cells) >= 2**53).any() for cells in integers):
-            return np.column_stack(columns)
-    frame = table.to_pandas(integer_object_nulls=True).astype(object)
-    return np.asarray(frame.where(frame.notna(), ""), str)
+    frame = part.table.to_pandas(integer_object_nulls=True)
+    with suppress(ArrowInvalid):
+        for cells in part.table.columns:
+            if not re.match("u?int|float|double|bool", str(cells.type)):
+                raise ArrowInvalid
+            cells.cast("float64")  # which refuses an integer that it would round
+        return column_stack(part.table.columns)
+    return frame.to_numpy(object, na_value="").astype(str)
 
 
-def _write_npy(tables: Iterable[pa.Table], path: Path) -> None:
+def _write_npy(parts: Iterable[Result], path: Path) -> None:
     """Set the parts aside, since the header needs their number and a type that holds them all."""
-    lengths, dtypes = [], set()
-    with tempfile.TemporaryFile(dir=path.parent) as aside, path.open("wb") as file:
-        for values in map(_array_of, tables):
+    lengths, dtype = [], result_type(bool)
+    with TemporaryFile(dir=path.parent) as aside, path.open("wb") as file:
+        for values in map(_array_of, parts):
             lengths.append(len(values))
-            dtypes.add(values.dtype)
-            np.save(aside, values)
-        dtype, shape = np.result_type(*dtypes), (sum(lengths), values.shape[1])
-        header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)
+            dtype = result_type(dtype, values)
+            save(aside, values)
+        shape = sum(lengths), values.shape[1]
+        write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
         aside.seek(0)
-        for _ in lengths:
-            file.write(np.load(aside).astype(dtype, copy=False).tobytes())
-
-
-BINARY_WRITERS = {"parquet": _write_parquet, "npy": _write_npy}
+        file.writelines(load(aside).astype(dtype).tobytes() for _ in lengths)
 
 
 def check_output_format(path: Path, has_sequences: bool = False) -> None:
     """Refuse a name whose format cannot be written."""
-    kind = format_of(path)
-    is_text = kind == "text" or (has_sequences and name_ends(path, FASTA))
-    if not (is_text or (kind in BINARY_WRITERS and not is_gzipped(path))):
+    is_text = format_of(path) == "text" or (has_sequences and name_ends(path, FASTA))
+    if not (is_text or name_ends(path, r"\.(parquet|pq|npy)$")):
         raise ValueError(
             f"Cannot write {path}: that format is not supported. Use .csv, .tsv (either with .gz), "
             ".parquet or .npy. FASTA is for the samples of a model whose columns all hold single "
@@ -118,16 +103,18 @@ def check_output_format(path: Path, has_sequences: bool = False) -> None:
 
 def write_table(parts: Iterable[Result], path: Path) -> None:
     """Write a file, whole or not at all."""
-    kind, tables = format_of(path), (part.table for part in parts)
     with replacing(path) as temporary:
-        if kind in BINARY_WRITERS:
-            BINARY_WRITERS[kind](tables, temporary)
-            return
-        opener = gzip.open if is_gzipped(path) else open
-        with opener(temporary, "wt", encoding="utf-8", newline="") as file:
+        if (kind := format_of(path)) == "npy":
+            return _write_npy(parts, temporary)
+        if kind == "parquet":
+            tables = (part.table for part in parts)
+            with ParquetWriter(temporary, (first := next(tables)).schema) as writer:
+                for rows in chain([first], tables):
+                    writer.write_table(rows.cast(first.schema))
+            return None
+        with opened(temporary, "wt", encoding="utf-8", newline="") as file:
             if kind == "text":
-                write_text(parts, file, "\t" if name_ends(path, r"\.tsv") else ",")
-                return
-            for number, row in enumerate(itertools.chain(*map(_array_of, tables)), 1):
+                return write_text(parts, file, "\t" if name_ends(path, r"\.tsv") else ",")
+            for number, row in enumerate(chain(*map(_array_of, parts)), 1):
                 letters = "".join(cell if len(cell) == 1 else "X" for cell in row)  # X is unknown
                 file.write(f">sample{number}\n{letters}\n")

@@ -1,0 +1,13 @@
+#include "statistics/call.h"
+
+#define EACH_FILE(X) \
+    X(association) \
+    X(blending) X(comparison) X(feature) X(gaussian) X(graph) X(held_out) X(identifier) \
+        X(importance) X(imputer) X(nesting) X(outlier) X(people) X(profile) X(relation) X(split) \
+            X(state) X(support) X(target) X(tilting) X(trend)
+
+#define DECLARE(name) extern const dbn_statistic dbn_##name##_statistics[];
+#define LIST(name) dbn_##name##_statistics,
+
+EACH_FILE(DECLARE)
+const dbn_statistic *const dbn_statistics[] = {EACH_FILE(LIST) NULL};
