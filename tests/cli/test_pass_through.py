@@ -58,6 +58,10 @@ DATES = {
         [f"2024-05-{1 + n % 28:02}T09:{n:02}:00+02:00" for n in ROWS],
         r"2024-05-\d\dT\d\d:\d\d:00\+02:00",
     ),
+    "west": (
+        [f"{1 + n % 28} May 24 09:{n:02} -0500" for n in ROWS],
+        r"\d\d? (Apr|May|Jun) 24 \d\d:\d\d -0500",
+    ),
     "short": ([f"{15 + n % 12}-Mar-{72 + n % 25}" for n in ROWS], r"\d\d-[A-Z][a-z]{2}-[789]\d"),
     "day first": ([f"{10 + n % 19}/06/2024" for n in ROWS], r"\d\d/0[567]/2024"),
     "words": ([f"March {1 + n % 28}, 2024 3:05 PM" for n in ROWS], r"March \d+, 2024 0?3:05 PM"),

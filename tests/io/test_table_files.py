@@ -123,6 +123,8 @@ def test_gzip_encodings_and_headerless_files(tmp_path):
         (gzip.compress(CLEAN.encode(), mtime=0), "compressed"),
         ("1.5,2\n3,4\n", "--no-header"),
         ("a,a\n1,2\n", "two columns named 'a'"),
+        ("0,1,2,3,4,7,9\n1,2,3,4,5,6,7\n", "--no-header"),
+        ("a,b\nx,1\nTotal,2\n,\n,\n,\n,\n", "line 3 .* totals"),
         (CLEAN.encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
     ],
@@ -301,6 +303,8 @@ def test_arff_matlab_and_libsvm(tmp_path):
         scipy.io.savemat(tmp_path / "a.mat", {"X": matrix, "y": y, "n": 3})
         found = read(tmp_path, None, "a.mat")
         assert found == ([0, 1, 2], [[1, 0, "hi"], [0, 2, "lo"], [3, 4, "hi"]])
+    scipy.io.savemat(tmp_path / "a.mat", {"X": X[:2], "y": np.array(["hi", ""], object)})
+    assert read(tmp_path, None, "a.mat")[1] == [[1, 0, "hi"], [0, 2, None]]
     scipy.io.savemat(tmp_path / "a.mat", {"X": X[2:]})
     assert read(tmp_path, None, "a.mat") == ([0, 1], [[3, 4]])
     with pytest.raises(ValueError, match="-v7"):

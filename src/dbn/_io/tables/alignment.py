@@ -83,7 +83,7 @@ def _grid(sequences: Series) -> ndarray:
         if not 0 < len(sequence) == usual:
             raise ValueError(
                 f"sequence {name!r} has {len(sequence)} sites and others have {usual}. Align "
-                "the sequences first, as with MAFFT or hmmalign: all need the same sites, and some"
+                "the sequences first, as with MAFFT or hmmalign"
             )
     return array(sequences, "S")[:, None].view("S1")
 

@@ -11,7 +11,7 @@ from numpy.lib.npyio import NpzFile
 from pandas import ArrowDtype, DataFrame, concat
 from pyarrow.parquet import ParquetFile
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
-from scipy.io import loadmat, whosmat
+from scipy.io import loadmat
 from scipy.sparse import issparse
 from sklearn.datasets import load_svmlight_file
 
@@ -43,10 +43,10 @@ def _frame(array: ArrayLike) -> DataFrame:
         remedy = "Train from Python, where the estimators take a sparse matrix as it is."
         fits_in_memory("Filled out with zeros, it", 16 * np.prod(np.add(array.shape, 64.0)), remedy)
         array = array.toarray()
-    if not (array.ndim and array.size and array.dtype.kind in "biufUSO"):
+    if not (array.ndim and array.size and array.dtype.kind in "biufUS"):
         raise ValueError(f"it holds no table, but {array.dtype} of shape {array.shape}")
     matrix = array.reshape(len(array), -1)
-    if array.dtype.kind in "USO":
+    if array.dtype.kind in "US":
         return DataFrame(matrix.astype(str), dtype=TEXT)
     return DataFrame(matrix.astype(array.dtype.newbyteorder("="), copy=False), copy=False)
 
@@ -86,9 +86,16 @@ def read_matlab(file: TableFile) -> Frames:
     """Read MATLAB's variables as `read_npz` reads arrays. Single values are passed over."""
     if file.source.peek(10).startswith(b"MATLAB 7.3"):
         raise ValueError("it is in format 7.3. Save it with save(..., '-v7')")
+    arrays = {}
+    for name, value in loadmat(file.source).items():
+        array = np.asarray(_frame(value) if issparse(value) else value)
+        if array.dtype == object and all(cell.dtype.kind == "U" for cell in array.flat):
+            array = np.vectorize("".join)(array)  # a cell array of text
+        if array.size > 1 and not name.startswith("__"):
+            arrays[name] = array
     # MATLAB has no vectors, only matrices of one row or one column.
-    variables = loadmat(file.source, squeeze_me=len(whosmat(file.source)) > 1)
-    yield _joined({name: value for name, value in variables.items() if getattr(value, "ndim", 0)})
+    vectors = {name: array.ravel() for name, array in arrays.items() if array.size in array.shape}
+    yield _joined(arrays if len(arrays) == 1 else arrays | vectors)
 
 
 def read_libsvm(file: TableFile) -> Frames:
@@ -166,7 +173,7 @@ def read_workbook(file: TableFile) -> Frames:
     rows = [list(map(spelled, row)) for row in grid[top:, left:]]
     names, _, last_above = find_header(file, dict(enumerate(rows[:MAX_SAMPLED_ROWS], top + 1)))
     file.places = lambda: count(last_above + 1)
-    frame = named(file, DataFrame(rows[last_above - top :], dtype=TEXT), names)
+    frame = named(file, DataFrame(rows, dtype=TEXT)[last_above - top :], names)
     if incomplete := frame.columns[frame.eq("").any()].tolist():
         warnings.warn(
             f"Some cells have no value, in the columns {incomplete[:10]}. An error such as "

@@ -16,10 +16,9 @@ TOTAL = r"((grand|sub) ?)?(totals?|sum):?"
 # Numbers whose last mark is a comma or a point, or that repeat the other mark between thousands.
 COMMA, POINT = r"[^,]*,[^.,]+|[^.,]*(\.\d{3}){2,}\D*", r"[^.]*\.[^.,]+|[^.,]*(,\d{3}){2,}\D*"
 EITHER = r"[^\d.,]*[1-9]\d?\d?[.,]\d{3}\D*"  # whose three digits may be decimals or thousands
-# These have \0 between cells: a column with a unit, and the names that pandas gives by default.
+# These are columns, with \0 between their cells.
 UNIT_ABOVE_NUMBERS = rf"[^\0]+(\0\s*({NUMBER}|{MISSING})\s*)+|-\0.*"
 THOUSANDS = r"(000(\0.*)?\0(\d\d?|\d{4,})|000000(\0.*)?\0(\d{1,5}|\d{7,}))(\0.*)?"  # unlike codes
-NUMBERED_NAMES = r"\0?0\x001(\x002(\x003(\x004\0.*)?)?)?\0[^\0]*"
 
 Cells = list[str]
 
@@ -35,7 +34,8 @@ def find_decimal_mark(file: TableFile, cells: Cells) -> None:
 
 def _looks_like_data(names: Cells, below: Cells) -> bool:
     above_numbers = list(filter(None, compress(names, are_spelled(below, NUMBER))))
-    is_from_pandas = any(are_spelled(["\0".join(names)], NUMBERED_NAMES))
+    *first, _ = filter(None, names)
+    is_from_pandas = len(first) > 1 and first == list(map(str, range(len(first))))
     return bool(above_numbers) and all(are_spelled(above_numbers, NUMBER)) and not is_from_pandas
 
 
@@ -94,8 +94,9 @@ def named(file: TableFile, frame: DataFrame, names: ArrayLike) -> DataFrame:
     for name, cells in frame.iloc[:, :MAX_CHECKED_COLUMNS].items():
         if not (text := text_of(cells)):
             continue
-        if any(are_spelled(text[-3:], TOTAL)) and (is_total := are_spelled(text, TOTAL)).sum() == 1:
-            file.refuse(cells, is_total, "like a row of totals. Remove it")
+        last = list(filter(None, text[-20:].to_pylist()))[-1:]
+        if any(are_spelled(last, TOTAL)) and (is_last := cells == last[0]).sum() == 1:
+            file.refuse(cells, is_last, "like a row of totals. Remove it")
         if str(name).strip("0123456789"):
             n_repeated += (cells == name).to_numpy(bool)
             file.refuse(cells, n_repeated > 1, "and repeats the header. Remove it")
