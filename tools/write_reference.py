@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 import dbn
-from dbn._base.docstrings import ATTRIBUTES
+from dbn._base.arguments import ATTRIBUTES
 
 ESTIMATORS = [
     dbn.RBM,

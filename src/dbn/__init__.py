@@ -1,6 +1,6 @@
 """Restricted Boltzmann machines and deep belief networks as scikit-learn estimators."""
 
-from dbn import datasets, plot
+from dbn import _base, datasets, plot
 from dbn._boltzmann.estimator import DBM
 from dbn._conditional.estimator import ConditionalRBM
 from dbn._deep.autoencoder import DeepAutoencoder
@@ -8,6 +8,7 @@ from dbn._deep.belief_network import DBN
 from dbn._installation import VERSION as __version__
 from dbn._installation import show_config
 from dbn._io.checkpoint import Checkpoint
+from dbn._io.model_file import CLASSES as _CLASSES
 from dbn._options import (
     AdaptiveDecay,
     Cluster,
@@ -62,7 +63,10 @@ __all__ = [
     "show_config",
 ]
 
-# Pickles name a class by its module, and only this one is promised to stay.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+for _export in map(globals().get, __all__):
+    if isinstance(_export, type):
+        _export.__module__ = __name__  # Pickles name it, and only this one is promised to stay.
+        if issubclass(_export, _base.Estimator):
+            _CLASSES[_export.__name__] = _export
+        if issubclass(_export, _base.Model):
+            _base.document(_export)

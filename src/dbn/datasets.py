@@ -1,6 +1,7 @@
 """Data sets. Files come from the folder named by ``DBN_DATA``, or else a checksummed download."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import dbncore
-from dbn._backend import seed_from, threads_for
+from dbn._backend import seed_from, seeded, threads_for
 from dbn._checks import real, whole
 from dbn._data import as_frame
 from dbn._io.tables.alignment import Alignment, load_alignment
@@ -54,7 +55,7 @@ _SHA256 = {
 _SITES_COMPARED_IN_A_CALL = 2**32  # few enough for Ctrl-C to be heard
 
 _Sequences = str | os.PathLike[str] | Sequence[str]
-_Arrays = tuple[np.ndarray, np.ndarray]
+_Arrays = tuple[np.ndarray, ...]
 
 
 def _fetch(folder: str, name: str) -> Path:
@@ -76,24 +77,21 @@ def _fetch(folder: str, name: str) -> Path:
         ) from error
 
 
-def load_mnist() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def load_mnist() -> _Arrays:
     """Return ``X_train, y_train, X_test, y_test``: 60,000 and 10,000 digits of 784 uint8 pixels.
 
     By Yann LeCun, Corinna Cortes and Christopher J. C. Burges, from NIST data.
     """
     from dbn._io.tables.reading import read_frames
 
-    def part(prefix: str) -> _Arrays:
-        paths = (
-            _fetch("mnist", f"{prefix}-{name}-ubyte.gz") for name in ("images-idx3", "labels-idx1")
-        )
-        images, labels = (np.array(*read_frames(TableFile(path)), order="C") for path in paths)
-        return images, labels.ravel()
-
-    return (*part("train"), *part("t10k"))
+    parts = []
+    for part, name in itertools.product(("train", "t10k"), ("images-idx3", "labels-idx1")):
+        file = TableFile(_fetch("mnist", f"{part}-{name}-ubyte.gz"))
+        parts.append(np.array(*read_frames(file), order="C").squeeze())
+    return tuple(parts)
 
 
-def load_letter() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def load_letter() -> _Arrays:
     """Return ``X_train, y_train, X_test, y_test``: 16,000 and 4,000 letters of 16 measurements.
 
     By David J. Slate (CC BY 4.0).
@@ -113,7 +111,7 @@ def load_abalone() -> _Arrays:
     return np.hstack([cells[:, :1] == np.array(["F", "I", "M"]), numbers[:, :-1]]), numbers[:, -1]
 
 
-def load_nltcs() -> tuple[np.ndarray, ...]:
+def load_nltcs() -> _Arrays:
     """Return ``X_train, X_valid, X_test``: 16 binary answers of the National Long Term Care Survey.
 
     By Kenneth Manton and colleagues at Duke University; split by Daniel Lowd and Jesse Davis.
@@ -127,17 +125,15 @@ def make_rectangles(n_samples: int = 1200, *, random_state: RandomState = None) 
 
     Sides run from 4 to 28 pixels and differ by at least 3, after Larochelle et al. (2007).
     """
-    rng, n_samples = np.random.default_rng(seed_from(random_state)), whole("n_samples", n_samples)
-    shapes = np.array([(h, w) for h in range(4, 29) for w in range(4, 29) if abs(h - w) >= 3])
-    sides = shapes[rng.integers(len(shapes), size=n_samples)]
-    first = rng.integers(29 - sides)
-    last, pixels = first + sides - 1, np.arange(28)
-    spanned = (pixels >= first[..., None]) & (pixels <= last[..., None])
-    images, each = np.zeros((n_samples, 28, 28), np.uint8), np.arange(n_samples)
-    for edge in (first, last):
-        images[each, edge[:, 0], :] = spanned[:, 1]
-        images[each, :, edge[:, 1]] = spanned[:, 0]
-    return images.reshape(n_samples, -1), (sides[:, 0] > sides[:, 1]).astype(np.int64)
+    rng, n_samples = seeded(seed_from(random_state)), whole("n_samples", n_samples)
+    shapes = [(h, w) for h, w in itertools.product(range(4, 29), repeat=2) if abs(h - w) >= 3]
+    sides, images = rng.choice(shapes, n_samples), np.zeros((n_samples, 28, 28), np.uint8)
+    for image, (top, left), (height, width) in zip(
+        images, rng.integers(29 - sides), sides, strict=True
+    ):
+        rectangle = image[top : top + height, left : left + width]
+        rectangle[[0, -1]] = rectangle[:, [0, -1]] = 1
+    return images.reshape(n_samples, -1), 1 * np.greater(*sides.T)
 
 
 def lagged(sequences: Sequence[ArrayLike], n_lags: int) -> _Arrays:

@@ -69,7 +69,7 @@ def filters(
     ax: Axes | None = None,
 ) -> Axes:
     """Show the first layer's strongest weight vectors as images of `shape`, square by default."""
-    weights = model._network.hidden[0].weights[: len(model._encoding.means)].T
+    weights = model._network.hidden[0].weights[: model._encoding.n_units].T
     chosen = weights[np.argsort(-np.linalg.norm(weights, axis=1))[: whole("n_filters", n_filters)]]
     scaled = chosen / np.maximum(np.abs(chosen).max(axis=1, keepdims=True), 1e-30)
     return _mosaic(scaled, shape, n_columns, ax, "RdBu_r", limit=1)

@@ -74,8 +74,8 @@ py.extension_module('_cpu', 'bindings/_cpu.pyx', install: true, subdir: 'dbncore
 statistics = static_library(
   'statistics', 'base/arena.c',
   'statistics/association.c', 'statistics/bins.c', 'statistics/blending.c', 'statistics/call.c',
-  'statistics/comparison.c', 'statistics/features.c', 'statistics/formulas.c',
-  'statistics/gaussian.c', 'statistics/graph.c', 'statistics/held_out.c',
+  'statistics/comparison.c', 'statistics/couplings.c', 'statistics/features.c',
+  'statistics/formulas.c', 'statistics/gaussian.c', 'statistics/graph.c', 'statistics/held_out.c',
   'statistics/identifiers.c', 'statistics/importance.c', 'statistics/imputer.c',
   'statistics/linear_features.c', 'statistics/nesting.c', 'statistics/outliers.c',
   'statistics/people.c', 'statistics/profile.c', 'statistics/relations.c', 'statistics/sorting.c',

@@ -27,6 +27,9 @@ def are_codes(sample: ndarray, inner_codes: range) -> bool:
 def lie_apart(one: ndarray, other: ndarray) -> ndarray:
     """Mark the columns in which most of one table's cells are beyond all the other's."""
 
+def are_on_another_scale(summary: NamedTuple, offsets: ndarray, scales: ndarray) -> ndarray:
+    """Mark the columns that these offsets and scales are far from standardising."""
+
 def are_pixels(sample: ndarray) -> bool:
     """Tell whether the busiest columns each rise and fall with another. A few rows pass."""
 
@@ -86,6 +89,9 @@ def target_means(
     """Return the means by level, and for each row those of the other folds."""
 
 # held_out.c. `known` is the rows' Supervision.
+def loss_range(known: NamedTuple) -> tuple[float, float]:
+    """Return the loss on standardised targets of a perfect model, and of one that ignores X."""
+
 def linear_share(known: NamedTuple, nonlinear: ndarray, linear: ndarray) -> float:
     """Return the fraction of the linear model's outputs to blend into the others."""
 
@@ -125,6 +131,16 @@ def compare_clusters(memberships: ndarray, others: ndarray) -> tuple[float, ndar
 
 def nearest_distance(points: ndarray) -> float:
     """Return the median distance from a column to the nearest that differs, or 0 if one has none."""
+
+# couplings.c
+def spin_couplings(weights: ndarray, hidden_biases: ndarray, order: int) -> ndarray:
+    """Return the coefficients in log p of the products of two or three visible spins, flattened."""
+
+def coupling_strengths(left: ndarray, right: ndarray, columns: ndarray, corrected: bool) -> ndarray:
+    """Return the norm of each pair of columns' block of the symmetric ``left.T @ right``.
+
+    `columns` gives each unit's. If `corrected`, the average product is subtracted.
+    """
 
 # gaussian.c
 def fit_gaussian(rows: ndarray, start: _Record | None) -> _Record:
@@ -240,6 +256,12 @@ def fit_robust_encoders(state: _Record, table: ndarray, kept: ndarray) -> list[_
 
 def robust_cells(encoders: list[_Record], table: ndarray) -> _Pair:
     """Return the cells as its RBMs take them, and the nats which that leaves out."""
+
+def are_central(numbers: ndarray) -> ndarray:
+    """Mark the three quarters of the rows that lie nearest to zero."""
+
+def with_noise(encoders: list[_Record], cells: ndarray, rng: Generator) -> ndarray:
+    """Add each encoder's noise to its numbers, and make an empty column zeros."""
 
 def automatic_limit(energies: ndarray) -> float:
     """Return the free energy that few clean rows pass, even if these rows hold some outliers."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 import dbncore
+from dbn._types import ArrayLike
 
 from .layer import Layer
 from .memory import fits_in_memory
@@ -32,9 +32,9 @@ class EncodingArrays(NamedTuple):
 class Data(NamedTuple):
     """Rows as the core takes them, and whatever supervises them."""
 
-    table: np.ndarray | sparse.csr_matrix  # (n_rows, n_columns)
+    table: ArrayLike  # (n_rows, n_columns): an array or a CSR matrix, as are unlabelled rows
     encoding: EncodingArrays | None = None  # None if the cells are a layer's units already
-    unlabelled: np.ndarray | sparse.csr_matrix | None = None  # numbered on from n_rows
+    unlabelled: ArrayLike = None  # numbered on from n_rows
     target_size: int = 0
     labels: np.ndarray | None = None  # (n_rows,) int32
     targets: np.ndarray | None = None  # (n_rows, target_size) float32
@@ -49,6 +49,12 @@ class Data(NamedTuple):
     def n_rows(self) -> int:
         """How many labelled rows there are."""
         return self.table.shape[0]
+
+    def with_targets(self, targets: np.ndarray) -> "Data":
+        """Return these rows with a row of targets for each."""
+        return self._replace(
+            target_size=targets.shape[1], targets=targets.astype(np.float32, copy=False)
+        )
 
 
 def evaluate(

@@ -1,6 +1,6 @@
 """What every estimator shares."""
 
-from .docstrings import documented
+from .arguments import Arguments, document
 from .estimator import Estimator
 from .model import Config, Model
 from .saving import restored_encoding, saved_encoding

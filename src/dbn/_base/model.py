@@ -119,7 +119,7 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
             **config.parallelism._asdict(),
             "pretrain": chosen.get("pretrain"),
             "random_state": state.seed,
-            "visible": one_or_each(state.network.encoding.encoders),
+            "visible": one_or_each(state.encoding.encoders),
         }
         return {
             name: settled.get(name, chosen.get(name) if is_auto(value) else value)
@@ -170,8 +170,8 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
     def _keep(self, state: State) -> Self:
         for name in ("feature_names_in_", "classes_"):  # which an earlier fit may have had
             self.__dict__.pop(name, None)
-        self._state, encoding = state, state.network.encoding
-        self.n_features_in_ = len(encoding.encoders)
+        self._state, encoding = state, state.encoding
+        self.n_features_in_ = encoding.n_columns
         shown = [name if name in SHOWN else ENCODERS[name].unit for name in encoding.encoders]
         self.visible_ = shown[0] if len(set(shown)) == 1 else shown
         self.history_ = state.history

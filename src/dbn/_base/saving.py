@@ -39,6 +39,10 @@ STATE = {
     "sample_weight_total": "weight_total",
     "notes": "notes",
 }
+
+NETWORK = {
+    name: name for name in ("classes", "target_scaling", "log_partition", "slopes", "partners")
+}
 PROGRESS = {
     "epoch": "epoch",
     "is_done": "done",
@@ -82,12 +86,8 @@ def saved_state(state: State) -> Tree:
         **_saved(state, STATE),
         "stages": {name: _saved(each, PROGRESS) for name, each in state.progress.items()},
         "layers": {name: _saved_layer(layer) for name, layer in network.layers.items()},
-        "classes": network.classes,
-        "target_scaling": network.target_scaling,
+        **_saved(network, NETWORK),
         "loss": list(network.loss),
-        "log_partition": network.log_partition,
-        "slopes": network.slopes,
-        "partners": network.partners,
     }
 
 
@@ -118,16 +118,14 @@ def restored_encoding(saved: Tree) -> Encoding:
     encoding = Encoding(**_restored(saved, ENCODING))
     encoding.units = _units(encoding.units)
     by_unit = [encoding.column, encoding.kind, encoding.offset, encoding.scale, encoding.means]
-    n_columns = len(encoding.encoders) + sum(
-        each.shape[1] for each in encoding.target_means.values()
-    )
+    n_columns = encoding.n_columns + sum(each.shape[1] for each in encoding.target_means.values())
     _require(np.isfinite(by_unit).all() and encoding.column.max() < n_columns, "the encoding")
     _require(encoding.names is None or list(map(str, encoding.names)) == encoding.names, "a name")
     described = encoding.schema.codes.keys() | encoding.times.keys()
     _require(all(type(column) is int for column in described), "a column's number")
     for ends in (encoding.bounds, encoding.support):
         _require(
-            ends is None or ends.astype(float, casting="safe").shape[1] == len(encoding.types),
+            ends is None or ends.astype(float, casting="safe").shape[1] == encoding.n_columns,
             "a range",
         )
     return encoding
@@ -138,16 +136,8 @@ def restored_state(saved: Tree) -> State:
     encoding = restored_encoding(saved)
     layers = {name: _restored_layer(name, each) for name, each in saved["layers"].items()}
     name, quantiles, is_listed = saved["loss"]
-    network = Network(
-        encoding,
-        layers,
-        saved["classes"],
-        saved["target_scaling"],
-        Loss(name, tuple(quantiles), is_listed),
-        saved["log_partition"],
-        saved.get("slopes"),
-        saved.get("partners"),
-    )
+    loss = Loss(name, tuple(quantiles), is_listed)
+    network = Network(encoding, layers, loss=loss, **_restored(saved, NETWORK))
     state = State(network=network, **_restored(saved, STATE))
     for name, each in saved["stages"].items():
         state.progress[name] = Progress(**_restored(each, PROGRESS)).copy()

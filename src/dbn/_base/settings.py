@@ -1,7 +1,6 @@
 """The arguments that every network has, and how they are checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -10,6 +9,7 @@ from dbn._data import Visible
 from dbn._options import AdaptiveDecay, Tempering, Token, Tonga
 from dbn._types import Auto, PerLayer, RandomState, Schedule
 
+from .arguments import Arguments
 from .callbacks import Callback
 
 
@@ -22,8 +22,7 @@ def _check_missing(name: str, value: object) -> str:
 MISSING_POLICIES = ("auto", "error", "marginalize", "indicate")
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Settings:
+class Settings(Arguments):
     """Each model adds its own arguments, and their checks, in a subclass.
 
     Parameters

@@ -7,9 +7,7 @@ import numpy as np
 from sklearn.utils import check_array, gen_batches
 
 from dbn._backend import Data, Layer, Stage, forward, log_weights, means_above, outputs
-from dbn._base import documented
 from dbn._data import Inputs
-from dbn._io.model_file import public
 from dbn._rbm import Generative, new_density_state, resolve_on_held_out_rows
 from dbn._training import State
 from dbn._types import ArrayLike, RandomState
@@ -20,8 +18,6 @@ from .training import DBMSettings, plan, resolve_defaults
 INFERENCE_STEPS, ROWS_AT_A_TIME = 20, 4096
 
 
-@public
-@documented
 class DBM(DBMSettings, Generative):
     """A deep Boltzmann machine: undirected layers, pretrained greedily and then trained jointly.
 
@@ -43,7 +39,7 @@ class DBM(DBMSettings, Generative):
 
     @property
     def _levels(self) -> list[slice]:
-        return levels_of(self._network.top.shape, len(self._encoding.means))
+        return levels_of(self._network.top.shape, self._encoding.n_units)
 
     @property
     def coefs_(self) -> list[np.ndarray]:
@@ -110,7 +106,7 @@ class DBM(DBMSettings, Generative):
         """
         layer, encoding, data = self._network.top, self._encoding, self._complete_data(X)
         bounds = [
-            log_weights(layer, part, self.n_jobs) + entropy_of(part[:, len(encoding.means) :])
+            log_weights(layer, part, self.n_jobs) + entropy_of(part[:, encoding.n_units :])
             for part in self._even_layers(data)
         ]
         folding = encoding.log_folding(data, layer, self.n_jobs)

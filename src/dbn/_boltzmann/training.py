@@ -1,7 +1,7 @@
 """A deep Boltzmann machine's arguments, their defaults, and the plan that trains it."""
 
 import math
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
@@ -40,7 +40,6 @@ GIBBS_STEPS = 4  # since a deep chain mixes slowly
 JOINT = "joint training"
 
 
-@dataclass(eq=False, repr=False)
 class DBMSettings(GenerativeSettings):
     """The arguments of `DBM`.
 
@@ -58,8 +57,7 @@ class DBMSettings(GenerativeSettings):
         Rounds of mean-field inference for each batch in training. Scoring takes more.
     """
 
-    hidden_layer_sizes: PerLayer[int] = (256, 256)
-    _: KW_ONLY
+    hidden_layer_sizes: PerLayer[int] = field(default=(256, 256), kw_only=False)
     pretrain_epochs: PerLayer[int] | Auto = "auto"
     pretrain_learning_rate: PerLayer[float] | Auto = "auto"
     mean_field_steps: int = 2
@@ -84,7 +82,7 @@ class DBMConfig(StackConfig):
 def resolve_defaults(settings: DBMSettings, state: State, dataset: Dataset) -> DBMConfig:
     """Choose whatever the arguments leave open, from the data's size and kind."""
     hidden = [("bernoulli", size) for size in cast(list[int], settings.hidden_layer_sizes)]
-    shapes = stack_shapes(hidden, State(0, Network(state.network.encoding)), dataset)
+    shapes = stack_shapes(hidden, State(0, Network(state.encoding)), dataset)
     if not has_energy(*shapes[0]):
         raise ValueError("relu units have no exact energy, which a DBM needs. Use another type.")
     if is_joined(state) and state.network.top.shape != joined_shape(shapes):
@@ -164,12 +162,12 @@ class BoundMonitor(LikelihoodMonitor):
 
     def units_of(self, rows: np.ndarray, fit: Fit) -> np.ndarray:
         units = super().units_of(rows, fit)
-        latent = units[:, len(fit.network.encoding.means) :]
+        latent = units[:, fit.network.encoding.n_units :]
         latent[:] = seeded(fit.seed, "latent").random(latent.shape) < latent
         return units
 
     def log_weights_of(self, rows: np.ndarray, fit: Fit) -> np.ndarray:
-        means = fit.outputs(self.feed, rows)[:, len(fit.network.encoding.means) :]
+        means = fit.outputs(self.feed, rows)[:, fit.network.encoding.n_units :]
         return super().log_weights_of(rows, fit) + entropy_of(means)
 
 

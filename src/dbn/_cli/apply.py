@@ -140,7 +140,7 @@ def evaluate(options: Namespace) -> None:
         if not ("positions" in columns.notes or columns.has_names):
             frame = frame.drop(columns=cells.name, errors="ignore")
     X = model_columns(frame, file, columns)
-    result: dict[str, object] = dict(scores_of(model, X, y, y))
+    result = scores_of(model, X, y, y)
     if hasattr(model, "diagnose") and len(complete := X.dropna()) > 1:
         found = model.diagnose(complete)
         result |= {"sound": found.ok, "diagnosis": str(found).replace("\n", " ")}

@@ -68,7 +68,7 @@ def columns_of(model: BaseEstimator) -> ModelColumns:
         levels = {n: c["levels"].tolist() for n, c in columns.items() if c["kind"] == "category"}
         times = {n for n in columns if columns[n]["kind"] in ("time", "duration")}
         return ModelColumns(labels, levels, times, set(), {})
-    encoding = model._state.network.encoding
+    encoding = model._state.encoding
     # To a model of the rows, a missing value in its place would make an impossible row look likely.
     takes_unseen = hasattr(model, "predict") and model.missing != "error"
     return ModelColumns(

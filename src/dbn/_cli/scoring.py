@@ -1,7 +1,6 @@
 """The scores that train and evaluate print, each beside that of a baseline."""
 
 import warnings
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,18 +8,14 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 
 import dbn
+from dbn._types import Tree
 
 from .models import independent_likelihood, quantiles_of
 
 
-def _pinball(truth: np.ndarray, guesses: np.ndarray, quantiles: list[float]) -> float:
-    errors = truth[:, None] - guesses
-    return float((errors * (quantiles - 1.0 * (errors < 0))).mean())
-
-
 def _class_scores(
     model: BaseEstimator, X: pd.DataFrame, truth: np.ndarray, known: pd.Series
-) -> dict[str, float]:
+) -> Tree:
     is_true, probabilities = truth[:, None] == model.classes_, model.predict_proba(X)
     fractions = known.value_counts(normalize=True)
     result = {
@@ -36,12 +31,13 @@ def _class_scores(
 
 def scores_of(
     model: BaseEstimator, X: pd.DataFrame, y: pd.Series | None, baseline_y: pd.Series | None
-) -> Mapping[str, float]:
+) -> Tree:
     """Score the rows that have a target or, for a likelihood, every cell."""
     if isinstance(model, dbn.DeepAutoencoder):
         return {"rows": len(X), "reconstruction loss": -model.score(X)}
     usable = np.asarray(X.notna().all(axis=1) if y is None else y.notna())
-    X, result = X[usable], {"rows": int(usable.sum())}
+    X = X[usable]
+    result: Tree = {"rows": len(X)}
     if X.empty:
         warnings.warn("No row is complete enough to be scored.")
         return result
@@ -51,10 +47,10 @@ def scores_of(
     truth, known = np.asarray(y[usable].tolist()), pd.Series(baseline_y.dropna().tolist())
     predicted = model.predict(X).reshape(len(X), -1)
     if quantiles := quantiles_of(model):
-        return result | {
-            "pinball loss": _pinball(truth, predicted, quantiles),
-            "baseline pinball loss": _pinball(truth, np.quantile(known, quantiles), quantiles),
-        }
+        for name, guesses in ("", predicted), ("baseline ", np.quantile(known, quantiles)):
+            errors = truth[:, None] - guesses
+            result[f"{name}pinball loss"] = np.mean(errors * (quantiles - 1.0 * (errors < 0)))
+        return result
     if predicted.shape[1] > 1:
         raise ValueError("The model has several targets, and only one can be scored. Use Python.")
     if hasattr(model, "classes_"):

@@ -8,17 +8,9 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from dbn._backend import Comm, Data, Layer, means_above, outputs, ranks_of, seeded, trait_by_unit
-from dbn._base import (
-    Model,
-    Settings,
-    documented,
-    new_unsupervised_state,
-    restored_encoding,
-    saved_encoding,
-)
+from dbn._base import Model, Settings, new_unsupervised_state, restored_encoding, saved_encoding
 from dbn._checks import whole
 from dbn._data import Encoding, Inputs, Supervision, as_frame, read_dataset
-from dbn._io.model_file import public
 from dbn._rbm import new_density_state, validation_fraction, warn_of
 from dbn._training import State
 from dbn._types import ArrayLike, RandomState
@@ -47,8 +39,6 @@ def _context_units(encoding: Encoding, context: ArrayLike) -> np.ndarray:
         raise ValueError(f"In the context: {error}") from None
 
 
-@public
-@documented
 class ConditionalRBM(ConditionalSettings, Model):
     """An RBM of the rows given their context, which shifts both sets of biases.
 
@@ -105,7 +95,7 @@ class ConditionalRBM(ConditionalSettings, Model):
         contexts = inputs._replace(X=_as_columns(inputs.y))
         dataset = read_dataset(contexts, OWNER, "auto", self._allows_nan, None)
         state = new_unsupervised_state(Settings(random_state=0), "bernoulli", dataset)
-        return state.network.encoding
+        return state.encoding
 
     @property
     def coefs_(self) -> list[np.ndarray]:
@@ -126,7 +116,7 @@ class ConditionalRBM(ConditionalSettings, Model):
         rows = outputs(self._encoding.data(table), [])
         if len(rows) != len(units):
             raise ValueError(f"X has {len(rows)} rows, but the context has {len(units)}.")
-        return Data(units, target_size=rows.shape[1], targets=rows)
+        return Data(units).with_targets(rows)
 
     def _infer(self, contexts: Data) -> tuple[np.ndarray, np.ndarray]:
         means, scores, warning = infer(

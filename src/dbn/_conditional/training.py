@@ -1,7 +1,7 @@
 """A conditional RBM's arguments, their defaults, and the plan that trains it."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -35,7 +35,6 @@ def _check_not_centered(name: str, value: object) -> bool:
     return False
 
 
-@dataclass(eq=False, repr=False)
 class ConditionalSettings(Settings):
     """The arguments of `ConditionalRBM`.
 
@@ -55,8 +54,7 @@ class ConditionalSettings(Settings):
         the epochs are given.
     """
 
-    n_components: int = 128
-    _: KW_ONLY
+    n_components: int = field(default=128, kw_only=False)
     gibbs_steps: int | Auto = "auto"
     missing: str = "auto"
     early_stopping: bool | Auto = "auto"
@@ -92,7 +90,7 @@ def resolve_defaults(
         raise ValueError("early_stopping needs a whole fit, not partial_fit.")
     given = read_given(vars(settings))
     tuning = for_density(dataset, True, shape, given)._replace(momentum=0.9, schedule="linear")
-    n_rows = dataset.expected(dataset.rows)
+    n_rows = dataset.n_expected
     decay = 1 / (PRIOR_VARIANCE * n_rows)
     tuning = tuning._replace(
         n_epochs=epochs_for(UPDATES, n_rows, tuning.batch_size, 5, 400),
@@ -122,23 +120,17 @@ class HeldOutLikelihood(Monitor):
     keeps_best = True
 
     def should_stop(self, epochs: Epochs, record: Record) -> bool:
-        fit, n_epochs, best = epochs.fit, epochs.settings.n_epochs, epochs.progress.best_loss
-        if (n_epochs - record["epoch"]) % math.ceil(n_epochs / MEASUREMENTS):
-            return False
-        units, given = fit.outputs([], self.rows), fit.dataset.supervision
-        contexts = Data(
-            np.asarray(given.targets)[self.rows], target_size=units.shape[1], targets=units
-        )
-        found = scores(
-            contexts, fit.network.bind([annealing(MONITOR_STEPS, MONITOR_RUNS)]), fit.n_jobs
-        )
-        score = np.average(
-            fit.dataset.stacked(found), weights=fit.dataset.relative_weights(self.rows)
-        )
-        record["validation_score"] = float(score + fit.network.encoding.log_jacobian)
-        loss = record["validation_loss"] = -record["validation_score"]
-        if best is None or loss < best + TIE:
-            epochs.keep_as_best(loss if best is None else min(loss, best))
+        fit, n_epochs = epochs.fit, epochs.settings.n_epochs
+        if (n_epochs - record["epoch"]) % math.ceil(n_epochs / MEASUREMENTS) == 0:
+            dataset, units = fit.dataset, fit.outputs([], self.rows)
+            contexts = Data(dataset.supervision.of(self.rows).targets).with_targets(units)
+            found = scores(
+                contexts, fit.network.bind([annealing(MONITOR_STEPS, MONITOR_RUNS)]), fit.n_jobs
+            )
+            mean = np.average(dataset.stacked(found), weights=dataset.relative_weights(self.rows))
+            score = float(mean + fit.state.encoding.log_jacobian)
+            record["validation_score"], record["validation_loss"] = score, -score
+            epochs.keeps(-score, TIE)
         return False
 
 

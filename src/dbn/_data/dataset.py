@@ -1,6 +1,7 @@
 """One call's training data, read and checked."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -49,6 +50,16 @@ class Dataset:
         """The rows for training and for validation together."""
         return self.profile.rows
 
+    @property
+    def n_rows(self) -> int:
+        """How many of those all the ranks have."""
+        return self.total(self.rows)
+
+    @property
+    def n_expected(self) -> int:
+        """How many of those to choose defaults for."""
+        return self.expected(self.rows)
+
     def data(self, encoding: Encoding) -> Data:
         """Return the rows as the core takes them."""
         if not self._data:
@@ -59,7 +70,7 @@ class Dataset:
         """Keep the rows. Where columns turn into many units, a small table is encoded only once."""
         unlabelled, given = self.profile.unlabelled, self.supervision
         rows = Data(cells, encoding.arrays, unlabelled and encoding.cells(unlabelled))
-        is_small = rows.n_rows * len(encoding.means) <= MAX_HELD_UNITS and not unlabelled
+        is_small = rows.n_rows * encoding.n_units <= MAX_HELD_UNITS and not unlabelled
         if is_small and encoding.arrays.column is not None and not sparse.issparse(cells):
             rows = Data(outputs(rows, []))
         self._data.append(Data(*rows[:3], given.size, given.labels, given.targets, given.weights))
@@ -148,6 +159,14 @@ class Dataset:
         """Join this rank's array to those of the other ranks."""
         return self.ranks.stack(own)
 
+    def some(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """Pick this rank's share of up to so many rows."""
+        return subsample(rows, math.ceil(count / self.ranks.size))
+
+    def units(self, encoding: Encoding, rows: np.ndarray, n_jobs: int = 1) -> np.ndarray:
+        """Return the visible units of these rows, and of their counterparts on the other ranks."""
+        return self.stacked(outputs(self.data(encoding), [], n_jobs, rows=rows))
+
     def supervision_of(self, rows: np.ndarray) -> Supervision:
         """Return what supervises these rows, and their counterparts on the other ranks."""
         return self.supervision.of(rows, self.stacked)
@@ -159,10 +178,10 @@ class Dataset:
 
     def weighted_means(self, encoding: Encoding) -> np.ndarray:
         """Return the units' means, with the rows' weights if those differ."""
-        rows = subsample(self.rows, MAX_HELD_UNITS // len(encoding.means) + 100)
+        rows = subsample(self.rows, MAX_HELD_UNITS // encoding.n_units + 100)
         if np.ptp(weights := self.relative_weights(rows)) == 0 or self.supervision.size:
             return encoding.means
-        units = self.stacked(outputs(self.data(encoding), [], rows=rows))
+        units = self.units(encoding, rows)
         return np.average(np.where(np.isnan(units), encoding.means, units), axis=0, weights=weights)
 
     def expected(self, rows: np.ndarray) -> int:

@@ -38,7 +38,7 @@ from .target_encoding import TargetMeans, with_target_means
 
 SIGNS = np.array([[-1], [1]])
 FOLDING_STEPS = 128
-MIN_ROWS_TO_DIFFER, MAX_SHIFT, MIN_STD = 20, 6, 0.02  # the last two in standard deviations
+MIN_ROWS_TO_DIFFER = 20
 
 
 @dataclass
@@ -66,6 +66,7 @@ class Encoding:
 
     def __post_init__(self) -> None:
         self.types = [ENCODERS[name].unit for name in self.encoders]
+        self.n_columns, self.n_units = len(self.encoders), len(self.means)
 
     @functools.cached_property
     def schema(self) -> Schema:
@@ -76,7 +77,7 @@ class Encoding:
     @functools.cached_property
     def arrays(self) -> EncodingArrays:
         """The core's view of this encoding."""
-        is_in_order = np.array_equal(self.column, np.arange(len(self.types)))
+        is_in_order = np.array_equal(self.column, np.arange(self.n_columns))
         if is_in_order and (self.kind == LINEAR).all():
             return EncodingArrays(self.offset, self.scale)
         if not self.fills:
@@ -96,7 +97,7 @@ class Encoding:
     def source_columns(self) -> np.ndarray:
         """The table's column behind each unit, be it by way of a target mean."""
         further = [column for column, means in self.target_means.items() for _ in means.T]
-        return np.array([*range(len(self.types)), *further])[self.column]
+        return np.array([*range(self.n_columns), *further])[self.column]
 
     @functools.cached_property
     def log_jacobian(self) -> float:
@@ -112,25 +113,31 @@ class Encoding:
         return {column: np.flatnonzero(indicators & (self.column == column)) for column in columns}
 
     @functools.cached_property
-    def _first_units(self) -> np.ndarray:
-        """Each column's first unit, or some other's if it has none."""
-        columns, firsts = np.unique(self.column, return_index=True)
-        return firsts.take(columns.searchsorted(range(len(self.types))), mode="clip")
+    def _linear(self) -> np.ndarray:
+        """Each column's linear unit's offset, scale, mean and number, or NaN: (4, n_columns)."""
+        units = np.flatnonzero(
+            np.isin(self.kind, (LINEAR, CAPPED)) & (self.column < self.n_columns)
+        )
+        found = np.full((4, self.n_columns), np.nan)
+        found[:, self.column[units]] = (
+            self.offset[units],
+            self.scale[units],
+            self.means[units],
+            units,
+        )
+        return found
 
     def _has_unit(self, *kinds: int) -> np.ndarray:
-        return np.isin(range(len(self.types)), self.column[np.isin(self.kind, kinds)])
+        return np.isin(range(self.n_columns), self.column[np.isin(self.kind, kinds)])
 
-    def _values_at(self, units: np.ndarray | float) -> np.ndarray:
+    def _values_at(self, units: np.ndarray) -> np.ndarray:
         """Return the cells that give each column's linear unit some values; NaN if it has none."""
-        first = self._first_units
-        values = units / self.scale[first] + self.offset[first]
-        return np.where(self._has_unit(LINEAR, CAPPED), values, np.nan)
+        return units / self._linear[1] + self._linear[0]
 
     @functools.cached_property
     def fill_values(self) -> np.ndarray:
         """The mean that fills a missing value in each column, or NaN if its units mark that."""
-        means = self._values_at(self.means[self._first_units])
-        return np.where(self._has_unit(MISSING, FOURIER), np.nan, means)
+        return np.where(self._has_unit(MISSING, FOURIER), np.nan, self._values_at(self._linear[2]))
 
     @functools.cached_property
     def _ranges(self) -> tuple[np.ndarray, np.ndarray]:
@@ -152,10 +159,10 @@ class Encoding:
         if (names := names_of(X)) != self.names:
             self._object_to(names, owner)
         table = read_table(X, self.schema, allow_unseen)
-        if table.n_columns != len(self.types):
+        if table.n_columns != self.n_columns:
             raise ValueError(
                 f"X has {table.n_columns} features, but {owner} is expecting "
-                f"{len(self.types)} features as input."
+                f"{self.n_columns} features as input."
             )
         return self.checked(table, allow_nan, allow_unseen)
 
@@ -164,32 +171,28 @@ class Encoding:
         if numbered := self._groups.keys() - self.levels.keys():  # categories that are numbers
             table = self._without_unseen(table, numbered, allow_unseen)
         summary = summarise([(table, None)], allow_nan)
-        _, n_present, minimum, maximum, *_ = summary
-        self.check_range(table, minimum, maximum)
+        self.check_range(table, summary)
         if self.fills and table.n_rows >= MIN_ROWS_TO_DIFFER:
             self._warn_of_changed_column(table, summary)
-        if self.fills and (n_present < table.n_rows)[~np.isnan(self.fill_values)].any():
+        if self.fills and (summary.present < table.n_rows)[~np.isnan(self.fill_values)].any():
             table = table.changed(lambda x, at: np.where(np.isnan(x), self.fill_values[at], x))
         if self.bounds is not None:
             low, high = self.bounds
-            if (minimum < low).any() or (maximum > high).any():
+            if summary.reaches_outside(low, high).any():
                 clipped = table.changed(lambda x, at: np.clip(x, low[at], high[at]))
                 table = clipped._replace(unclipped=table)
         return table
 
     def _warn_of_changed_column(self, table: Table, summary: Summary) -> None:
         """Point out a column that is plainly not the one that a predictor was trained on."""
-        is_pooled = [INFREQUENT in self.levels.get(n, ()) for n in range(table.n_columns)]
-        is_empty = (summary.present == 0) & ~self._has_unit(MISSING) & ~np.array(is_pooled)
-        first, is_scaled = self._first_units, np.isin(self.encoders, ("piecewise", "clipped"))
-        shifts = np.abs(summary.mean - self.offset[first]) * self.scale[first]
-        stds = np.sqrt(summary.variance) * self.scale[first]
-        is_shifted = shifts > MAX_SHIFT * np.maximum(1, stds / 2)
-        is_shrunk = (stds > 1e-9) & (stds < MIN_STD) & (shifts > 0.5)
-        is_moved = is_scaled & (is_shifted | is_shrunk) & (summary.present >= MIN_ROWS_TO_DIFFER)
-        is_empty &= np.not_equal(self.encoders, "ignored")
-        if (is_changed := is_empty | is_moved).any():
-            column = is_changed.argmax()
+        is_pooled = [INFREQUENT in self.levels.get(n, ()) for n in range(self.n_columns)]
+        may_be_empty = self._has_unit(MISSING) | is_pooled | np.equal(self.encoders, "ignored")
+        is_empty = (summary.present == 0) & ~may_be_empty
+        is_known = np.isin(self.encoders, ("piecewise", "clipped")) & (
+            summary.present >= MIN_ROWS_TO_DIFFER
+        )
+        is_moved = is_known & statistics.are_on_another_scale(summary, *self._linear[:2])
+        for column in np.flatnonzero(is_empty | is_moved)[:1]:
             fault = (
                 "no value that the model knows" if is_empty[column] else "values on another scale"
             )
@@ -235,11 +238,9 @@ class Encoding:
                     "must leave room for exactly one 1 among them."
                 )
 
-    def check_range(self, table: Table, minimum: np.ndarray, maximum: np.ndarray) -> None:
+    def check_range(self, table: Table, summary: Summary) -> None:
         """Refuse extremes outside a given unit type's support. Warn if the type was automatic."""
-        is_outside, is_too_large = (
-            (minimum < low) | (maximum > high) for low, high in self._ranges
-        )
+        is_outside, is_too_large = (summary.reaches_outside(*ends) for ends in self._ranges)
         if is_too_large.any():
             raise ValueError(
                 f"X's {table.describe(int(is_too_large.argmax()))} holds a value too large for "
@@ -250,7 +251,8 @@ class Encoding:
         column = max(
             np.flatnonzero(is_outside).tolist(), key=lambda index: self.encoders[index] in UNITS
         )
-        found = f"X's {table.describe(column)} runs from {minimum[column]:g} to {maximum[column]:g}"
+        low, high = summary.minimum[column], summary.maximum[column]
+        found = f"X's {table.describe(column)} runs from {low:g} to {high:g}"
         if (name := self.encoders[column]) in UNITS:
             raise ValueError(
                 f"{found}, but {name} units take values from {UNITS[name].low:g} to "
@@ -263,9 +265,8 @@ class Encoding:
     def decode(self, units: np.ndarray) -> np.ndarray:
         """Return values in the user's scale, with each category's code or number."""
         if self.arrays.column is None and not self.offset.any() and (self.scale == 1).all():
-            return units[:, : len(self.means)]
-        first = self._first_units
-        values = units[:, first] / self.scale[first] + self.offset[first]
+            return units[:, : self.n_units]
+        values = self._values_at(units[:, np.nan_to_num(self._linear[3]).astype(int)])
         for column, group in self._groups.items():
             values[:, column] = self.offset[group][units[:, group].argmax(axis=1)]
         return values

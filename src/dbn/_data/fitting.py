@@ -26,7 +26,7 @@ def fit_encoding(
     encoders: np.ndarray, profile: Profile, supervision: Supervision, fills: bool
 ) -> Encoding:
     """Measure what the encoders need, one for each column, and lay out their units."""
-    table, summary, first, further = profile.table, profile.summary, [], []
+    table, first, further = profile.table, [], []
     for column in table.levels:
         if (name := encoders[column]) not in ("categorical", "levels", "ignored"):
             raise ValueError(
@@ -61,5 +61,5 @@ def fit_encoding(
         # No label says what happens beyond the labelled rows.
         encoding.bounds = statistics.clipping_bounds(profile.labelled.summary, np.array(clips))
     # Whatever the encoder, training rows must lie within its support.
-    replace(encoding, encoders=encoding.types).check_range(table, summary.minimum, summary.maximum)
+    replace(encoding, encoders=encoding.types).check_range(table, profile.summary)
     return encoding

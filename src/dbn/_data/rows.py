@@ -1,6 +1,7 @@
 """Which rows train, and in what order."""
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from dbn._backend import free_memory
 from dbn._types import ArrayLike
@@ -81,13 +82,9 @@ def shuffled(rows: np.ndarray, rng: np.random.Generator, on_disk: bool) -> np.nd
     """Return a random order. For a table on disk, one that reads a few hundred blocks at a time."""
     if not on_disk:
         return rng.permutation(rows)
-    rows = np.sort(rows)
-    blocks = rng.permutation(-(-len(rows) // ROWS_IN_A_BLOCK))
-    windows = np.array_split(blocks, -(-len(blocks) // BLOCKS_IN_A_WINDOW))
-    order, done = np.empty_like(rows), 0
-    for window in windows:
-        places = (window[:, None] * ROWS_IN_A_BLOCK + np.arange(ROWS_IN_A_BLOCK)).ravel()
-        places = rng.permutation(places[places < len(rows)])
-        order[done : done + len(places)] = rows[places]
-        done += len(places)
+    blocks = np.array_split(np.sort(rows), len(rows) // ROWS_IN_A_BLOCK + 1)
+    rng.shuffle(blocks)
+    order = np.concatenate(blocks)
+    for window in gen_batches(len(order), BLOCKS_IN_A_WINDOW * ROWS_IN_A_BLOCK):
+        rng.shuffle(order[window])
     return order

@@ -31,6 +31,10 @@ class Summary(NamedTuple):
         """Return the summary of some columns."""
         return Summary(self.n_rows, *(each[columns] for each in self[1:]))
 
+    def reaches_outside(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Mark the columns that have a cell outside their own range."""
+        return (self.minimum < low) | (self.maximum > high)
+
     @property
     def binary(self) -> np.ndarray:
         """Which columns hold only 0 and 1."""

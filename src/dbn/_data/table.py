@@ -138,9 +138,9 @@ def read_table(X: ArrayLike, schema: Schema | None = None, allow_unseen: bool = 
 
 def _checked_csr(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
     """Make sure that the core can follow the matrix's indices without leaving its arrays."""
-    dtype = matrix.dtype if matrix.dtype in dbncore.core.CELL_TYPES else np.float64
-    parts = np.ascontiguousarray(matrix.data, dtype), matrix.indices, matrix.indptr
-    own = sparse.csr_matrix((parts[0], *map(np.ascontiguousarray, parts[1:])), shape=matrix.shape)
+    data = matrix.data if matrix.dtype in dbncore.core.CELL_TYPES else matrix.data.astype(float)
+    parts = map(np.ascontiguousarray, (data, matrix.indices, matrix.indptr))
+    own = sparse.csr_matrix(tuple(parts), matrix.shape)
     own.check_format(full_check=True)
     return own
 

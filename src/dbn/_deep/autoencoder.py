@@ -1,16 +1,15 @@
 """The deep auto-encoder of Hinton and Salakhutdinov (2006)."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import field
 from functools import partial
 from typing import Self
 
 import numpy as np
 
 from dbn._backend import Backprop, Layer, Shape, Stage, scores, size_of
-from dbn._base import Unsupervised, documented, new_unsupervised_state
+from dbn._base import Unsupervised, new_unsupervised_state
 from dbn._data import Dataset, Inputs
-from dbn._io.model_file import public
 from dbn._options import Pretraining
 from dbn._rbm import (
     Stack,
@@ -32,9 +31,6 @@ from dbn._training import Defaults, Given, NewCopy, Phase, State, Step, clip, ep
 from dbn._types import ArrayLike, Auto, PerLayer
 
 
-@public
-@documented
-@dataclass(eq=False, repr=False)
 class DeepAutoencoder(Stack, Unsupervised):
     """A pretrained stack, unrolled into an encoder and a decoder and fine-tuned to reconstruct.
 
@@ -42,8 +38,7 @@ class DeepAutoencoder(Stack, Unsupervised):
     ``hidden="bernoulli", pretrain="rbm"`` is the original recipe, which learns more slowly.
     """
 
-    hidden_layer_sizes: PerLayer[int] | Auto = (256, 64, 8)
-    _: KW_ONLY
+    hidden_layer_sizes: PerLayer[int] | Auto = field(default=(256, 64, 8), kw_only=False)
     hidden: PerLayer[str] = "relu"
     pretrain: str | Pretraining | None = "autoencoder"
 
@@ -56,7 +51,7 @@ class DeepAutoencoder(Stack, Unsupervised):
 
     def score(self, X: ArrayLike, y: ArrayLike = None) -> float:
         """Return the mean of ``log P(x | code(x))`` over the scaled columns: no likelihood."""
-        unrolled = Stage(Backprop(reconstruct=True), self._network.hidden + self._network.head)
+        unrolled = Stage(Backprop(reconstruct=True), self._network.stack)
         return float(-scores(self._data(X), [*self._fill_stages(), unrolled], self.n_jobs).mean())
 
 
@@ -75,7 +70,7 @@ def _resolve_defaults(settings: StackSettings, state: State, dataset: Dataset) -
         for index in {*codes, len(hidden) - 1} & set(range(len(hidden))):
             hidden[index] = "gaussian", hidden[index][1]
     shapes, given = stack_shapes(hidden, state, dataset), read_given(vars(settings))
-    tuning = _for_fine_tuning(shapes, dataset.expected(dataset.rows), given).resolve(given)
+    tuning = _for_fine_tuning(shapes, dataset.n_expected, given).resolve(given)
     pretrain = read_pretrain(settings.pretrain)
     by_layer = given_for_pretraining(settings, len(shapes))
     defaults_for = partial(for_pretraining, dataset, pretrain)

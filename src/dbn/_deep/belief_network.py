@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 
 from dbn._backend import Layer
-from dbn._base import documented
 from dbn._checks import whole
 from dbn._data import Dataset, Inputs, by_class, class_numbers, fix_classes, read_labels
-from dbn._io.model_file import public
 from dbn._rbm import Generative, Stack, new_density_state, read_pretrain, resolve_on_held_out_rows
 from dbn._training import State
 from dbn._types import ArrayLike, RandomState
@@ -18,8 +16,6 @@ from .belief_training import DBNSettings, plan, resolve_defaults
 from .inference import codes_over_labels, unnormalised_bound
 
 
-@public
-@documented
 class DBN(DBNSettings, Generative, Stack):
     """A deep belief network: directed layers under an RBM (Hinton, Osindero and Teh, 2006).
 

@@ -1,6 +1,6 @@
 """A deep belief network's arguments, their defaults, and the plan that trains it."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from dbn._backend import Layer, Stage, UpDown, has_energy
@@ -35,7 +35,6 @@ from dbn._types import Auto, PerLayer
 DRAWS = 5  # for each row, in reweighted wake-sleep
 
 
-@dataclass(eq=False, repr=False)
 class DBNSettings(GenerativeSettings, StackSettings):
     """The arguments of `DBN`.
 
@@ -49,8 +48,7 @@ class DBNSettings(GenerativeSettings, StackSettings):
         `sampler="cd"` or relu units.
     """
 
-    hidden_layer_sizes: PerLayer[int] | Auto = (256, 256)
-    _: KW_ONLY
+    hidden_layer_sizes: PerLayer[int] | Auto = field(default=(256, 256), kw_only=False)
     hidden: PerLayer[str] = "bernoulli"
     conditional: bool = False
     n_draws: int | Auto = "auto"

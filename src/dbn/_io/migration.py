@@ -101,16 +101,15 @@ def _renamed(old: Tree) -> Tree:
 
 
 def _encoders(types: list[str], arrays: Tree) -> list[str]:
-    column, kind = arrays["column"], arrays["kind"]
-    linear, compressed = set(column[kind == LINEAR]), set(column[kind == ASINH])
-    scaled, indicated = set(column[arrays["scale"] != 1]), set(column[kind == INDICATOR])
     encoders = []
     for number, name in enumerate(types):
-        if number in compressed:
-            name = "gaussian+compressed" if number in linear else "compressed"
-        elif name == "categorical" and number not in indicated:
+        is_own = arrays["column"] == number
+        kinds = arrays["kind"][is_own]
+        if ASINH in kinds:
+            name = "gaussian+compressed" if LINEAR in kinds else "compressed"
+        elif name == "categorical" and INDICATOR not in kinds:
             name = "one-hot"
-        elif name == "bernoulli" and number in scaled:
+        elif name == "bernoulli" and any(arrays["scale"][is_own] != 1):
             name = "intensity"
         elif not arrays["chosen"][number]:
             name = LENIENT.get(name, name)
@@ -133,7 +132,11 @@ def _network(old: Tree, arrays: Tree) -> Tree:
     """Return what a network saves today, from a description of version 1 or 2 and its arrays."""
     if old["format_version"] == 1:
         _from_version_1(old, arrays)
-    new = _renamed({"bounds": None, "support": None} | old | _within("encoding", arrays))
+    new = _renamed(
+        dict.fromkeys(["bounds", "support", "slopes", "partners"])
+        | old
+        | _within("encoding", arrays)
+    )
     new["column_times"] = dict.fromkeys(old["times"])
     new["target_means"] = {n: arrays[f"encoding/lookups/{n}"] for n in old["lookups"]}
     new["target_scaling"] = arrays.get("target_scaling")

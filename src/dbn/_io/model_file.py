@@ -14,7 +14,7 @@ from dbn import _options
 from dbn._backend import fits_in_memory
 from dbn._checks import plain
 from dbn._training import lost_schedule
-from dbn._types import T, Tree, Untyped
+from dbn._types import Tree, Untyped
 
 from .atomic import replacing
 from .migration import FORMAT_VERSION, check_version, upgraded
@@ -25,13 +25,7 @@ Arrays = dict[str, np.ndarray]
 CLASSES: dict[str, Untyped] = {
     name: kind for name, kind in vars(_options).items() if is_dataclass(kind)
 }
-"""The only classes that a file can name: the public options and estimators."""
-
-
-def public(estimator: type[T]) -> type[T]:
-    """Let files name an estimator."""
-    CLASSES[estimator.__name__] = estimator
-    return estimator
+"""The only classes that a file can name: the options, and the estimators that `dbn` exports."""
 
 
 def library_class(value: object) -> Untyped:

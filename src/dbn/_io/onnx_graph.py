@@ -88,7 +88,7 @@ def _columns(graph: Graph, encoding: Encoding) -> Value:
     """Return the table as `Encoding.read` and `Encoding.cells` prepare it, in float64."""
     cells = Value(graph, "X").cast(DOUBLE)
     if encoding.levels:  # a code that no level has is unknown
-        limits = np.outer([-np.inf, np.inf], np.ones(len(encoding.types)))
+        limits = np.outer([-np.inf, np.inf], np.ones(encoding.n_columns))
         for column, levels in encoding.levels.items():
             limits[:, column] = 0, len(levels) - 1
         cells = graph.Where(graph.Or(cells < limits[0], cells > limits[1]), np.nan, cells)
@@ -204,7 +204,7 @@ def build_graph(
         for output, (value, kind, shape) in outputs.items()
     ]
     inputs = [
-        helper.make_tensor_value_info("X", _cell_type(encoding), _rows_of(len(encoding.types)))
+        helper.make_tensor_value_info("X", _cell_type(encoding), _rows_of(encoding.n_columns))
     ]
     result = helper.make_model(
         helper.make_graph(graph.nodes, name, inputs, described, list(graph.constants.values())),

@@ -20,12 +20,12 @@ MIN_UNITS_FOR_L1 = 16  # it can hold a new unit's weights at zero, so there must
 
 
 def _by_unit(mask: np.ndarray, encoding: Encoding, n_hidden: int) -> np.ndarray:
-    if mask.shape == (n_hidden, len(encoding.types)):
+    if mask.shape == (n_hidden, encoding.n_columns):
         return mask.T[encoding.column]
     if mask.shape != (n_hidden, len(encoding.column)):
         raise ValueError(
             f"mask has shape {mask.shape}. It needs a row for each of the {n_hidden} hidden units "
-            f"and a column for each of X's {len(encoding.types)}, or the shape of components_."
+            f"and a column for each of X's {encoding.n_columns}, or the shape of components_."
         )
     return mask.T
 
@@ -55,7 +55,7 @@ def resolve_defaults(settings: RBMSettings, state: State, dataset: Dataset) -> S
 
     # This L1 holds at zero only weights whose gradient is about the rows' own noise. Where few
     # columns bear on each other it gains up to a nat. A stronger one takes the decay's place.
-    n_rows = dataset.expected(dataset.rows)
+    n_rows = dataset.n_expected
     slight_l1 = min(0.025 / math.sqrt(n_rows), 3 / n_rows)
     penalty = resolve(settings.penalty, None) or Penalty()
     is_strong = penalty.l1_squared > 0 or penalty.l1 > 2 * slight_l1
@@ -80,7 +80,7 @@ def resolve_defaults(settings: RBMSettings, state: State, dataset: Dataset) -> S
     config = StackConfig(
         **choices,
         penalty=None if penalty == Penalty() else penalty,
-        regularizer=_regularizer(settings, penalty, state.network.encoding),
+        regularizer=_regularizer(settings, penalty, state.encoding),
         sparse_features=is_strong or penalty.activity is not None,
     )
     return with_early_stopping(config, settings, [given], dataset)

@@ -4,6 +4,7 @@ import numpy as np
 
 from dbn._backend import UNITS, Gibbs, Layer, has_energy, spans
 from dbn._data import Encoding
+from dbncore import statistics
 
 from .sampler import Sampler
 
@@ -34,22 +35,9 @@ def coupling_strengths(sampler: Sampler, encoding: Encoding, corrected: bool) ->
 
     That matrix is the mean second derivative of log p(v).
     """
-    weights = zero_sum_weights(sampler.layer)
-    columns, n_columns = encoding.column, len(encoding.encoders)
+    weights, columns = zero_sum_weights(sampler.layer).T, encoding.column
     for column, levels in encoding.levels.items():
         if "-" in levels:  # an alignment's gaps come in runs, whatever the structure
-            weights[np.flatnonzero(columns == column)[levels.index("-")]] = 0
-    weighted = weights @ _hidden_covariance(sampler)
-    squares = np.array(
-        [
-            np.bincount(columns, ((weighted[columns == column] @ weights.T) ** 2).sum(axis=0))
-            for column in range(n_columns)
-        ]
-    )
-    strengths = np.sqrt((squares + squares.T) / 2)
-    np.fill_diagonal(strengths, 0)
-    if corrected and n_columns > 2 and strengths.any():
-        totals = strengths.sum(axis=0)  # Dunn, Wahl and Gloor (2008)
-        strengths -= np.outer(totals, totals) / totals.sum() * n_columns / (n_columns - 1)
-        np.fill_diagonal(strengths, 0)
-    return strengths
+            weights[:, np.flatnonzero(columns == column)[levels.index("-")]] = 0
+    weighted = _hidden_covariance(sampler) @ weights
+    return statistics.coupling_strengths(weighted, weights, columns, corrected)

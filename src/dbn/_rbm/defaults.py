@@ -38,13 +38,13 @@ def gibbs_steps_for(shapes: Sequence[Shape], dataset: Dataset) -> int:
     """Let small RBMs' chains go further between updates, unless the rows bear more updates."""
     if any(shape.hidden_type == "drelu" for shape in shapes):  # whose two modes mix slowly
         return 5
-    has_many = not dataset.streaming and dataset.total(dataset.rows) >= ROWS_FOR_MORE_UPDATES
+    has_many = not dataset.streaming and dataset.n_rows >= ROWS_FOR_MORE_UPDATES
     return 1 if has_many else min(map(_affordable_gibbs_steps, shapes))
 
 
 def for_likelihood(shape: Shape, dataset: Dataset, given: Given) -> Defaults:
     """Train an RBM that is itself the model, with a persistent chain for each row of a batch."""
-    n_rows = dataset.expected(dataset.rows)
+    n_rows = dataset.n_expected
     batch_size = given.get("batch_size", min(n_rows, 128))
     n_updates = min(150 * math.sqrt(n_rows), 25_000, max(3000, 6e9 / shape.n_weights))
     if n_rows >= ROWS_FOR_MORE_UPDATES:  # a Gibbs step costs half an update
@@ -96,7 +96,7 @@ def for_density(dataset: Dataset, by_likelihood: bool, shape: Shape, given: Give
     """Train an RBM of the data, or of the layer below, in one of those two ways."""
     if by_likelihood:
         return for_likelihood(shape, dataset, given)
-    return for_contrastive_divergence(shape, dataset.expected(dataset.rows), given)
+    return for_contrastive_divergence(shape, dataset.n_expected, given)
 
 
 def for_pretraining(

@@ -39,7 +39,7 @@ def new_density_state(settings: Settings, hidden: PerLayer[str], dataset: Datase
         if is_auto(vars(settings).get("categories")):
             profile.categories = list(codes)
     state = new_unsupervised_state(settings, hidden, dataset)
-    encoding = state.network.encoding
+    encoding = state.encoding
     if not dataset.streaming and (is_real := np.equal(encoding.types, "gaussian")).any():
         encoding.support = statistics.find_support(profile.sample, profile.summary, is_real)
         find_linear_relations(state, dataset)
@@ -53,7 +53,7 @@ def maximises_likelihood(settings: Settings, shapes: Sequence[Shape]) -> bool:
 
 def validation_fraction(dataset: Dataset) -> float:
     """Return the fraction of the rows to hold out, or 0 if they are too few to spare any."""
-    n_rows = dataset.total(dataset.rows)
+    n_rows = dataset.n_rows
     return 0 if n_rows < 50 else clip(n_rows / 10, min(n_rows // 5, 100), 1500) / n_rows
 
 
@@ -87,7 +87,7 @@ def _search_weight_decay(config: StackConfig, state: State, dataset: Dataset) ->
     if state.network.hidden:  # an interrupted fit has made its choice, and a warm start makes none
         return "auto" if state.inherited else state.config.get("weight_decay", "auto")
     default = cast(float, config.pretraining[0].weight_decay)
-    if dataset.total(dataset.rows) > MAX_SEARCHED_ROWS:
+    if dataset.n_rows > MAX_SEARCHED_ROWS:
         return default
     untrained = Fit(state.copy(), dataset, config.parallelism)
     new_layer, new_mixture, phase = first_rbm(config, dataset)

@@ -90,4 +90,4 @@ def draw_rows(
     else:
         data = Data.unobserved(n_samples, top.n_visible)
         stages = [from_mixture(top), gibbs(top, chain), *down]
-    return outputs(data, stages, n_jobs, key)[:, : len(network.encoding.means)]
+    return outputs(data, stages, n_jobs, key)[:, : network.encoding.n_units]

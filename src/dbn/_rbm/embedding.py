@@ -9,7 +9,6 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from dbn._backend import Layer, Units, log_weights
-from dbn._data import subsample
 from dbn._training import Fit
 
 from .annealing import pilot_run
@@ -75,7 +74,7 @@ def try_small_mixture(sampler: Sampler, monitor: LikelihoodMonitor, fit: Fit) ->
     if layer.hidden_type != "bernoulli" or layer.mixture is None:
         return
     dataset = fit.dataset
-    rows = subsample(dataset.training, MAX_ROWS // dataset.ranks.size)
+    rows = dataset.some(dataset.training, MAX_ROWS)
     units = dataset.stacked(monitor.units_of(rows, fit))
     held_out = dataset.stacked(monitor.units_of(monitor.rows, fit))
     weights = dataset.relative_weights(rows)

@@ -28,10 +28,8 @@ from dbn._backend import (
     trait_by_unit,
     units_in,
 )
-from dbn._base import documented
 from dbn._checks import choice, flag, whole
 from dbn._data import Inputs
-from dbn._io.model_file import public
 from dbn._options import Tempering
 from dbn._training import State
 from dbn._types import ArrayLike, RandomState, Untyped
@@ -62,8 +60,6 @@ def _parameter(name: str, doc: str) -> property:
     )
 
 
-@public
-@documented
 class RBM(RBMSettings, Generative):
     """A restricted Boltzmann machine, with energy ``-b.v - c.h - h.W v``.
 
@@ -201,8 +197,10 @@ class RBM(RBMSettings, Generative):
         layer, data, states = self._energy_layer, self._complete_data(V), self._hidden_states(H)
         if len(states) != data.n_rows:
             raise ValueError(f"V has {data.n_rows} rows, but H has {len(states)}.")
-        data = data._replace(targets=states, target_size=layer.n_hidden)
-        return scores(data, [Stage(Energy(), [layer])], self.n_jobs) - self._encoding.log_jacobian
+        return (
+            scores(data.with_targets(states), [Stage(Energy(), [layer])], self.n_jobs)
+            - self._encoding.log_jacobian
+        )
 
     def sample_hidden(
         self, V: ArrayLike, *, beta: float = 1, random_state: RandomState = None

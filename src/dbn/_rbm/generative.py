@@ -193,7 +193,7 @@ class Generative(GenerativeSettings, Unsupervised):
     ) -> ArrayLike:
         network, encoding = self._network, self._encoding
         chain = Gibbs(whole("n_steps", n_steps, high=10**7), betas_of(sampler))
-        fits_in_memory("The result", 8.0 * n_samples * len(encoding.means), "Draw fewer rows.")
+        fits_in_memory("The result", 8.0 * n_samples * encoding.n_units, "Draw fewer rows.")
         key = self._key(random_state)
         pilot = self._pilot_for_sampling() if has_energy(*network.top.shape) else None
         data = None if clamped is None else Data(clamped.values, encoding.arrays)
@@ -209,7 +209,7 @@ class Generative(GenerativeSettings, Unsupervised):
         n_samples = None if n_samples is None else whole("n_samples", n_samples)
         if clamp is None:
             return None, n_samples or 1
-        n_columns = len(encoding.types)
+        n_columns = encoding.n_columns
         cell_type = object if encoding.levels or encoding.times else float
         if isinstance(clamp, Mapping):
             row = np.full(n_columns, np.nan, cell_type)

@@ -138,7 +138,7 @@ class NewMixture:
         if self.config.by_likelihood:
             max_rows, n_iterations = clip(2**23 // layer.n_visible, 500, 8000), 12
             max_components = clip(min(dataset.total(dataset.training), max_rows) / 60, 16, 64)
-        rows = subsample(dataset.training, math.ceil(max_rows / dataset.ranks.size))
+        rows = dataset.some(dataset.training, max_rows)
         stages = _states_of(self.config, self.index) if self.index else self.feed
         rng = seeded(fit.seed, name, "mixture")
         units = dataset.stacked(fit.outputs(stages, rows, key_from(rng)))
@@ -200,7 +200,7 @@ def imputation_steps(
         if IMPUTATION not in state.network.layers and not config.models_density:
             raise ValueError("This model was trained without missing='marginalize'. Fit it again.")
         return [NewCopy(IMPUTATION, "hidden0")]
-    visible, rows = state.network.encoding.units, dataset.with_unlabelled(dataset.training)
+    visible, rows = state.encoding.units, dataset.with_unlabelled(dataset.training)
     shape = Shape(visible, (("bernoulli", clip(8 * size_of(visible), 64, 512)),))
     settings = for_contrastive_divergence(shape, dataset.expected(rows), {}).resolve({})
     stages = [fill(IMPUTATION, draw=True), Stage(Contrastive(steps=1), [IMPUTATION], learns=True)]
@@ -219,14 +219,10 @@ class ReconstructionMonitor(Monitor):
     tolerance: float
 
     def should_stop(self, epochs: Epochs, record: Record) -> bool:
-        fit, best = epochs.fit, epochs.progress.best_loss
-        stages = fit.network.bind(self.stages)
-        losses = scores(fit.data, stages, fit.n_jobs, rows=self.rows)
-        loss = record["validation_loss"] = float(np.mean(fit.dataset.ranks.gather(losses.mean())))
-        if best is not None and loss >= best - self.tolerance * abs(best):
-            return True
-        epochs.keep_as_best(loss)
-        return False
+        fit = epochs.fit
+        losses = scores(fit.data, fit.network.bind(self.stages), fit.n_jobs, rows=self.rows)
+        loss = record["validation_loss"] = float(fit.dataset.stacked(losses).mean())
+        return not epochs.keeps(loss, -self.tolerance * abs(epochs.progress.best_loss or 0))
 
 
 def _has_head(config: StackConfig, how: Pretraining, index: int) -> bool:

@@ -6,7 +6,7 @@ Gaussian fills a missing value where the rest of the row leaves it far surer tha
 
 import numpy as np
 
-from dbn._backend import Layer, gaussian_units, outputs
+from dbn._backend import Layer, gaussian_units
 from dbn._data import Dataset, subsample
 from dbn._training import State
 from dbncore import statistics
@@ -17,11 +17,11 @@ MAX_VARIANCE = 0.5  # beside the RBM's noise, and that is at most a column's own
 
 def find_linear_relations(state: State, dataset: Dataset) -> None:
     """Keep a Gaussian of the units in the state's notes, if it could ever be the surer model."""
-    encoding = state.network.encoding
+    encoding = state.encoding
     is_real = gaussian_units(encoding.units)
-    if 1 < is_real.sum() <= min(MAX_UNITS, dataset.total(dataset.rows) / MIN_ROWS_FOR_A_UNIT):
-        units = outputs(dataset.data(encoding), [], rows=subsample(dataset.rows, MAX_ROWS))
-        gaussian = statistics.fit_gaussian(dataset.stacked(units[:, is_real]), None)
+    if 1 < is_real.sum() <= min(MAX_UNITS, dataset.n_rows / MIN_ROWS_FOR_A_UNIT):
+        units = dataset.units(encoding, subsample(dataset.rows, MAX_ROWS))
+        gaussian = statistics.fit_gaussian(units[:, is_real], None)
         if np.diag(gaussian["precision"]).max() > 1 / MAX_VARIANCE:
             state.notes["gaussian"] = gaussian
 
@@ -34,7 +34,7 @@ def follow_linear_relations(
     rng: np.random.Generator | None,
 ) -> None:
     """Correct some filled units in place: by their means or, with `rng`, by a joint draw."""
-    real = np.flatnonzero(gaussian_units(state.network.encoding.units))
+    real = np.flatnonzero(gaussian_units(state.encoding.units))
     limits = MAX_VARIANCE * np.exp(-layer.visible_parameters[1, real])
     filled[:, real] = statistics.fill_where_surer(
         state.notes["gaussian"], given[:, real], filled[:, real], limits, rng

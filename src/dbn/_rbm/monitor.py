@@ -1,5 +1,6 @@
 """Estimates an RBM's likelihood between epochs, and says whether to go on, go back or stop."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -97,7 +98,7 @@ class LikelihoodMonitor(Monitor):
         previous = first if progress.last_monitored is None else progress.last_monitored
         progress.last_monitored = loss
         if loss < best + 0.05 + uncertainty / 4:  # in a tie the later weights have learned more
-            epochs.keep_as_best(min(loss, best))
+            epochs.keeps(min(loss, best), math.inf)
             return False
         untrained = first + max(0, overfit)
         diverged = untrained + 2 + (2 * (first - best) + 10 if epochs_left else 0)

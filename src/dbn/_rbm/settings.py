@@ -1,7 +1,7 @@
 """The arguments of an RBM, and those of any stack of greedy layers."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import field
 
 import numpy as np
 
@@ -58,7 +58,6 @@ def _check_hidden(name: str, value: object) -> str | list[str]:
     return value if isinstance(value, str) else types
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class GenerativeSettings(Settings):
     """What models of the data's density have in common.
 
@@ -77,7 +76,6 @@ class GenerativeSettings(Settings):
     _checks = Settings._checks | {"early_stopping": or_auto(flag)}
 
 
-@dataclass(eq=False, repr=False)
 class RBMSettings(GenerativeSettings):
     """The arguments of `RBM`.
 
@@ -99,8 +97,7 @@ class RBMSettings(GenerativeSettings):
         False stays zero.
     """
 
-    n_components: int = 256
-    _: KW_ONLY
+    n_components: int = field(default=256, kw_only=False)
     hidden: str = "bernoulli"
     penalty: Penalty | Auto | None = "auto"
     categories: int | str | Sequence[Level] | None = "auto"
@@ -114,7 +111,6 @@ class RBMSettings(GenerativeSettings):
     }
 
 
-@dataclass(eq=False, repr=False)
 class StackSettings(Settings):
     """What models that are pretrained layer by layer have in common.
 
@@ -136,8 +132,7 @@ class StackSettings(Settings):
         "greedy" pretrains one layer at a time, "simultaneous" all of them on each batch.
     """
 
-    hidden_layer_sizes: PerLayer[int] | Auto = "auto"
-    _: KW_ONLY
+    hidden_layer_sizes: PerLayer[int] | Auto = field(default="auto", kw_only=False)
     hidden: PerLayer[str] = "auto"
     pretrain: str | Pretraining | None = "rbm"
     pretrain_epochs: PerLayer[int] | Auto = "auto"

@@ -44,12 +44,12 @@ class Stack(StackSettings, Model):
     @property
     def coefs_(self) -> list[np.ndarray]:
         """Each layer's weights from the bottom up, with a row for each of its inputs."""
-        return [layer.weights for layer in self._network.hidden + self._network.head]
+        return [layer.weights for layer in self._network.stack]
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
         """Each layer's biases, from the bottom up."""
-        return [layer.hidden_bias for layer in self._network.hidden + self._network.head]
+        return [layer.hidden_bias for layer in self._network.stack]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +108,7 @@ def stack_choices(
 
     `phases` holds the settings of each layer's pretraining, and then those of fine-tuning.
     """
-    encoding = state.network.encoding
+    encoding = state.encoding
     if pretrain:
         propagation = resolve(pretrain.propagation, "sample" if by_likelihood else "mean")
         pretrain = replace(pretrain, propagation=propagation)
@@ -167,7 +167,7 @@ def stack_shapes(
             "While training continues, n_components, hidden_layer_sizes and hidden cannot change; "
             "fit with warm_start=True can only add layers on top of a stack. Fit afresh."
         )
-    below = [state.network.encoding.units, *above[:-1]]
+    below = [state.encoding.units, *above[:-1]]
     below[-1] += label
     shapes = list(map(Shape, below, above))
     for shape in shapes:

@@ -9,9 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from dbn._backend import forward, outputs
-from dbn._base import documented
 from dbn._data import Dataset, Inputs, by_class, fix_classes, read_labels
-from dbn._io.model_file import public
 from dbn._training import State
 from dbn._types import ArrayLike
 
@@ -22,8 +20,6 @@ from .targets import by_indicators
 from .unlabelled import use_unlabelled_rows
 
 
-@public
-@documented
 class DBNClassifier(ClassifierSettings, ClassifierMixin, Predictor):  # type: ignore[misc]
     """A stack of layers pretrained one by one, then fine-tuned under a softmax output.
 
@@ -61,7 +57,7 @@ class DBNClassifier(ClassifierSettings, ClassifierMixin, Predictor):  # type: ig
         model = replace(self, consistency=consistency, callbacks=None, verbose=0)
         model._keep(model._train_on(dataset, model, Inputs(None), new_state(model, dataset)))
         network = model._network
-        stages = model._fill_stages() + forward(network.hidden + network.head)
+        stages = model._fill_stages() + forward(network.stack)
         data = network.encoding.data(dataset.profile.table)
         return outputs(data, stages, self.n_jobs, rows=held_out).argmax(axis=1)
 

@@ -68,7 +68,7 @@ def _members_in(state: State) -> int:
 
 def _validation_fraction(settings: PredictorSettings, state: State, dataset: Dataset) -> float:
     """Images only have to set one temperature, which takes few of them."""
-    for_images = min(0.05, 1000 / dataset.total(dataset.rows))
+    for_images = min(0.05, 1000 / dataset.n_rows)
     return resolve(settings.validation_fraction, for_images if state.images else 0.1)
 
 
@@ -95,7 +95,7 @@ def _refuse_conflicts(settings: PredictorSettings, state: State, dataset: Datase
         raise ValueError("continuation needs n_members=1.")
     if dataset.streaming and (settings.early_stopping is True or settings.continuation):
         raise ValueError("early_stopping and continuation need a whole fit, not partial_fit.")
-    if settings.missing == "indicate" and not state.network.encoding.fills:
+    if settings.missing == "indicate" and not state.encoding.fills:
         raise ValueError("This model was trained without missing='indicate'. Fit it again.")
 
 
@@ -126,7 +126,7 @@ def _objective(
         label_smoothing=smoothing,
     )
     if is_ensemble:
-        return with_learned_scales(objective, network, dataset.expected(dataset.rows))
+        return with_learned_scales(objective, network, dataset.n_expected)
     return objective
 
 

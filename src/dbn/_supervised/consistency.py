@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from dbn._backend import Backprop, outputs
+from dbn._backend import Backprop
 from dbn._checks import resolve
-from dbn._data import Dataset, subsample
+from dbn._data import Dataset
 from dbn._training import Defaults, Given, State, clip
 from dbncore import statistics
 
@@ -59,8 +59,6 @@ def for_consistency(usual: Defaults, dataset: Dataset, given: Given) -> Defaults
 
 def nearest_distance(state: State, dataset: Dataset) -> float:
     """Return the median distance from one of some rows to the nearest that differs, in units."""
-    rows = dataset.with_unlabelled(np.unique(dataset.training))
-    rows = subsample(rows, SPACED_ROWS // dataset.ranks.size)
-    encoding = state.network.encoding
-    own = outputs(dataset.data(encoding), [], rows=rows)
-    return statistics.nearest_distance(np.nan_to_num(dataset.stacked(own) - encoding.means).T)
+    rows = dataset.some(dataset.with_unlabelled(np.unique(dataset.training)), SPACED_ROWS)
+    units = dataset.units(state.encoding, rows) - state.encoding.means
+    return statistics.nearest_distance(np.nan_to_num(units).T)

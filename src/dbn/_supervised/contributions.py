@@ -23,9 +23,9 @@ def contributions(
     `directions` holds the weights: (n_rows, n_outputs). The result is (n_rows, n_columns).
     """
     encoding = network.encoding
-    data = Data(units, target_size=directions.shape[1], targets=directions.astype(np.float32))
-    stage = Stage(DeepLift(encoding.means), network.hidden + network.head)
-    to_columns = sparse.identity(len(encoding.encoders), format="csr")[encoding.source_columns]
+    data = Data(units).with_targets(directions)
+    stage = Stage(DeepLift(encoding.means), network.stack)
+    to_columns = sparse.identity(encoding.n_columns, format="csr")[encoding.source_columns]
     return outputs(data, [stage], n_jobs) @ to_columns
 
 

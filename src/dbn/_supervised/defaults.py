@@ -25,7 +25,7 @@ def default_layers(state: State, dataset: Dataset, consistency: float) -> tuple[
     """Return the hidden unit type and the layers' sizes, with all the members' units."""
     if state.images:
         return "relu" if consistency else "bernoulli", [500, 500]
-    n_rows, n_outputs = dataset.expected(dataset.rows), dataset.supervision.size
+    n_rows, n_outputs = dataset.n_expected, dataset.supervision.size
     if state.n_members == 1:
         return "relu", [clip(2 ** round(math.log2(2 * math.sqrt(n_rows))), NARROW, WIDE)] * 2
     sizes = (NARROW, NARROW) if n_rows >= MANY_ROWS or n_outputs >= SEVERAL_OUTPUTS else (96, 64)
@@ -94,7 +94,7 @@ def default_smoothing(state: State, dataset: Dataset, is_ensemble: bool) -> floa
     if state.images:
         return 0.05
     if not is_ensemble:
-        return min(0.05, 1 / dataset.expected(dataset.rows))
+        return min(0.05, 1 / dataset.n_expected)
     own = np.bincount(labels[dataset.rows], minlength=n_classes)
     counts = dataset.ranks.sum(own)
     return round(min(0.05, 0.005 * max(0, n_classes - 2)) * float(counts.min() / counts.mean()), 4)

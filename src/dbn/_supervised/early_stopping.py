@@ -34,9 +34,8 @@ class EarlyStopping(Monitor):
         # Losses on a continuation's way to the true problem say nothing yet.
         if self.patience is None or epochs.hardness() < 1:
             return False
-        best, perfect = progress.best_loss, dataset.supervision.loss_range[0]
-        if best is None or loss < best + self.tie * (best - perfect):
-            epochs.keep_as_best(loss if best is None else min(loss, best))
+        avoidable = (progress.best_loss or 0) - dataset.supervision.loss_range[0]
+        if epochs.keeps(loss, self.tie * avoidable):
             return False
         progress.stale_epochs += 1
         return progress.stale_epochs >= self.patience and progress.epoch >= self.earliest

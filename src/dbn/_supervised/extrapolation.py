@@ -32,7 +32,7 @@ class FindSlopes:
                 profile.sample, columns, subsample(profile.sample, ROWS)
             )
             data = network.encoding.data(profile.table._replace(values=cells))
-            stages = network.bind(self.feed) + forward(network.hidden + network.head)
+            stages = network.bind(self.feed) + forward(network.stack)
             found = outputs(data, stages, fit.n_jobs)
             network.partners, *slopes = statistics.trends(profile.sample, columns, found)
             network.slopes = np.array(slopes)

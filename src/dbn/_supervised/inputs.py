@@ -50,7 +50,7 @@ def _count_members(settings: PredictorSettings, dataset: Dataset, images: bool) 
         or settings.continuation
     )
     is_table = not (images or dataset.profile.is_wide_and_sparse)
-    suits = is_table and not is_described and dataset.total(dataset.rows) >= MIN_ROWS_FOR_ENSEMBLE
+    suits = is_table and not is_described and dataset.n_rows >= MIN_ROWS_FOR_ENSEMBLE
     return resolve(settings.n_members, MEMBERS if suits else 1)
 
 

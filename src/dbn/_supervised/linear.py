@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from dbn._backend import Backprop, Layer, Shape, Stage, fill, random_layer, seeded, size_of
-from dbn._data import subsample
 from dbn._training import IMPUTATION, Fit, OptimizerSettings, Phase, State, clip
 from dbn._types import Untyped
 from dbncore import statistics
@@ -59,12 +58,12 @@ def blend(state: State, linear: Layer, fraction: float) -> None:
 
 def fit_linear(fit: Fit, feed: Sequence[Stage[str]], rows: np.ndarray) -> Layer:
     """Fit ridge or logistic regression on the visible units."""
-    network, rows = fit.network, subsample(rows, MAX_ROWS // fit.dataset.ranks.size)
+    network, rows = fit.network, fit.dataset.some(rows, MAX_ROWS)
     n_rows, encoding = fit.dataset.total(rows), network.encoding
     batch_size = clip(n_rows * MIN_PASSES / LINEAR_UPDATES, 32, 256)
     passes = np.clip(LINEAR_UPDATES * batch_size / n_rows, MIN_PASSES, MAX_PASSES)
     # For classes, the prior expects logits of one size however many columns add up to them.
-    rate, penalty = (0.15, 1.0) if network.classes is None else (0.4, len(encoding.types) / 16)
+    rate, penalty = (0.15, 1.0) if network.classes is None else (0.4, encoding.n_columns / 16)
     settings = OptimizerSettings(
         n_epochs=clip(n_rows / 100, 2, MIN_PASSES),
         batch_size=batch_size,
@@ -128,7 +127,7 @@ def search_linear_share(fit: Fit, objective: Backprop) -> Untyped:
     dataset = fit.dataset
     if fit.network.hidden:  # an interrupted fit has made its choice
         return fit.state.config.get("linear_share", 0.0)
-    rows = subsample(dataset.training, MAX_ROWS // dataset.ranks.size)
+    rows = dataset.some(dataset.training, MAX_ROWS)
     rng = seeded(fit.seed, "linear path")
     kept, held = statistics.hold_out(rows, dataset.supervision.labels, HELD_OUT_FRACTION, rng)
     if min(dataset.ranks.gather(len(held))) < MIN_HELD_OUT:

@@ -99,7 +99,7 @@ class Predictor(PredictorSettings, Stack):
 
     def _outputs(self, X: ArrayLike) -> np.ndarray:
         """Return the output layer's means: (n_rows, n_outputs)."""
-        return self._through(X, self._network.hidden + self._network.head).astype(np.float64)
+        return self._through(X, self._network.stack).astype(np.float64)
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The deep belief network as a regressor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -9,9 +8,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from dbn._backend import MAX_LOG_COUNT
-from dbn._base import documented
 from dbn._data import Dataset, Inputs
-from dbn._io.model_file import public
 from dbn._training import State
 from dbn._types import ArrayLike
 
@@ -19,9 +16,6 @@ from .predictor import Predictor
 from .targets import by_value, read_loss, read_real_targets
 
 
-@public
-@documented
-@dataclass(eq=False, repr=False, kw_only=True)
 class DBNRegressor(MultiOutputMixin, RegressorMixin, Predictor):  # type: ignore[misc]
     """A stack of layers pretrained one by one, then fine-tuned to predict numbers.
 

@@ -1,6 +1,5 @@
 """The arguments that the classifier and the regressor share."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -30,7 +29,6 @@ def read_continuation(value: object) -> Curriculum | NormContinuation | None:
     return value
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class PredictorSettings(StackSettings):
     """The arguments of a stack under an output layer.
 
@@ -94,7 +92,6 @@ class PredictorSettings(StackSettings):
     }
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class ClassifierSettings(PredictorSettings):
     """The arguments of `DBNClassifier`.
 

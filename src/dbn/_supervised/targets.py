@@ -1,12 +1,9 @@
 """Real and multi-label targets, checked and coded for the core."""
 
-import itertools
-
 import numpy as np
 from scipy.stats import entropy
 from sklearn.utils.validation import check_array
 
-from dbn._backend import Data, Layer, Stage, scores
 from dbn._checks import choice, listed, real
 from dbn._data import (
     Loss,
@@ -19,6 +16,9 @@ from dbn._data import (
     summarise,
 )
 from dbn._types import ArrayLike
+from dbncore import statistics
+
+SAMPLED_ROWS = 2000
 
 
 def read_loss(loss: object, quantile: ArrayLike) -> Loss:
@@ -74,24 +74,11 @@ def _scaling(columns: np.ndarray, loss: Loss, profile: Profile, streaming: bool)
     if loss.name == "poisson":
         offset, std = np.zeros_like(offset), summary.mean
     elif loss.quantiles:  # which a few wild targets must not sway
-        sample = profile.ranks.stack(columns[subsample(profile.rows, 2000)])
+        sample = profile.ranks.stack(columns[subsample(profile.rows, SAMPLED_ROWS)])
         low, offset, high = np.quantile(sample, [0.05, 0.5, 0.95], axis=0)
         std = np.where(high > low, (high - low) / 3.29, std)
     # A constant target is predicted as it is, unless more of a stream is still to come.
     return np.array([offset, np.where(std > 0, std, 1 if streaming else 0)])
-
-
-def _loss_range(scaled: np.ndarray, loss: Loss, profile: Profile) -> tuple[float, float]:
-    """Return the loss of a perfect model, and of one that ignores X."""
-    size = scaled.shape[1]
-    if not (loss.quantiles or loss.name == "poisson"):
-        return size * np.log(2 * np.pi) / 2, size * (np.log(2 * np.pi) + 1) / 2
-    trivial = Layer((("gaussian", size),), (("gaussian", size),))
-    sample = profile.ranks.stack(scaled[subsample(profile.rows, 2000)])
-    for unit, quantile in zip(range(size), itertools.cycle(loss.quantiles)):
-        trivial.hidden_bias[unit] = np.quantile(sample[:, unit], quantile)
-    data = Data(sample)._replace(target_size=size, targets=sample)
-    return 0, float(scores(data, [Stage(loss.settings, [trivial])]).mean())
 
 
 def by_value(
@@ -114,7 +101,6 @@ def by_value(
     if (size := offset.size) != columns.shape[1]:
         raise ValueError(f"y has {columns.shape[1]} targets, but the model has {size}.")
     scaled = ((columns - offset) / np.where(scale > 0, scale, 1)).astype(np.float32, order="C")
-    loss_range = _loss_range(scaled, loss, profile)
-    return Supervision(
-        weights, size, targets=scaled, scaling=scaling, loss_range=loss_range, loss=loss
-    )
+    given = Supervision(weights, size, targets=scaled, scaling=scaling, loss=loss)
+    sample = given.of(subsample(profile.rows, SAMPLED_ROWS), profile.ranks.stack)
+    return given._replace(loss_range=statistics.loss_range(sample))

@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dbn._backend import outputs, read_parallelism, seeded
+from dbn._backend import read_parallelism, seeded
 from dbn._checks import is_auto
-from dbn._data import Dataset, subsample
+from dbn._data import Dataset
 from dbn._training import State
 from dbncore import statistics
 
@@ -51,13 +51,13 @@ class Graph:
 
     def __init__(self, state: State, dataset: Dataset, n_jobs: int) -> None:
         self.dataset, ranks = dataset, dataset.ranks
-        self.encoding = encoding = state.network.encoding
-        count = min(MAX_GRAPH_ROWS, MAX_GRAPH_CELLS // len(encoding.means)) // ranks.size
-        others = subsample(dataset.with_unlabelled(dataset.rows[:0]), count)
+        self.encoding = encoding = state.encoding
+        count = min(MAX_GRAPH_ROWS, MAX_GRAPH_CELLS // encoding.n_units)
+        others = dataset.some(dataset.with_unlabelled(dataset.rows[:0]), count)
         self.rows = np.append(np.unique(dataset.rows), others)
         # The encoding's target means would tell the held-out rows' labels.
-        is_read = encoding.column < len(encoding.encoders)
-        units = ranks.stack(outputs(dataset.data(encoding), [], n_jobs, rows=self.rows)[:, is_read])
+        is_read = encoding.column < encoding.n_columns
+        units = dataset.units(encoding, self.rows, n_jobs)[:, is_read]
         np.copyto(units, encoding.means[is_read], where=np.isnan(units))
         self.own = sum(ranks.gather(len(self.rows))[: ranks.rank]) + np.arange(len(self.rows))
         with threadpool_limits({"blas": 1, "openmp": n_jobs}), np.errstate(invalid="ignore"):
@@ -104,7 +104,7 @@ def use_unlabelled_rows(
         for name in ("propagation", "consistency"):
             if is_auto(getattr(settings, name)):
                 setattr(settings, name, state.config.get(name, 0.0))
-    n_rows = dataset.total(dataset.rows)
+    n_rows = dataset.n_rows
     is_scarce = 2 * n_rows < min(
         MAX_GRAPH_ROWS, dataset.total(dataset.with_unlabelled(dataset.rows))
     )

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from dbn._backend import seed_from, seeded
-from dbn._base import Estimator
+from dbn._base import Arguments, Estimator
 from dbn._checks import is_auto, or_auto, real, resolve, whole
 from dbn._types import ArrayLike, Auto, RandomState, Tree
 
@@ -27,8 +26,7 @@ IGNORED = {
 }
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class TableModel(Estimator):
+class TableModel(Arguments, Estimator):
     """Its state is plain values, arrays and RBMs, under the keys that docs/file-format.md lists."""
 
     identifiers: Sequence[object] | Auto = "auto"

@@ -8,7 +8,6 @@ from sklearn.utils import Tags
 
 from dbn._backend import seeded
 from dbn._checks import resolve, whole
-from dbn._io.model_file import public
 from dbn._types import ArrayLike, RandomState, Tree
 from dbncore import statistics
 
@@ -67,7 +66,6 @@ def _incomplete_rows(table: np.ndarray) -> list[np.ndarray]:
     return [rows[start : start + BATCH_ROWS] for start in range(0, len(rows), BATCH_ROWS)]
 
 
-@public
 class RBMImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):  # type: ignore[misc]
     """Fills in missing numbers, text, categories and dates, and keeps the dtypes.
 

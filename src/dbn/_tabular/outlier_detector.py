@@ -1,6 +1,5 @@
 """Finds a table's outlying rows, and the cells that make them so."""
 
-from dataclasses import dataclass
 from typing import Self, cast
 
 import numpy as np
@@ -9,7 +8,6 @@ from sklearn.base import OutlierMixin
 
 from dbn._backend import seeded
 from dbn._checks import is_auto, real, resolve
-from dbn._io.model_file import public
 from dbn._types import ArrayLike, Auto
 from dbncore import statistics
 
@@ -17,7 +15,6 @@ from .base import TableModel, like
 from .disclosure import protect
 from .inner import REAL, InnerRBM, fit_rbm, free_energy
 
-TRIMMED = 0.25
 PILOT_EFFORT, PILOT_PENALTY = 0.2, 100  # The penalty keeps it from learning small clusters.
 PILOT_FENCE = 3  # In distances from the median free energy to the 95th percentile.
 WEIGHTS = (0.2, 0.4, 0.4)  # Of the pilot, of the RBM of the plausible rows, and of that of all.
@@ -25,16 +22,12 @@ MAX_WORK = 3e10
 MARGIN = 2  # The factor on the last RBM's own limit, from its median.
 
 
-def _free_energies(rbms: list[InnerRBM], cells: np.ndarray) -> list[np.ndarray]:
-    return [free_energy(inner, cells) for inner in rbms]
+def _free_energies(rbms: list[InnerRBM], cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows' weighted mean free energy, and that by the RBM of all the rows."""
+    by_rbm = [free_energy(inner, cells) for inner in rbms]
+    return np.dot(WEIGHTS, by_rbm), by_rbm[-1]
 
 
-def _mean_free_energy(rbms: list[InnerRBM], cells: np.ndarray) -> np.ndarray:
-    return np.dot(WEIGHTS, _free_energies(rbms, cells))
-
-
-@public
-@dataclass(eq=False, repr=False, kw_only=True)
 class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
     """Scores how unusual rows are, even if there are outliers among those that it is fitted on.
 
@@ -76,11 +69,8 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         rng = seeded(state["random_state"], "members")
 
         def fit_member(rows: np.ndarray, effort: float, penalty: float) -> InnerRBM:
-            for index in np.flatnonzero(n_states == REAL):
-                rows[:, index] += rng.normal(0, encoders[index]["noise"], len(rows))
-            rows[:, np.isnan(rows).all(axis=0)] = 0
             return fit_rbm(
-                rows,
+                statistics.with_noise(encoders, rows, rng),
                 n_states,
                 resolve(self.n_components, int(np.clip(len(rows), 16, 128))),
                 max_work=effort * MAX_WORK,
@@ -96,20 +86,16 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
 
         # An RBM of all the rows learns a cluster of outliers, and one of the central rows finds the
         # ordinary tails unusual. So a pilot fit to the latter decides which others to take back.
-        distances = np.nansum(cells[:, n_states == REAL] ** 2, axis=1)
-        is_central = distances <= np.quantile(distances, 1 - TRIMMED)
+        is_central = statistics.are_central(cells[:, n_states == REAL])
         pilot = fit_member(cells[is_central], PILOT_EFFORT * self.effort, PILOT_PENALTY)
         energies = free_energy(pilot, cells)
         median, high = np.quantile(energies[is_central], [0.5, 0.95])
         plausible = cells[energies <= median + PILOT_FENCE * (high - median)]
-        members = [fit_member(rows, self.effort, 1) for rows in (plausible, cells.copy())]
-        state["rbms"] = [pilot, *members]
-
-        by_rbm = _free_energies(state["rbms"], cells)
-        energies = np.dot(WEIGHTS, by_rbm) + costs.sum(axis=1)
+        state["rbms"] = [pilot, *(fit_member(rows, self.effort, 1) for rows in (plausible, cells))]
+        energies, own = _free_energies(state["rbms"], cells)
+        energies += costs.sum(axis=1)
         median, limit = np.median(energies), statistics.automatic_limit(energies)
         if is_auto(self.contamination):
-            own = by_rbm[-1]
             state["last_limit"] = MARGIN * statistics.automatic_limit(own) - (
                 MARGIN - 1
             ) * np.median(own)
@@ -126,12 +112,11 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         """Return each row's log-likelihood less the median training row's. Lower is rarer."""
         state = self._fitted()
         cells, costs = statistics.robust_cells(state["encoders"], self._read(X)[1])
-        by_rbm = _free_energies(state["rbms"], cells)
-        energies = np.dot(WEIGHTS, by_rbm) + costs.sum(axis=1)
-        scores = state["median_free_energy"] - energies
+        energies, own = _free_energies(state["rbms"], cells)
+        scores = state["median_free_energy"] - (energies + costs.sum(axis=1))
         # Long tails put the limit far out. A row that even the RBM of all the rows finds far too
         # unlikely breaks a relation, and belongs beyond the limit too.
-        excess = by_rbm[-1] - state.get("last_limit", np.inf)
+        excess = own - state.get("last_limit", np.inf)
         return np.where(excess > 0, np.minimum(scores, state["offset"] - excess), scores)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
@@ -151,9 +136,9 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         frame, table = self._read(X)
         rbms = self._state["rbms"]
         cells, gains = statistics.robust_cells(self._state["encoders"], table)
-        energies = _mean_free_energy(rbms, cells)
+        energies, _ = _free_energies(rbms, cells)
         for column in range(cells.shape[1]):
             without = cells.copy()
             without[:, column] = np.nan
-            gains[:, column] += energies - _mean_free_energy(rbms, without)
+            gains[:, column] += energies - _free_energies(rbms, without)[0]
         return like(X, pd.DataFrame(gains.clip(0), frame.index, frame.columns))

@@ -11,7 +11,6 @@ import pandas as pd
 from dbn._backend import fits_in_memory, seeded
 from dbn._checks import is_auto, resolve, whole
 from dbn._data import as_series
-from dbn._io.model_file import public
 from dbn._types import ArrayLike, RandomState, Tree
 from dbncore import statistics
 
@@ -132,7 +131,6 @@ def _draw_rows(
     return statistics.put_together(state, statistics.decode(encoders, states, parts, rng), given)
 
 
-@public
 class RBMSynthesizer(TableModel):
     """Draws synthetic rows with a table's own columns, dtypes, spikes and missing values.
 

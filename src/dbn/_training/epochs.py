@@ -178,10 +178,14 @@ class Epochs:
         bar.set_postfix(loss=loss, refresh=False)
         return record
 
-    def keep_as_best(self, loss: float) -> None:
-        """Remember the monitored weights as the ones to go back to, and to end with."""
-        self.progress.best_loss, self.progress.stale_epochs = loss, 0
-        self.progress.keep(self.monitored)
+    def keeps(self, loss: float, tolerance: float) -> bool:
+        """Keep the monitored weights as the best, if their loss is within `tolerance` of that."""
+        progress = self.progress
+        best = math.inf if progress.best_loss is None else progress.best_loss
+        if is_kept := loss < best + tolerance:
+            progress.best_loss, progress.stale_epochs = min(loss, best), 0
+            progress.keep(self.monitored)
+        return is_kept
 
     def go_back(self) -> None:
         """Return to the kept weights, with a fresh optimiser and chains and a lower rate."""

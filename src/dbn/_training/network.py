@@ -89,6 +89,11 @@ class Network:
         return self._numbered("decoder")[::-1]
 
     @property
+    def stack(self) -> list[Layer]:
+        """The hidden layers, and then those."""
+        return self.hidden + self.head
+
+    @property
     def generative(self) -> list[Layer]:
         """A DBN's directed layers from the bottom up, each facing down."""
         untied = self._numbered("generative")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dbn._backend import Layer
+from dbn._data import Encoding
 from dbn._types import Record, Tree
 
 from .network import Network
@@ -71,6 +72,11 @@ class State:
     usable: bool = False  # every layer exists
     unfinished: str | None = None  # during a fit, the fingerprint of its data
     notes: Tree = field(default_factory=dict)  # what else a model or the command line saves
+
+    @property
+    def encoding(self) -> Encoding:
+        """The network's."""
+        return self.network.encoding
 
     def continued(self, streaming: bool) -> "State":
         """Return a copy for a warm start, or for a stream's next chunk."""

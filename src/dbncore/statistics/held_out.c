@@ -169,7 +169,28 @@ static dbn_value loss_and_score(dbn_call *call, const dbn_value *arguments) {
                      dbn_of_number(call, DBN_REALS, score));
 }
 
-const dbn_statistic dbn_held_out_statistics[] = {DBN_STATISTIC(linear_share, 3),
+static dbn_value loss_range(dbn_call *call, const dbn_value *arguments) {
+    dbn_supervision known = dbn_as_supervision(call, arguments[0]);
+    double perfect = 0, trivial = 0;
+    DBN_UPTO_FREEING(call, k, known.targets.cols) {
+        dbn_vector targets = dbn_column(known.targets, k);
+        if (!known.quantiles.size && !known.is_poisson) { /* a Gaussian of variance 1 */
+            perfect += log(2 * M_PI) / 2, trivial += (log(2 * M_PI) + 1) / 2;
+            continue;
+        }
+        double best = 0; /* the log of the mean count, which is the unit */
+        if (known.quantiles.size)
+            best = dbn_quantile(dbn_sorted(call, targets),
+                                known.quantiles.at[k % known.quantiles.size], NULL);
+        DBN_UPTO(r, targets.size)
+            trivial += deviance(&known, best, targets.at[r], k) / targets.size;
+    }
+    return DBN_TUPLE(call, dbn_of_number(call, DBN_REALS, perfect),
+                     dbn_of_number(call, DBN_REALS, trivial));
+}
+
+const dbn_statistic dbn_held_out_statistics[] = {DBN_STATISTIC(loss_range, 1),
+                                                 DBN_STATISTIC(linear_share, 3),
                                                  DBN_STATISTIC(calibration, 2),
                                                  DBN_STATISTIC(loss_and_score, 3),
                                                  {0}};

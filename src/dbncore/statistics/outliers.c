@@ -1,5 +1,6 @@
 /* How an outlier detector encodes its cells, and where it draws its limit. */
 #include "statistics/bins.h"
+#include "statistics/random.h"
 
 #define CHANGE_COST 1e4 /* in nats, of a new level in a column that never varied */
 #define LINEAR_RANGE \
@@ -7,6 +8,7 @@
         */
 #define MIN_NOISE 0.03
 #define ROUNDING 1e-5
+#define TRIMMED 0.25 /* of the rows, which are not central */
 #define FENCE 2      /* in interquartile ranges */
 #define MIN_IQR 0.25 /* in nats, for a table of equal rows */
 #define FALSE_ALARMS 0.01
@@ -113,6 +115,30 @@ static dbn_value robust_cells(dbn_call *call, const dbn_value *arguments) {
                      dbn_of_table(call, DBN_REALS, costs));
 }
 
+/* For a detector's first RBM. Its rows have the least sums of squares over the numbers. */
+static dbn_value are_central(dbn_call *call, const dbn_value *arguments) {
+    dbn_table numbers = dbn_as_table(call, arguments[0], DBN_ANY, DBN_ANY);
+    dbn_vector distances = dbn_vector_new(call, numbers.rows),
+               row = dbn_vector_new(call, numbers.cols);
+    DBN_UPTO(i, numbers.rows * numbers.cols) numbers.at[i] = dbn_square(numbers.at[i]);
+    DBN_UPTO(r, numbers.rows) distances.at[r] = dbn_sum(dbn_read_row(numbers, r, row));
+    double limit = dbn_quantile(dbn_sorted(call, distances), 1 - TRIMMED, NULL);
+    DBN_UPTO(r, numbers.rows) distances.at[r] = distances.at[r] <= limit;
+    return dbn_of_vector(call, DBN_FLAGS, distances);
+}
+
+static dbn_value with_noise(dbn_call *call, const dbn_value *arguments) {
+    dbn_table cells = dbn_as_table(call, arguments[1], DBN_ANY, dbn_length(call, arguments[0]));
+    dbn_generator *rng = dbn_as_generator(call, arguments[2]);
+    DBN_UPTO(c, cells.cols) {
+        dbn_value noise = dbn_field_of(call, dbn_item(call, arguments[0], c), "noise");
+        double std = noise.kind ? dbn_as_real(call, noise) : 0;
+        DBN_UPTO(r, std ? cells.rows : 0) DBN_CELL(cells, r, c) += std * dbn_draw_normal(rng);
+        if (!dbn_count_present(dbn_column(cells, c))) dbn_fill(dbn_column(cells, c), 0);
+    }
+    return dbn_of_table(call, DBN_REALS, cells);
+}
+
 /* Counts the highest of some sorted energies that lie beyond a gap too wide for chance. Under a
  * Pareto tail, the spacings here are independent and alike, and exponential. */
 static size_t count_beyond_gap(dbn_call *call, dbn_vector sorted, double first, double third) {
@@ -150,7 +176,7 @@ static dbn_value automatic_limit(dbn_call *call, const dbn_value *arguments) {
     return dbn_of_number(call, DBN_REALS, limit);
 }
 
-const dbn_statistic dbn_outlier_statistics[] = {DBN_STATISTIC(fit_robust_encoders, 3),
-                                                DBN_STATISTIC(robust_cells, 2),
-                                                DBN_STATISTIC(automatic_limit, 1),
-                                                {0}};
+const dbn_statistic dbn_outlier_statistics[] = {
+    DBN_STATISTIC(fit_robust_encoders, 3), DBN_STATISTIC(robust_cells, 2),
+    DBN_STATISTIC(are_central, 1),         DBN_STATISTIC(with_noise, 3),
+    DBN_STATISTIC(automatic_limit, 1),     {0}};

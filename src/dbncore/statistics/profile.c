@@ -3,6 +3,8 @@
 
 #define MAX_NEIGHBOURS 0.55 /* of pairs of cells one apart, for each pair of equal ones */
 #define MAX_OUTSIDE 0.8
+#define MAX_SHIFT 6 /* this and the next are in the standard deviations of training */
+#define MIN_STD 0.02
 #define MIN_PIXEL_CORRELATION 0.45
 #define MIN_NON_ZERO 0.05
 enum { MIN_COMPARED_CELLS = 12, MIN_PROBED_ROWS = 30, PROBED_COLUMNS = 15 };
@@ -110,6 +112,21 @@ static dbn_value lie_apart(dbn_call *call, const dbn_value *arguments) {
     return dbn_of_vector(call, DBN_FLAGS, found);
 }
 
+static dbn_value are_on_another_scale(dbn_call *call, const dbn_value *arguments) {
+    dbn_vector offsets = dbn_as_vector(call, arguments[1], DBN_ANY);
+    dbn_vector scales = dbn_as_vector(call, arguments[2], offsets.size);
+    double *means = dbn_vector_in(call, arguments[0], "mean", offsets.size).at;
+    double *variances = dbn_vector_in(call, arguments[0], "variance", offsets.size).at;
+    dbn_vector found = dbn_vector_new(call, offsets.size);
+    DBN_UPTO(c, offsets.size) {
+        double shift = fabs(means[c] - offsets.at[c]) * scales.at[c],
+               std = sqrt(variances[c]) * scales.at[c];
+        bool is_shrunk = std > 1e-9 && std < MIN_STD && shift > 0.5;
+        found.at[c] = is_shrunk || shift > MAX_SHIFT * fmax(1, std / 2);
+    }
+    return dbn_of_vector(call, DBN_FLAGS, found);
+}
+
 static dbn_value are_pixels(dbn_call *call, const dbn_value *arguments) {
     dbn_table cells = dbn_as_table(call, arguments[0], DBN_ANY, DBN_ANY);
     if (cells.rows < MIN_PROBED_ROWS) return dbn_of_number(call, DBN_FLAGS, true);
@@ -131,6 +148,10 @@ static dbn_value are_pixels(dbn_call *call, const dbn_value *arguments) {
     return dbn_of_number(call, DBN_FLAGS, dbn_median(call, closest) >= MIN_PIXEL_CORRELATION);
 }
 
-const dbn_statistic dbn_profile_statistics[] = {
-    DBN_STATISTIC(summary, 1),   DBN_STATISTIC(one_hot_groups, 3), DBN_STATISTIC(are_codes, 2),
-    DBN_STATISTIC(lie_apart, 2), DBN_STATISTIC(are_pixels, 1),     {0}};
+const dbn_statistic dbn_profile_statistics[] = {DBN_STATISTIC(summary, 1),
+                                                DBN_STATISTIC(one_hot_groups, 3),
+                                                DBN_STATISTIC(are_codes, 2),
+                                                DBN_STATISTIC(lie_apart, 2),
+                                                DBN_STATISTIC(are_on_another_scale, 3),
+                                                DBN_STATISTIC(are_pixels, 1),
+                                                {0}};

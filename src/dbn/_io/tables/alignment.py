@@ -6,7 +6,7 @@ from statistics import mode
 from typing import NamedTuple
 from warnings import warn
 
-from numpy import array, char, ndarray
+from numpy import array, char, frombuffer, ndarray
 from pandas import Categorical, DataFrame, Series
 
 from dbn._checks import needing
@@ -70,9 +70,9 @@ class Alignment(NamedTuple):
                 f"Reading {len(unknown)} letters outside the {alphabet} alphabet "
                 f"({', '.join(sorted(set(unknown)))}) as missing values."
             )
-        codes = array([letters.find(chr(byte)) for byte in range(128)], "i1").take(
-            bytearray(text, "ascii")
-        )
+        codes = array([letters.find(chr(byte)) for byte in range(128)], "i1")[
+            frombuffer(text.encode(), "u1")
+        ]
         frame = DataFrame(codes.reshape(grid.shape), self.sequences.index.rename("name"))
         return frame.apply(Categorical.from_codes, categories=list(letters))
 

@@ -1,9 +1,9 @@
-"""Assembles an estimator's docstring from those of the classes that declare its arguments."""
+"""An estimator's arguments are declared as fields, and described where they are declared."""
 
 import inspect
 import re
-
-from dbn._types import T
+from dataclasses import dataclass, field
+from typing import dataclass_transform
 
 ATTRIBUTES = """
 Attributes
@@ -25,7 +25,17 @@ n_features_in_, feature_names_in_
 HEADING = "\n\nParameters\n----------\n"
 
 
-def documented(estimator: type[T]) -> type[T]:
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+class Arguments:
+    """The fields of each of our subclasses join those that it inherits in its constructor."""
+
+    def __init_subclass__(cls, **options: object) -> None:
+        if cls.__module__.startswith("dbn.") and inspect.get_annotations(cls):
+            dataclass(eq=False, repr=False, kw_only=True)(cls)
+        super().__init_subclass__(**options)
+
+
+def document(estimator: type) -> None:
     """Give a class's docstring all its constructor's arguments, and the fitted attributes."""
     descriptions: dict[str, str] = {}
     for base in reversed(estimator.__mro__):
@@ -36,4 +46,3 @@ def documented(estimator: type[T]) -> type[T]:
         for name, parameter in inspect.signature(estimator).parameters.items()
     )
     estimator.__doc__ = summary + HEADING + "".join(entries) + ATTRIBUTES
-    return estimator
