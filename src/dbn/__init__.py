@@ -1,13 +1,13 @@
 """Restricted Boltzmann machines and deep belief networks as scikit-learn estimators."""
 
 from dbn import _base, datasets, plot
+from dbn._base.callbacks import Checkpoint
 from dbn._boltzmann.estimator import DBM
 from dbn._conditional.estimator import ConditionalRBM
 from dbn._deep.autoencoder import DeepAutoencoder
 from dbn._deep.belief_network import DBN
 from dbn._installation import VERSION as __version__
 from dbn._installation import show_config
-from dbn._io.checkpoint import Checkpoint
 from dbn._io.model_file import CLASSES as _CLASSES
 from dbn._options import (
     AdaptiveDecay,

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
 from typing import cast
@@ -17,6 +17,11 @@ Check = Callable[[str, object], object]
 def plain(value: object) -> object:
     """Return a NumPy scalar as the Python value that a user would type, for a message."""
     return value.item() if isinstance(value, np.generic) else value
+
+
+def shown(values: Sequence[object]) -> str:
+    """List the first few values for a message."""
+    return ", ".join(map(repr, values[:10])) + ", ..." * (len(values) > 10)
 
 
 def is_auto(value: object) -> bool:

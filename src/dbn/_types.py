@@ -1,38 +1,38 @@
 """Names for the types that cross the public interface."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
-ArrayLike: TypeAlias = Any
+ArrayLike = Any
 """What scikit-learn takes or gives as rows or targets: an array, list, sparse matrix, DataFrame."""
 
-Untyped: TypeAlias = Any
-Tree: TypeAlias = dict[str, Any]
+Untyped = Any
+Tree = dict[str, Any]
 """Plain values and arrays by name, with lists and dicts of them: what a model saves."""
 
 T = TypeVar("T")
-Auto: TypeAlias = Literal["auto"]
+Auto = Literal["auto"]
 PerLayer: TypeAlias = T | Sequence[T]
-RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
-Schedule: TypeAlias = Callable[[np.ndarray], np.ndarray]
+RandomState = int | np.random.RandomState | np.random.Generator | None
+Schedule = Callable[[np.ndarray], np.ndarray]
 
 
-class Record(TypedDict):
+class Record(TypedDict, total=False):
     """One epoch's entry in `history_`."""
 
     stage: str  # the phase's name
     epoch: int
     loss: float
-    seconds: NotRequired[float]
-    validation_loss: NotRequired[float]
-    validation_score: NotRequired[float]
-    training_score: NotRequired[float]
-    rate_factor: NotRequired[float]
-    jump_rate: NotRequired[float]
-    swap_rates: NotRequired[list[float]]
-    share_at_limit: NotRequired[float]
-    linear_share: NotRequired[float]
+    seconds: float
+    validation_loss: float
+    validation_score: float
+    training_score: float
+    rate_factor: float
+    jump_rate: float
+    swap_rates: list[float]
+    share_at_limit: float
+    linear_share: float
 
-    revived: NotRequired[bool]
+    revived: bool

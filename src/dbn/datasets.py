@@ -12,7 +12,7 @@ import pandas as pd
 import dbncore
 from dbn._backend import seed_from, seeded, threads_for
 from dbn._checks import real, whole
-from dbn._data import as_frame
+from dbn._data import as_frame, series_of
 from dbn._io.tables.alignment import Alignment, load_alignment
 from dbn._io.tables.file import TableFile, explaining
 from dbn._types import ArrayLike, RandomState
@@ -107,7 +107,7 @@ def load_abalone() -> _Arrays:
     By Warwick Nash, Tracy Sellers, Simon Talbot, Andrew Cawthorn and Wes Ford (CC BY 4.0).
     """
     cells = np.loadtxt(_fetch("abalone", "abalone.data"), str, delimiter=",")
-    numbers = cells[:, 1:].astype(np.float64)
+    numbers = cells[:, 1:].astype(float)
     return np.hstack([cells[:, :1] == np.array(["F", "I", "M"]), numbers[:, :-1]]), numbers[:, -1]
 
 
@@ -211,7 +211,7 @@ def _site_codes(X: ArrayLike) -> np.ndarray:
             f"X needs a row for each sequence and a column for each site; got shape {np.shape(X)}."
         )
     codes = np.empty(np.shape(X), np.uint8)
-    for site, (_, column) in enumerate(as_frame(X).items()):
+    for site, column in enumerate(series_of(as_frame(X))):
         codes[:, site], found = pd.factorize(column, use_na_sentinel=False)
         if len(found) > 256:
             raise ValueError(

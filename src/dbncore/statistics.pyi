@@ -21,7 +21,7 @@ def summary(parts: list[tuple[int, ndarray]]) -> list[Any]:
 def one_hot_groups(sample: ndarray, summary: NamedTuple, is_candidate: ndarray) -> ndarray:
     """Give each column the first of its run with exactly one 1 in every row, or else -1."""
 
-def are_codes(sample: ndarray, inner_codes: range) -> bool:
+def are_codes(sample: ndarray, inner_codes: ndarray) -> bool:
     """Tell whether the cells are whole numbers that stand for categories."""
 
 def lie_apart(one: ndarray, other: ndarray) -> ndarray:
@@ -32,6 +32,19 @@ def are_on_another_scale(summary: NamedTuple, offsets: ndarray, scales: ndarray)
 
 def are_pixels(sample: ndarray) -> bool:
     """Tell whether the busiest columns each rise and fall with another. A few rows pass."""
+
+# kinds.c
+def are_probabilities(summary: NamedTuple) -> bool:
+    """Tell probabilities from measurements that keep off 0 and 1, which are no bits."""
+
+def are_intensities(summary: NamedTuple) -> bool:
+    """Tell whether there are many columns on one scale, with a background of zeros."""
+
+def possible_codes(summary: NamedTuple) -> ndarray:
+    """Return the few whole numbers that every column might use as codes, if any."""
+
+def typical_entry(summary: NamedTuple) -> float:
+    """Return the root mean square of the cells that are not zero."""
 
 # features.c
 def are_heavy_tailed(sample: ndarray, stds: ndarray) -> ndarray:
@@ -92,6 +105,11 @@ def target_means(
 def loss_range(known: NamedTuple) -> tuple[float, float]:
     """Return the loss on standardised targets of a perfect model, and of one that ignores X."""
 
+def target_scaling(
+    summary: NamedTuple, sample: ndarray, loss: NamedTuple, scale_if_constant: float
+) -> ndarray:
+    """Return each target's offset, and then its scale."""
+
 def linear_share(known: NamedTuple, nonlinear: ndarray, linear: ndarray) -> float:
     """Return the fraction of the linear model's outputs to blend into the others."""
 
@@ -135,6 +153,18 @@ def nearest_distance(points: ndarray) -> float:
 # couplings.c
 def spin_couplings(weights: ndarray, hidden_biases: ndarray, order: int) -> ndarray:
     """Return the coefficients in log p of the products of two or three visible spins, flattened."""
+
+def in_spins(
+    weights: ndarray,
+    visible_bias: ndarray,
+    hidden_bias: ndarray,
+    visible_ends: ndarray,
+    hidden_ends: ndarray,
+) -> tuple[ndarray, ndarray, ndarray, float]:
+    """Return the weights, both biases and the constant of minus the energy, if units are ±1.
+
+    The ends are each unit's two values: (2, n_units).
+    """
 
 def coupling_strengths(left: ndarray, right: ndarray, columns: ndarray, corrected: bool) -> ndarray:
     """Return the norm of each pair of columns' block of the symmetric ``left.T @ right``.
@@ -215,6 +245,9 @@ def encode(encoders: list[_Record], parts: ndarray, rng: Generator, frees_missin
 
 def decode(encoders: list[_Record], states: ndarray, parts: ndarray, rng: Generator) -> ndarray:
     """Return the parts, with a value drawn from its state in each cell that is NaN."""
+
+def with_every_state(cells: ndarray, n_states: ndarray) -> ndarray:
+    """Add the few rows that give each state a unit, and a probability above zero."""
 
 def draw_parent(
     encoders: list[_Record], parent: int, probabilities: ndarray, parts: ndarray, rng: Generator

@@ -34,7 +34,8 @@ def use_everything():
     imputer.sample(holes[:20], 1)
     dbn.RBMOutlierDetector(effort=0.01, **quick).fit(holes)
     quick["n_epochs"] = 2
-    dbn.DBNRegressor(loss="quantile", quantile=[0.2, 0.8], **quick).fit(holes, a)
+    dbn.DBNRegressor(loss="quantile", quantile=[0.2, 0.8], **quick).fit(holes, a).predict(holes)
+    dbn.DBNRegressor(4, visible="sparse", **quick).fit(X[["a", "b"]], a)
     classifier = dbn.DBNClassifier(8, propagation=True, continuation="curriculum", **quick)
     classifier.fit(X[:60], city[:60] % 3, X_unlabeled=X)
     pixels, labels = dbn.datasets.make_rectangles(40, random_state=0)

@@ -39,7 +39,7 @@ def test_a_blend_gives_the_weighted_mean_of_two_models(rng, n_outputs):
     state = State(
         0, Network(None, dict(zip(["hidden0", "hidden1", "output"], network, strict=True)))
     )
-    skip.ReserveSkipConnection().run(Fit(state, None, None))
+    skip.reserve_skip_connection(Fit(state, None, None))
 
     def through(parts):
         return output_inputs([p.weights for p in parts], [p.hidden_bias for p in parts], X)

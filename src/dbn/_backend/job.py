@@ -114,4 +114,4 @@ def sums_by(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     core = dbncore.core
     sums = core.padded(np.zeros((weights.shape[1], rows.shape[1]), np.float32))
     core.multiply(core.padded(weights), core.padded(rows), sums, transpose_left=True)
-    return sums.astype(np.float64)
+    return sums.astype(float)

@@ -38,11 +38,11 @@ class Objective(CoreSettings):
 
 
 class AppendLabel(Objective):
-    pass
+    """Puts each row's class beside its units."""
 
 
 class BoundStep(Objective):
-    pass
+    """Draws the layer above, and adds its term of a DBN's bound."""
 
 
 class Folding(Objective):
@@ -53,11 +53,11 @@ class Folding(Objective):
 
 
 class Energy(Objective):
-    pass
+    """Scores rows with their targets as the hidden states."""
 
 
 class Slopes(Objective):
-    pass
+    """Gives the factors of the free energy's gradient."""
 
 
 class Conditional(Objective):
@@ -74,7 +74,7 @@ class ConditionalAnneal(Objective):
 
 
 class PseudoLikelihood(Objective):
-    pass
+    """Scores each column given the others."""
 
 
 class Enumeration(Objective):
@@ -92,7 +92,7 @@ class Adversarial(Objective):
 
 
 class FreeEnergy(Objective):
-    pass
+    """Scores rows by minus their free energy."""
 
 
 class Forward(Objective):
@@ -171,7 +171,7 @@ class Optimizer(CoreSettings):
 
 
 class Sgd(Optimizer):
-    pass
+    """Stochastic gradient descent."""
 
 
 class Adam(Optimizer):

@@ -1,6 +1,7 @@
 """The core's table of unit types, and unit layers made of them."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -62,17 +63,30 @@ def is_bounded(*unit_layers: Units) -> bool:
     return all(math.isfinite(unit.high) for unit in units_in(*unit_layers))
 
 
+def is_binary(*unit_layers: Units) -> bool:
+    """Tell whether each unit takes two values, apart from the others."""
+    return all(unit.discrete and not unit.one_hot for unit in units_in(*unit_layers))
+
+
+def has_input_limit(units: Units) -> bool:
+    """Tell whether some units, such as exponential ones, need a negative input."""
+    return any(unit.has_input_limit for unit in units_in(units))
+
+
 def has_energy(*unit_layers: Units) -> bool:
     """Tell whether the units define a probability."""
     return all(unit.has_energy for unit in units_in(*unit_layers))
 
 
+def have_energy(shapes: Iterable[Shape]) -> bool:
+    """Tell whether all these layers do."""
+    return all(has_energy(*shape) for shape in shapes)
+
+
 def check_facing(one: Units, other: Units) -> None:
     """Refuse unit layers that no weights could join."""
     for limited, facing in ((one, other), (other, one)):
-        if any(unit.has_input_limit for unit in units_in(limited)) and any(
-            math.isinf(unit.low) for unit in units_in(facing)
-        ):
+        if has_input_limit(limited) and any(math.isinf(unit.low) for unit in units_in(facing)):
             raise ValueError(
                 "Exponential units cannot face Gaussian ones: no weights would keep their input "
                 "negative. Use truncated_exponential for one of them."
@@ -94,6 +108,11 @@ def trait_by_unit(units: Units, trait: str) -> np.ndarray:
     """Return a field of `UnitType` for each unit: (n_units,)."""
     by_run = np.array([getattr(UNITS[name], trait) for name, _ in units])
     return by_run.repeat([count for _, count in units])
+
+
+def ends_by_unit(units: Units) -> np.ndarray:
+    """Return each unit's least and largest value: (2, n_units)."""
+    return np.array([trait_by_unit(units, "low"), trait_by_unit(units, "high")])
 
 
 def gaussian_units(units: Units) -> np.ndarray:

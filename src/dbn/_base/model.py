@@ -91,26 +91,24 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
             inputs, type(self).__name__, self.visible, self._allows_nan, encoding, **how
         )
 
-    def _run(
-        self, steps: list[Step], config: Config, state: State, dataset: Dataset, inputs: Inputs
-    ) -> None:
+    def _run(self, steps: list[Step], config: Config, state: State, dataset: Dataset) -> State:
         """Carry out a plan, and record in the state what it was."""
-        callbacks = read_callbacks(self.callbacks)
-        if inputs.resuming and state.unfinished != dataset.fingerprint():
+        if state.unfinished and state.unfinished != dataset.fingerprint():
             raise ValueError(
                 "resume needs the same data, weights and ranks as the interrupted fit."
             )
-        if callbacks and not inputs.streaming:
+        listener = listener_for(read_callbacks(self.callbacks), self._holding, dataset.ranks)
+        if listener and not dataset.streaming:
             state.unfinished = dataset.fingerprint()
-        if inputs.streaming and not state.inherited:
+        if dataset.streaming and not state.inherited:
             _warn_of_short_start(state.network, dataset)
         state.weight_total = dataset.supervision.weight_total
         state.config = self._resolved_arguments(config, state)
         is_sparse = dataset.profile.is_wide_and_sparse
-        listener = listener_for(callbacks, self._holding, inputs.ranks)
         fit = Fit(state, dataset, config.parallelism, bool(self.verbose), listener)
         fit.run(connect(step, config.precision, is_sparse) for step in steps)
         state.usable, state.unfinished = True, None
+        return state
 
     def _resolved_arguments(self, config: Config, state: State) -> dict[str, object]:
         """Return the arguments that ask for exactly this fit. Callbacks may not outlive it."""

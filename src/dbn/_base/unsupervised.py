@@ -11,7 +11,6 @@ from dbn._data import (
     ENCODERS,
     Dataset,
     Inputs,
-    are_probabilities,
     choose_encoders,
     common_encoder,
     fit_encoding,
@@ -19,6 +18,7 @@ from dbn._data import (
 )
 from dbn._training import Network, State
 from dbn._types import ArrayLike, PerLayer
+from dbncore import statistics
 
 from .model import Model
 from .settings import Settings
@@ -68,17 +68,22 @@ class Unsupervised(Model):
     def inverse_transform(self, X: ArrayLike) -> ArrayLike:
         """Return the mean of the visible units for each row of codes, in the user's units."""
         layers = self._network.downward
-        codes = check_array(X, dtype=[np.float32, np.float64])
-        if codes.shape[1] != layers[0].n_visible:
-            raise ValueError(
-                f"X has {codes.shape[1]} columns, but a code has {layers[0].n_visible}."
-            )
-        units = outputs(Data(codes), forward(layers), self.n_jobs)
-        return self._encoding.rows_of(units)
+        codes = read_codes(X, layers[0].n_visible)
+        return self._encoding.rows_of(outputs(Data(codes), forward(layers), self.n_jobs))
 
     def reconstruct(self, X: ArrayLike) -> ArrayLike:
         """Encode and decode each row, passing means both ways."""
         return self.inverse_transform(self._encode(X))
+
+
+def read_codes(X: ArrayLike, size: int, name: str = "X") -> np.ndarray:
+    """Check rows of so many hidden units' values."""
+    codes = check_array(X, dtype=np.float32, order="C", input_name=name)
+    if codes.shape[1] != size:
+        raise ValueError(
+            f"{name} has {codes.shape[1]} columns, but a code has {size} hidden units."
+        )
+    return codes
 
 
 def new_unsupervised_state(settings: Settings, hidden: PerLayer[str], dataset: Dataset) -> State:
@@ -91,7 +96,8 @@ def new_unsupervised_state(settings: Settings, hidden: PerLayer[str], dataset: D
                 "categories makes every column categorical, so leave visible as it is."
             )
         given[:] = "categorical"
-    common = common_encoder(given, profile, "probability" if are_probabilities(profile) else None)
+    are_probabilities = profile.table.is_numeric and statistics.are_probabilities(profile.summary)
+    common = common_encoder(given, profile, "probability" if are_probabilities else None)
     encoders = choose_encoders(given, profile, common, listed(hidden)[0] == "exponential")
     for name in set(encoders):
         if not ENCODERS[name].reversible:

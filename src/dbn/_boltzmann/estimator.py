@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-from sklearn.utils import check_array, gen_batches
 
-from dbn._backend import Data, Layer, Stage, forward, log_weights, means_above, outputs
-from dbn._data import Inputs
+from dbn._backend import Data, Stage, forward, log_weights, means_above, outputs
+from dbn._base import read_codes
+from dbn._data import Inputs, in_batches
 from dbn._rbm import Generative, new_density_state, resolve_on_held_out_rows
 from dbn._training import State
 from dbn._types import ArrayLike, RandomState
@@ -31,30 +31,26 @@ class DBM(DBMSettings, Generative):
         dataset = self._read(inputs, state)
         state = state or new_density_state(settings, "bernoulli", dataset)
         config, dataset = resolve_on_held_out_rows(resolve_defaults, settings, state, dataset)
-        self._run(plan(config, state, dataset), config, state, dataset, inputs)
-        return state
-
-    def _imputation_model(self) -> Layer:
-        return self._network.top
+        return self._run(plan(config, state, dataset), config, state, dataset)
 
     @property
     def _levels(self) -> list[slice]:
-        return levels_of(self._network.top.shape, self._encoding.n_units)
+        return levels_of(self._layer.shape, self._encoding.n_units)
 
     @property
     def coefs_(self) -> list[np.ndarray]:
         """Each layer's weights from the bottom up, with a row for each unit below it; editable."""
-        return blocks_of(self._network.top.weights, self._levels)
+        return blocks_of(self._layer.weights, self._levels)
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
         """Each hidden layer's biases, from the bottom up; editable."""
-        return biases_of(self._network.top, self._levels)[1:]
+        return biases_of(self._layer, self._levels)[1:]
 
     @property
     def intercept_visible_(self) -> np.ndarray:
         """The visible units' biases; editable."""
-        return biases_of(self._network.top, self._levels)[0]
+        return biases_of(self._layer, self._levels)[0]
 
     @property
     def _n_features_out(self) -> int:
@@ -63,24 +59,21 @@ class DBM(DBMSettings, Generative):
     def _even_layers(self, data: Data) -> Iterator[np.ndarray]:
         """Yield some rows at a time, with the mean field of the even hidden layers beside them."""
         stages = self._network.bind([mean_field(INFERENCE_STEPS)])
-        for batch in gen_batches(data.n_rows, ROWS_AT_A_TIME):
-            yield outputs(data, stages, self.n_jobs, rows=np.arange(batch.start, batch.stop))
+        for rows in in_batches(range(data.n_rows), ROWS_AT_A_TIME):
+            yield outputs(data, stages, self.n_jobs, rows=rows)
 
     def _encode(self, X: ArrayLike) -> np.ndarray:
         *below, top = self._levels
         parts = self._even_layers(self._data(X))
         if len(below) % 2:
-            parts = (means_above(self._network.top, part, self.n_jobs) for part in parts)
+            parts = (means_above(self._layer, part, self.n_jobs) for part in parts)
         return np.vstack([part[:, top].copy() for part in parts])
 
     def inverse_transform(self, X: ArrayLike) -> ArrayLike:
         """Return the visible units' mean field when the top layer is held at each row of codes."""
-        codes, layer = check_array(X, dtype=np.float32), self._network.top
+        codes, layer = read_codes(X, self._n_features_out), self._layer
         *below, top = self._levels
-        if codes.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}."
-            )
+
         held = layer.mirrored() if len(below) % 2 else layer
         units = np.full((len(codes), held.n_visible), np.nan, np.float32)
         units[:, top] = codes
@@ -92,7 +85,7 @@ class DBM(DBMSettings, Generative):
 
     def reconstruct(self, X: ArrayLike) -> ArrayLike:
         """Return the visible units' means, given the mean field of the first hidden layer."""
-        layer = self._network.top
+        layer = self._layer
         down = forward([layer, layer.mirrored()])
         parts = [
             outputs(Data(part), down, self.n_jobs) for part in self._even_layers(self._data(X))
@@ -104,7 +97,7 @@ class DBM(DBMSettings, Generative):
 
         Its error is that of `log_partition`, which gives a standard error and a reverse estimate.
         """
-        layer, encoding, data = self._network.top, self._encoding, self._complete_data(X)
+        layer, encoding, data = self._layer, self._encoding, self._complete_data(X)
         bounds = [
             log_weights(layer, part, self.n_jobs) + entropy_of(part[:, encoding.n_units :])
             for part in self._even_layers(data)

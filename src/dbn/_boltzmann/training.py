@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -13,17 +14,18 @@ from dbn._data import Dataset, subsample
 from dbn._options import Pretraining, Tempering
 from dbn._rbm import (
     SHARED,
-    BalanceModes,
     GenerativeSettings,
     LikelihoodMonitor,
-    NewMixture,
     StackConfig,
+    add_mixture,
     check_sizes,
     contrastive,
     feed,
-    for_density,
+    for_likelihood,
+    given_for_pretraining,
     monitored,
     pretraining_steps,
+    settle_modes,
     stack_choices,
     stack_shapes,
     with_early_stopping,
@@ -74,9 +76,7 @@ class DBMConfig(StackConfig):
     """Its `tuning` is the joint training."""
 
     mean_field_steps: int
-
-    def as_arguments(self) -> dict[str, object]:
-        return super().as_arguments() | self.by_layer(SHARED)
+    shown_by_layer = SHARED
 
 
 def resolve_defaults(settings: DBMSettings, state: State, dataset: Dataset) -> DBMConfig:
@@ -87,20 +87,14 @@ def resolve_defaults(settings: DBMSettings, state: State, dataset: Dataset) -> D
         raise ValueError("relu units have no exact energy, which a DBM needs. Use another type.")
     if is_joined(state) and state.network.top.shape != joined_shape(shapes):
         raise ValueError("hidden_layer_sizes cannot change while training continues. Fit afresh.")
-    names = {"n_epochs": "pretrain_epochs", "learning_rate": "pretrain_learning_rate"}
-    given = [read_given(vars(settings), len(shapes), n, **names) for n in range(len(shapes))]
-    usual = [for_density(dataset, True, *pair) for pair in zip(shapes, given, strict=True)]
-    for index, each in enumerate(usual):
-        share = UPPER_EPOCHS if index else FIRST_EPOCHS
-        usual[index] = each._replace(n_epochs=math.ceil(share * each.n_epochs))
-    pretraining = [each.resolve(own) for each, own in zip(usual, given, strict=True)]
+    given, pretraining = given_for_pretraining(settings, len(shapes), follows=SHARED), []
+    for index, own in enumerate(given):
+        usual = for_likelihood(shapes[index], dataset, own)
+        n_epochs = math.ceil((UPPER_EPOCHS if index else FIRST_EPOCHS) * usual.n_epochs)
+        pretraining.append(usual._replace(n_epochs=n_epochs).resolve(own))
     for_joint = read_given(vars(settings), len(shapes))
-    joint = for_density(dataset, True, shapes[0], for_joint)
-    joint = joint._replace(
-        n_epochs=math.ceil(JOINT_EPOCHS * joint.n_epochs),
-        sgd_rate=JOINT_RATE * joint.sgd_rate,
-        adaptive_rate=JOINT_RATE * joint.adaptive_rate,
-    )
+    joint = for_likelihood(shapes[0], dataset, for_joint)
+    joint = joint.at_rate(JOINT_RATE)._replace(n_epochs=math.ceil(JOINT_EPOCHS * joint.n_epochs))
     phases = [*pretraining, joint.resolve(for_joint)]
     choices = stack_choices(
         settings,
@@ -122,39 +116,34 @@ def is_joined(state: State) -> bool:
     return state.usable or state.inherited > 0
 
 
-@dataclass(frozen=True)
-class Join:
-    """Puts the joined RBM in the place of the pretrained ones.
+def join_layers(config: DBMConfig, fit: Fit) -> None:
+    """Put the joined RBM in the place of the pretrained ones.
 
     The first RBM already models its hidden units, and the second would count that again. So the
     upper weights are scaled down, and the biases are set so that every unit keeps its mean.
     """
-
-    config: DBMConfig
-
-    def run(self, fit: Fit) -> None:
-        first, *upper = stack = fit.network.hidden
-        rows = subsample(fit.dataset.training, 1000)
-        means = [
-            fit.dataset.stacked(fit.outputs(feed(self.config, depth + 1), rows))
-            .mean(axis=0)
-            .clip(1e-3, 1 - 1e-3)
-            for depth in range(len(stack))
-        ]
-        joined = Layer(*joined_shape(self.config.shapes))
-        levels = levels_of(joined.shape, first.n_visible)
-        blocks, biases = blocks_of(joined.weights, levels), biases_of(joined, levels)
-        blocks[0][:], biases[1][:] = first.weights, first.hidden_bias
-        joined.visible_parameters[:, levels[0]] = first.visible_parameters
-        joined.base[levels[0]] = first.base
-        for index, layer in enumerate(upper, 1):
-            blocks[index][:] = UPPER_SCALE * layer.weights
-            biases[index] -= np.einsum("vh,h->v", blocks[index], means[index])
-            from_below = np.einsum("v,vh->h", means[index - 1], blocks[index])
-            biases[index + 1][:] = logit(means[index]) - from_below
-            if index % 2:
-                joined.base[levels[index + 1]] = logit(means[index])
-        fit.network.layers = {"hidden0": joined}
+    first, *upper = stack = fit.network.hidden
+    rows = subsample(fit.dataset.training, 1000)
+    means = [
+        fit.dataset.stacked(fit.outputs(feed(config, depth + 1), rows))
+        .mean(axis=0)
+        .clip(1e-3, 1 - 1e-3)
+        for depth in range(len(stack))
+    ]
+    joined = Layer(*joined_shape(config.shapes))
+    levels = levels_of(joined.shape, first.n_visible)
+    blocks, biases = blocks_of(joined.weights, levels), biases_of(joined, levels)
+    blocks[0][:], biases[1][:] = first.weights, first.hidden_bias
+    joined.visible_parameters[:, levels[0]] = first.visible_parameters
+    joined.base[levels[0]] = first.base
+    for index, layer in enumerate(upper, 1):
+        blocks[index][:] = UPPER_SCALE * layer.weights
+        biases[index] -= np.einsum("vh,h->v", blocks[index], means[index])
+        from_below = np.einsum("v,vh->h", means[index - 1], blocks[index])
+        biases[index + 1][:] = logit(means[index]) - from_below
+        if index % 2:
+            joined.base[levels[index + 1]] = logit(means[index])
+    fit.network.layers = {"hidden0": joined}
 
 
 class BoundMonitor(LikelihoodMonitor):
@@ -162,20 +151,23 @@ class BoundMonitor(LikelihoodMonitor):
 
     def units_of(self, rows: np.ndarray, fit: Fit) -> np.ndarray:
         units = super().units_of(rows, fit)
-        latent = units[:, fit.network.encoding.n_units :]
+        latent = units[:, fit.encoding.n_units :]
         latent[:] = seeded(fit.seed, "latent").random(latent.shape) < latent
         return units
 
     def log_weights_of(self, rows: np.ndarray, fit: Fit) -> np.ndarray:
-        means = fit.outputs(self.feed, rows)[:, fit.network.encoding.n_units :]
+        means = fit.outputs(self.feed, rows)[:, fit.encoding.n_units :]
         return super().log_weights_of(rows, fit) + entropy_of(means)
 
 
 def plan(config: DBMConfig, state: State, dataset: Dataset) -> list[Step]:
     """Pretrain the layers one by one, join them, and train them together."""
-    steps = []
+    steps: list[Step] = []
     if not is_joined(state):
-        steps = [*pretraining_steps(replace(config, gibbs_steps=1), state, dataset), Join(config)]
+        steps = [
+            *pretraining_steps(replace(config, gibbs_steps=1), state, dataset),
+            partial(join_layers, config),
+        ]
     shape, regularizer = joined_shape(config.shapes), None
     if len(config.shapes) > 2:  # then some blocks of the RBM's weights join no neighbours
         mask = np.zeros(list(map(size_of, shape)), bool)
@@ -189,5 +181,5 @@ def plan(config: DBMConfig, state: State, dataset: Dataset) -> list[Step]:
     phase = monitored(phase, config, 0, dataset)
     if isinstance(phase.monitor, LikelihoodMonitor):
         monitor = BoundMonitor(**vars(replace(phase.monitor, feed=inference)))
-        phase = replace(phase, monitor=monitor, afterwards=[BalanceModes(monitor, False)])
-    return [*steps, NewMixture(config, 0, JOINT, inference), phase]
+        phase = replace(phase, monitor=monitor, afterwards=[partial(settle_modes, monitor, False)])
+    return [*steps, partial(add_mixture, config, 0, JOINT, feed=inference), phase]

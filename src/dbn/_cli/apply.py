@@ -13,11 +13,13 @@ from sklearn.utils import gen_batches
 
 import dbn
 from dbn._checks import whole
+from dbn._data import series_of
 from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import format_of, read_frames
 from dbn._io.tables.spelling import TEXT, matched
 from dbn._io.tables.values import as_numbers
 from dbn._io.tables.writing import Result, check_output_format
+from dbn._types import ArrayLike
 
 from .filling import as_exact_numbers, filled
 from .inputs import (
@@ -48,21 +50,25 @@ def _check_table_output(options: Namespace, has_sequences: bool = False) -> None
         check_output_format(options.output, has_sequences)
 
 
+def _arrow_table(columns: list[ArrayLike], names: ArrayLike) -> pa.Table:
+    return pa.table(list(map(pa.array, columns)), list(map(str, names)))
+
+
 def _beside_kept(options: Namespace, given: pd.DataFrame, result: pd.DataFrame) -> Result:
     """Put the columns that --keep names before the result for the same rows."""
     kept = {cells.name: cells for cells in (column_of(given, name) for name in options.keep)}
     result = result.rename(columns={name: f"{name} (predicted)" for name in kept})
-    columns = {str(name): pa.array(cells) for name, cells in [*kept.items(), *result.items()]}
-    return Result(pa.table(columns), len(kept))
+    return Result(_arrow_table([*kept.values(), *series_of(result)], [*kept, *result]), len(kept))
 
 
 def _read_for(
     options: Namespace, model: BaseEstimator
 ) -> tuple[DataFile, pd.DataFrame, pd.DataFrame]:
     """Return the data file, its cells, and its rows as the model takes them."""
-    file = data_file(options, columns_of(model))
+    columns = columns_of(model)
+    file = data_file(options, columns)
     (frame,) = read_frames(file)
-    return file, frame, model_columns(frame, file, columns_of(model))
+    return file, frame, model_columns(frame, file, columns)
 
 
 def _row_by_row(
@@ -171,8 +177,7 @@ def sample(options: Namespace) -> None:
     if steps and isinstance(model, dbn.RBMSynthesizer):
         raise ValueError("A synthesizer sets the length of its own chains. Leave out --steps.")
     drawn = model.sample(options.rows, clamp=clamp or None, random_state=_seed(options), **steps)
-    arrays = [pa.array(cells) for _, cells in pd.DataFrame(drawn).items()]
-    table = pa.table(arrays, list(map(str, columns.labels)))
+    table = _arrow_table(series_of(pd.DataFrame(drawn)), columns.labels)
     emit(options, [Result(table, has_header=columns.has_names)])
 
 
@@ -188,17 +193,16 @@ def impute(options: Namespace) -> None:
         rows = model.impute(X, "sample" if options.draw else "mean", random_state=seed)
     is_typed = format_of(options.output) != "text" if options.output else options.json
     given = with_index(frame) if has_header(frame) else frame
-    result = [pa.array(cells) for _, cells in given.items()]
+    result = series_of(given)
     positions = [] if file.format == "libsvm" else locate(given, file, columns_of(model))
     for own, position in enumerate(positions):
-        cells, read = given.iloc[:, position], X.iloc[:, own]
-        result[position] = filled(cells, read, rows.iloc[:, own], file)
+        read = X.iloc[:, own]
+        result[position] = filled(result[position], read, rows.iloc[:, own], file)
         has_type = file.format == "parquet" and read.notna().any()
         spells_numbers = read.dtype.kind == "f" and result[position].type == "string"
         if is_typed and spells_numbers and not has_type:
             result[position] = as_exact_numbers(result[position], file)
-    table = pa.table(result, list(map(str, given)))
-    emit(options, [Result(table, len(result), has_header(frame))])
+    emit(options, [Result(_arrow_table(result, given), len(result), has_header(frame))])
 
 
 def outliers(options: Namespace) -> None:

@@ -68,6 +68,7 @@ def _add_flags(commands: dict[str, _Parser]) -> None:
         for name in names.split():
             commands[name].add_argument(*flags.split(), help=help, **how)
 
+    count, flag = partial(add_to, metavar="N", type=int), partial(add_to, action="store_true")
     add_to("demo", "data_set", nargs="?", choices=["digits", "mnist"], default="digits")
     add_to("predict evaluate transform sample impute export", "model_file", "", "model", type=Path)
     add_to("info outliers", "model_file", "may be left out", "model", type=Path, nargs="?")
@@ -107,33 +108,37 @@ def _add_flags(commands: dict[str, _Parser]) -> None:
     )
     add("--holdout", "of rows kept for scoring (0.1)", "FRACTION", type=float, default=0.1)
     add("--layers", "units in each hidden layer", "N,N", type=_sizes)
-    add("--epochs", "passes over the data", "N", type=int)
+    count("train", "--epochs", "passes over the data")
     add("--set", "any argument of the estimator", "NAME=VALUE", type=_setting, **repeated)
     add("--checkpoint", "save progress there after each epoch", "FILE", type=Path)
-    add("--resume", "go on from the checkpoint, if there is one", action="store_true")
-    add("--distributed", "share the rows among the ranks of mpiexec", action="store_true")
+    flag("train", "--resume", "go on from the checkpoint, if there is one")
+    flag("train", "--distributed", "share the rows among the ranks of mpiexec")
 
-    add = partial(add_to, "sample")
-    add("-n --rows", "default: 10", "N", type=int, default=10)
-    add("--steps", "of each chain (default: 1000)", "N", type=int)
-    add("--clamp", "hold a column at a value", "COLUMN=VALUE", type=_assignment, **repeated)
+    count("sample", "-n --rows", "default: 10", default=10)
+    count("sample", "--steps", "of each chain (default: 1000)")
+    add_to(
+        "sample",
+        "--clamp",
+        "hold a column at a value",
+        "COLUMN=VALUE",
+        type=_assignment,
+        **repeated,
+    )
 
     add_to("train export", "-o --output", "the file to write", "FILE", type=Path, required=True)
     formats = ".csv, .tsv, .parquet, .npy or, for samples, .fasta (default: CSV on stdout)"
     add_to("predict transform sample impute outliers", "-o --output", formats, "FILE", type=Path)
-    add_to("demo train outliers", "--seed", "default: 0", "N", type=int, default=0)
-    add_to("sample impute", "--seed", "makes draws repeatable", "N", type=int)
-    add_to("predict", "--probabilities", "of each class", action="store_true")
-    add_to("impute", "--draw", "draws instead of means", action="store_true")
-    add_to("outliers", "-n --rows", "list only so many (default: all)", "N", type=int)
-    add_to(
-        "export", "--transform", "give the top hidden layer, not predictions", action="store_true"
-    )
+    count("demo train outliers", "--seed", "default: 0", default=0)
+    count("sample impute", "--seed", "makes draws repeatable")
+    flag("predict", "--probabilities", "of each class")
+    flag("impute", "--draw", "draws instead of means")
+    count("outliers", "-n --rows", "list only so many (default: all)")
+    flag("export", "--transform", "give the top hidden layer, not predictions")
 
-    add = partial(add_to, " ".join(commands))
-    add("--jobs", "threads (default: all cores)", "N", type=int)
-    add("--json", "print the result as JSON", action="store_true")
-    add("-q --quiet", "show no progress", action="store_true")
+    every = " ".join(commands)
+    count(every, "--jobs", "threads (default: all cores)")
+    flag(every, "--json", "print the result as JSON")
+    flag(every, "-q --quiet", "show no progress")
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:

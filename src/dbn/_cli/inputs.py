@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from dbn._checks import shown
 from dbn._data import INFREQUENT
 from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import read_frames
@@ -47,11 +48,6 @@ def data_file(options: Namespace, model: ModelColumns | None = None) -> DataFile
 def has_header(frame: pd.DataFrame) -> bool:
     """Tell whether all the columns have names."""
     return all(isinstance(label, str) for label in frame)
-
-
-def shown(values: Sequence[object]) -> str:
-    """List the first few values for a message."""
-    return ", ".join(map(repr, values[:10])) + ", ..." * (len(values) > 10)
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -103,7 +99,7 @@ def _holds_numbers(frame: pd.DataFrame) -> np.ndarray:
 
 def categories_to_learn(cells: pd.Series) -> pd.Series:
     """Read categories, and point out two that may be one."""
-    is_alignment = isinstance(cells.dtype, pd.CategoricalDtype)
+    is_alignment = cells.dtype == "category"
     values = as_categories(cells, list(cells.cat.categories) if is_alignment else ())
     levels = values.cat.categories
     twins = levels[levels.map(folded).duplicated(keep=False)]
@@ -127,7 +123,7 @@ def _training_values(
         return "it has no name, like a row index"
     if cells.dtype.type in (list, dict):
         return "it holds lists or records"
-    if is_text or isinstance(cells.dtype, pd.CategoricalDtype):
+    if is_text or cells.dtype == "category":
         return categories_to_learn(cells)
     values = numbers_or_dates(cells, file)
     if values is not None and (takes_dates or values.dtype.kind not in "mM"):

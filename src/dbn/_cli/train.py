@@ -3,7 +3,6 @@
 import time
 import warnings
 from argparse import Namespace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -79,7 +78,7 @@ def _read_target(
     """Return the kind of model that the target calls for, and the target as it takes it."""
     if kind not in (None, "classifier", "regressor"):
         raise ValueError(f"--model {kind} takes no target. Leave the column out with --drop.")
-    if isinstance(cells.dtype, pd.CategoricalDtype):  # classes, which may be numbered
+    if cells.dtype == "category":  # classes, which may be numbered
         kind = kind or "classifier"
     if kind == "regressor":
         y = as_numbers(cells, file)
@@ -129,15 +128,10 @@ def fit_table_model(
     return X, positions
 
 
-class _Rows(NamedTuple):
-    kind: str  # of model
-    X: pd.DataFrame
-    y: pd.Series | None
-    context: pd.DataFrame | None
-    notes: Tree  # for the other commands
-
-
-def _read(options: Namespace, file: DataFile) -> _Rows:
+def _read(
+    options: Namespace, file: DataFile
+) -> tuple[str, pd.DataFrame, ArrayLike, ArrayLike, Tree]:
+    """Return the kind of model, the rows, any target and context, and notes for other commands."""
     (frame,) = read_frames(file)
     kind, y, target = options.model or "rbm", None, None
     text = labels_of(frame, options.text)
@@ -167,7 +161,7 @@ def _read(options: Namespace, file: DataFile) -> _Rows:
     is_used = _has_values(X) | (y is not None and y.notna())
     if not is_used.all():
         X, y, given = (None if part is None else part[is_used] for part in (X, y, given))
-    return _Rows(kind, X, y, given, notes)
+    return kind, X, y, given, notes
 
 
 def resumed(model: BaseEstimator, options: Namespace) -> BaseEstimator | None:

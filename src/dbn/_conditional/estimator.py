@@ -1,17 +1,27 @@
 """The conditional restricted Boltzmann machine."""
 
-import functools
+from functools import partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
-from dbn._backend import Comm, Data, Layer, means_above, outputs, ranks_of, seeded, trait_by_unit
+from dbn._backend import (
+    Comm,
+    Data,
+    Layer,
+    ends_by_unit,
+    means_above,
+    outputs,
+    ranks_of,
+    seeded,
+    trait_by_unit,
+)
 from dbn._base import Model, Settings, new_unsupervised_state, restored_encoding, saved_encoding
 from dbn._checks import whole
 from dbn._data import Encoding, Inputs, Supervision, as_frame, read_dataset
-from dbn._rbm import new_density_state, validation_fraction, warn_of
+from dbn._rbm import new_density_state, with_held_out_rows
 from dbn._training import State
 from dbn._types import ArrayLike, RandomState
 
@@ -78,7 +88,7 @@ class ConditionalRBM(ConditionalSettings, Model):
             restored_encoding(state.notes["context"]) if state else self._new_encoding(inputs)
         )
         units = _context_units(encoding, inputs.y)
-        given = functools.partial(Supervision, size=units.shape[1], targets=units)
+        given = partial(Supervision, size=units.shape[1], targets=units)
         dataset = self._read(inputs, state, y=units, supervise=lambda weights, _: given(weights))
         if dataset.profile.has_missing:
             raise ValueError("X contains NaN, and a ConditionalRBM needs complete rows.")
@@ -86,16 +96,14 @@ class ConditionalRBM(ConditionalSettings, Model):
         state.notes["context"] = saved_encoding(encoding)
         config = resolve_defaults(settings, state, dataset)
         if config.early_stopping:
-            dataset = dataset.holding_out(validation_fraction(dataset) or 0.1, state.seed)
-        self._run(plan(config, dataset), config, state, dataset, inputs)
-        return state
+            dataset = with_held_out_rows(dataset, state)
+        return self._run(plan(config, dataset), config, state, dataset)
 
     def _new_encoding(self, inputs: Inputs) -> Encoding:
         """Choose the context's units, as if it were the table of a model of its own."""
         contexts = inputs._replace(X=_as_columns(inputs.y))
         dataset = read_dataset(contexts, OWNER, "auto", self._allows_nan, None)
-        state = new_unsupervised_state(Settings(random_state=0), "bernoulli", dataset)
-        return state.encoding
+        return new_unsupervised_state(Settings(random_state=0), "bernoulli", dataset).encoding
 
     @property
     def coefs_(self) -> list[np.ndarray]:
@@ -119,11 +127,7 @@ class ConditionalRBM(ConditionalSettings, Model):
         return Data(units).with_targets(rows)
 
     def _infer(self, contexts: Data) -> tuple[np.ndarray, np.ndarray]:
-        means, scores, warning = infer(
-            self._network, contexts, self._key(self._state.seed), self.n_jobs
-        )
-        warn_of(warning)
-        return means, scores
+        return infer(self._network, contexts, self._key(self._state.seed), self.n_jobs)
 
     def score_samples(self, X: ArrayLike, context: ArrayLike) -> np.ndarray:
         """Return each row's log-likelihood given its context, in nats.
@@ -142,7 +146,7 @@ class ConditionalRBM(ConditionalSettings, Model):
 
         A binary column has one unit, and a categorical column one for each of its values.
         """
-        low, high = (trait_by_unit(self._encoding.units, end) for end in ("low", "high"))
+        low, high = ends_by_unit(self._encoding.units)
         if not trait_by_unit(self._encoding.units, "discrete").all():
             raise ValueError("predict_proba needs binary or categorical columns. Use predict.")
         return (self._infer(self._contexts(context))[0] - low) / (high - low)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dbn._backend import ConditionalAnneal, Data, Stage, evaluate
+from dbn._rbm import warn_of
 from dbn._training import Network
 
 LAYERS = ("hidden0", "context_to_visible", "context_to_hidden")
@@ -18,8 +19,8 @@ def annealing(n_steps: int, n_runs: int) -> Stage[str]:
 
 def infer(
     network: Network, contexts: Data, key: int, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray, str | None]:
-    """Return the visible units' means, the log-likelihood of any targets, and any warning.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the visible units' means, and the log-likelihood of any targets.
 
     Rows are annealed again more slowly for as long as their runs disagree.
     """
@@ -31,5 +32,6 @@ def infer(
         if not len(rows := rows[results[rows, -1] > GOOD_STDERR]):
             break
     n_unsure = np.sum(~(results[:, -1] < MAX_STDERR))
-    warning = f"in {n_unsure} of the rows, few annealing runs carry any weight"
-    return results[:, :-1], scores, warning if n_unsure > 0.02 * len(scores) else None
+    if n_unsure > 0.02 * len(scores):
+        warn_of(f"in {n_unsure} of the rows, few annealing runs carry any weight")
+    return results[:, :-1], scores

@@ -11,16 +11,26 @@ from dbn._backend import (
     Shape,
     Stage,
     has_energy,
+    has_input_limit,
     read_parallelism,
     scores,
     size_of,
-    trait_by_unit,
 )
 from dbn._base import Config, Settings
 from dbn._checks import flag, one_of, or_auto, resolve, whole
 from dbn._data import Dataset, subsample
-from dbn._rbm import for_density, initial_std, stack_shapes, validation_fraction
-from dbn._training import Epochs, Monitor, NewLayer, Phase, State, Step, epochs_for, read_given
+from dbn._rbm import for_likelihood, initial_std, stack_shapes, validation_fraction
+from dbn._training import (
+    NO_MONITOR,
+    Epochs,
+    Monitor,
+    NewLayer,
+    Phase,
+    State,
+    Step,
+    epochs_for,
+    read_given,
+)
 from dbn._types import Auto, Record
 
 from .inference import LAYERS, annealing
@@ -84,12 +94,12 @@ def resolve_defaults(
 ) -> ConditionalConfig:
     """Choose whatever the arguments leave open, from the data's size and kind."""
     (shape,) = stack_shapes([("bernoulli", settings.n_components)], state, dataset)
-    if not has_energy(shape.visible) or trait_by_unit(shape.visible, "has_input_limit").any():
+    if not has_energy(shape.visible) or has_input_limit(shape.visible):
         raise ValueError("A ConditionalRBM cannot have relu or exponential visible units.")
     if settings.early_stopping is True and dataset.streaming:
         raise ValueError("early_stopping needs a whole fit, not partial_fit.")
     given = read_given(vars(settings))
-    tuning = for_density(dataset, True, shape, given)._replace(momentum=0.9, schedule="linear")
+    tuning = for_likelihood(shape, dataset, given)
     n_rows = dataset.n_expected
     decay = 1 / (PRIOR_VARIANCE * n_rows)
     tuning = tuning._replace(
@@ -97,6 +107,8 @@ def resolve_defaults(
         adaptive_rate=min(RATE, tuning.adaptive_rate),
         sgd_decay=decay,
         adaptive_decay=decay,
+        momentum=0.9,
+        schedule="linear",
     )
     can_stop = (
         "n_epochs" not in given and not dataset.streaming and validation_fraction(dataset) > 0
@@ -128,7 +140,7 @@ class HeldOutLikelihood(Monitor):
                 contexts, fit.network.bind([annealing(MONITOR_STEPS, MONITOR_RUNS)]), fit.n_jobs
             )
             mean = np.average(dataset.stacked(found), weights=dataset.relative_weights(self.rows))
-            score = float(mean + fit.state.encoding.log_jacobian)
+            score = float(mean + fit.encoding.log_jacobian)
             record["validation_score"], record["validation_loss"] = score, -score
             epochs.keeps(-score, TIE)
         return False
@@ -138,7 +150,7 @@ def plan(config: ConditionalConfig, dataset: Dataset) -> list[Step]:
     """Start from independent units that ignore the context, and train all the weights together."""
     shape, context = config.shape, (("gaussian", dataset.supervision.size),)
     shifts = [Shape(context, (("gaussian", size_of(units)),)) for units in shape]
-    monitor = Monitor()
+    monitor = NO_MONITOR
     if dataset.validation is not None:
         monitor = HeldOutLikelihood(subsample(dataset.validation, MONITORED_ROWS))
     stages = [Stage(Conditional(config.gibbs_steps), LAYERS, learns=True)]

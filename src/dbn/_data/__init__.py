@@ -1,14 +1,17 @@
 """From the tables people have to the units a model sees, and back."""
 
-from .choosing import (
-    Visible,
-    are_probabilities,
-    choose_encoders,
-    common_encoder,
-    given_encoders,
-    shared_codes,
+from .choosing import Visible, choose_encoders, common_encoder, given_encoders, shared_codes
+from .columns import (
+    Kind,
+    Level,
+    LevelCodes,
+    as_frame,
+    has_zone,
+    kind_of,
+    series_of,
+    to_numbers,
+    to_times,
 )
-from .columns import Kind, Level, LevelCodes, as_frame, has_zone, kind_of, to_numbers, to_times
 from .dataset import Dataset, Fold
 from .encoders import ENCODERS
 from .encoding import Encoding
@@ -17,7 +20,7 @@ from .filling import as_series, cell_type_of, filled_column, from_numbers, with_
 from .fitting import fit_encoding
 from .profile import Profile
 from .reading import Inputs, fix_classes, read_dataset
-from .rows import shuffled, subsample
+from .rows import in_batches, shuffled, subsample
 from .summary import Summary, summarise
 from .table import INFREQUENT, MAX_LEVELS, Levels, Table, column_number, read_table
 from .targets import Loss, Supervision, by_class, class_numbers, read_labels, require_target

@@ -9,13 +9,7 @@ from dbncore import statistics
 
 from .encoders import ENCODERS, one_hot_groups
 from .profile import Profile
-from .summary import Summary
 from .table import Table, column_number
-
-# Intensities are many columns on one scale, with a background of zeros.
-MIN_INTENSITY_COLUMNS, MIN_BACKGROUND = 16, 0.25
-
-MIN_SITES, MIN_CODED_ROWS, MAX_CODES, MAX_ZERO_CODES = 10, 30, 32, 0.7
 
 Visible = str | Sequence[str] | dict[str | int, str]
 
@@ -37,36 +31,13 @@ def given_encoders(visible: Visible, table: Table) -> np.ndarray:
     return encoders
 
 
-def are_probabilities(profile: Profile) -> bool:
-    """Tell probabilities from measurements that keep off 0 and 1, which are no bits."""
-    summary = profile.summary
-    is_in_range = summary.minimum.min() >= 0 and summary.maximum.max() <= 1
-    at_ends = (summary.zeros + summary.ones).sum() >= MIN_BACKGROUND * summary.present.sum()
-    # Bits of the same means would vary more, but not by much.
-    near_ends = summary.variance.sum() > (summary.mean * (1 - summary.mean)).sum() / 2
-    is_wide = len(summary.maximum) >= MIN_INTENSITY_COLUMNS
-    return profile.table.is_numeric and is_in_range and (at_ends or (is_wide and near_ends))
-
-
-def shared_codes(profile: Profile) -> range | None:
+def shared_codes(profile: Profile) -> list[int]:
     """Return the whole numbers that every column uses as codes, as an alignment does, if any."""
-    summary = profile.summary
-    low, high = summary.minimum.min(), summary.maximum.max()
-    is_large = len(summary.mean) >= MIN_SITES and summary.n_rows >= MIN_CODED_ROWS
-    is_counted = summary.zeros.mean() > MAX_ZERO_CODES * summary.n_rows
-    has_few = low in (0, 1) and high - low in range(2, MAX_CODES)
-    if is_counted or not (is_large and has_few and profile.table.is_numeric):
-        return None
-    codes = range(int(low), int(high) + 1)
-    return codes if statistics.are_codes(profile.sample, codes[1:-1]) else None
-
-
-def _are_intensities(summary: Summary) -> bool:
-    lit = summary.maximum[summary.maximum > 0]
-    if len(lit) < MIN_INTENSITY_COLUMNS or summary.minimum.min() < 0:
-        return False
-    background = summary.zeros.sum() / summary.present.sum()
-    return bool(background >= MIN_BACKGROUND and np.median(lit) >= 0.75 * lit.max())
+    codes = statistics.possible_codes(profile.summary)
+    may_be_codes = len(codes) and profile.table.is_numeric
+    return (
+        codes.tolist() if may_be_codes and statistics.are_codes(profile.sample, codes[1:-1]) else []
+    )
 
 
 def common_encoder(given: np.ndarray, profile: Profile, preferred: str | None) -> str | None:
@@ -77,7 +48,7 @@ def common_encoder(given: np.ndarray, profile: Profile, preferred: str | None) -
     if summary.binary.all():
         return "bit"
     is_free = profile.table.is_numeric and (given == "auto").all()
-    if not preferred and is_free and _are_intensities(summary):
+    if not preferred and is_free and statistics.are_intensities(summary):
         return "probability" if summary.maximum.max() == 1 else "intensity"
     return preferred
 
@@ -89,7 +60,7 @@ def choose_encoders(
     table, summary = profile.table, profile.summary
     encoders, is_automatic = given.copy(), given == "auto"
     if (is_empty := (summary.present == 0) & (given != "ignored")).any():
-        raise ValueError(f"X's {table.describe(int(is_empty.argmax()))} is empty. Leave it out.")
+        raise ValueError(f"X's {table.describe(is_empty.argmax())} is empty. Leave it out.")
     encoders[is_automatic] = common or ("bounded" if bounded else "gaussian")
     if not common:
         encoders[is_automatic & summary.binary] = "bit"

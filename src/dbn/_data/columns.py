@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+from pandas.api.types import infer_dtype, is_datetime64_dtype, is_hashable, is_number
 from sklearn.utils.validation import check_array
 
 from dbn._types import ArrayLike
@@ -40,13 +40,23 @@ def as_frame(X: ArrayLike) -> pd.DataFrame:
     return X
 
 
+def series_of(frame: pd.DataFrame) -> list[pd.Series]:
+    """Return a frame's columns, whether or not their names differ."""
+    return [cells for _, cells in frame.items()]
+
+
 def as_array(X: ArrayLike, accept_sparse: str | bool = "csr") -> ArrayLike:
     """Return rows that are no data frame as an array or a sparse matrix."""
     if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)  # which keeps its numbers from becoming text
     return check_array(X, accept_sparse, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def is_arrow_dictionary(dtype: object) -> bool:
+    """Tell whether a dtype is Arrow's for categories."""
+    return str(dtype).startswith("dictionary<")
 
 
 def _kind_of_text(present: pd.Series) -> Kind:
@@ -63,11 +73,10 @@ def _kind_of_text(present: pd.Series) -> Kind:
 
 def kind_of(column: pd.Series) -> Kind:
     """Tell what a column holds, whichever dtype stores it. A time of day is a duration."""
-    arrow_type = getattr(column.dtype, "pyarrow_dtype", pa.null())
-    if isinstance(column.dtype, pd.CategoricalDtype) or pa.types.is_dictionary(arrow_type):
+    if column.dtype == "category" or is_arrow_dictionary(column.dtype):
         return "category"
     present = column.dropna().infer_objects()
-    found = pd.api.types.infer_dtype(present)
+    found = infer_dtype(present)
     if present.dtype.kind == "M" or found in ("datetime64", "datetime", "date", "period"):
         return "time"
     if present.dtype.kind == "m" or found in ("timedelta64", "timedelta", "time"):
@@ -76,9 +85,9 @@ def kind_of(column: pd.Series) -> Kind:
         return "number"
     if found == "string":
         return _kind_of_text(present.astype(str))
-    if all(map(pd.api.types.is_number, present)):
+    if all(map(is_number, present)):
         return "number"
-    return "category" if all(map(pd.api.types.is_hashable, present)) else "number"
+    return "category" if all(map(is_hashable, present)) else "number"
 
 
 def _parsed(column: pd.Series, errors: str = "raise") -> pd.Series:
@@ -92,7 +101,7 @@ def _parsed(column: pd.Series, errors: str = "raise") -> pd.Series:
 def has_zone(column: pd.Series, name: str, in_training: bool | None = None) -> bool | None:
     """Tell whether a column's times have a zone. Those in UTC read alike either way: None."""
     zoned: bool | None = False
-    if column.hasnans or not pd.api.types.is_datetime64_dtype(column):
+    if column.hasnans or not is_datetime64_dtype(column):
         present = column.dropna()[: 1 if column.dtype.kind == "M" else None]
         offsets = present.astype(str).str.extract(ZONE)[0].dropna()
         if 0 < len(offsets) < len(present):
@@ -115,16 +124,16 @@ def to_numbers(column: pd.Series, kind: Kind, name: str) -> np.ndarray:
     if column.dtype.kind in "iuf":
         if kind != "number" and column.notna().any():
             raise ValueError(f"{expected}, as it did in training, not numbers.")
-        return np.asarray(column.to_numpy(float, na_value=np.nan))
+        return column.to_numpy(float, na_value=np.nan)
     try:
         if kind == "time":
             moments = _parsed(column).to_numpy("datetime64[us]")
-            return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+            return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         if kind == "duration":
             if column.dtype.kind != "m":
                 column = column.astype(object).map(str, na_action="ignore")
-            return np.asarray(pd.to_timedelta(column.astype(object)).dt.total_seconds())
-        return np.asarray(column.astype(object).where(column.notna(), np.nan).astype(np.float64))
+            return pd.to_timedelta(column.astype(object)).dt.total_seconds().to_numpy()
+        return column.astype(object).where(column.notna(), np.nan).astype(float).to_numpy()
     except (ValueError, TypeError) as error:
         raised = type(error) if kind == "number" else ValueError
         raise raised(f"{expected}: {str(error).splitlines()[0]}.") from None

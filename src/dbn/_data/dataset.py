@@ -18,6 +18,7 @@ from .target_encoding import target_encoding
 from .targets import Supervision
 
 STREAM_ROWS = 10_000
+N_DIGESTED = 8  # of a summary's fields. Checkpoints hold the digest, so this must stay.
 MAX_HELD_UNITS = 2**23  # of all the rows together, where they are encoded at once
 
 
@@ -199,7 +200,7 @@ class Dataset:
         digest, given = hashlib.sha256(), self.supervision
         some_rows = self.profile.table.dense(subsample(self.rows, 16))
         supervision = given.weights, given.labels, given.targets, given.size or None
-        for part in (*self.profile.summary, *supervision, some_rows):
+        for part in (*self.profile.summary[:N_DIGESTED], *supervision, some_rows):
             if part is not None:
                 digest.update(np.ascontiguousarray(part).data)
         if self.given_validation:

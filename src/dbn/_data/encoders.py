@@ -48,11 +48,6 @@ def _by_std(summary: Summary) -> tuple[ArrayLike, ArrayLike]:
     return summary.mean, summary.std
 
 
-def _by_typical_entry(summary: Summary) -> tuple[float, float]:
-    squares = (summary.variance + summary.mean**2) * summary.present
-    return 0, np.sqrt(squares.sum() / max((summary.present - summary.zeros).sum(), 1))
-
-
 def one_hot_groups(candidates: np.ndarray, profile: Profile) -> np.ndarray:
     """Give each column marked the first of its run with one 1 in every row, or else -1."""
     if candidates.sum() <= 2:
@@ -71,6 +66,7 @@ def _one_hot_units(columns: np.ndarray, profile: Profile) -> np.ndarray:
     return units
 
 
+_by_mean = partial(Encoder, scaling=lambda summary: (0, summary.mean))
 _one_way = partial(Encoder, "gaussian", reversible=False)
 _clipped = partial(_one_way, _by_std, clips=True)
 
@@ -78,8 +74,8 @@ _clipped = partial(_one_way, _by_std, clips=True)
 # warn, since a column that looked binary in training may still hold a 2.
 ENCODERS = {name: Encoder(name) for name in UNITS} | {
     "gaussian": Encoder("gaussian", _by_std),
-    "exponential": Encoder("exponential", lambda summary: (0, summary.mean)),
-    "relu": Encoder("relu", lambda summary: (0, summary.mean)),
+    "exponential": _by_mean("exponential"),
+    "relu": _by_mean("relu"),
     "bit": Encoder("bernoulli"),
     "probability": Encoder("bernoulli"),
     "intensity": Encoder("bernoulli", lambda summary: (0, summary.maximum.max())),
@@ -92,7 +88,7 @@ ENCODERS = {name: Encoder(name) for name in UNITS} | {
     "categorical": Encoder("categorical", instead=features.for_each_column(features.all_levels)),
     "compressed": _one_way(instead=features.compressed),
     "gaussian+compressed": _one_way(_by_std, further=(features.compressed,)),
-    "sparse": Encoder("gaussian", _by_typical_entry),
+    "sparse": Encoder("gaussian", lambda summary: (0, statistics.typical_entry(summary))),
     "clipped": _clipped(further=(features.compressed_if_heavy,)),
     "piecewise": _clipped(further=(features.compressed_if_heavy, features.piecewise_linear)),
     "time": _clipped(further=(features.piecewise_linear, features.fourier)),

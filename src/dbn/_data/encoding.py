@@ -243,7 +243,7 @@ class Encoding:
         is_outside, is_too_large = (summary.reaches_outside(*ends) for ends in self._ranges)
         if is_too_large.any():
             raise ValueError(
-                f"X's {table.describe(int(is_too_large.argmax()))} holds a value too large for "
+                f"X's {table.describe(is_too_large.argmax())} holds a value too large for "
                 "this model: over 1e12 times the column's scale in training. Correct it."
             )
         if not is_outside.any():

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dbn._types import ArrayLike, Untyped
 
-from .columns import ZONE, Kind, LevelCodes, kind_of, to_times
+from .columns import ZONE, Kind, LevelCodes, is_arrow_dictionary, kind_of, to_times
 from .table import Schema
 
 TEXT_TYPES = {
@@ -22,7 +22,7 @@ TEXT_TYPES = {
 def cell_type_of(column: pd.Series) -> str:
     """Name the type of a column's cells as pandas does, but tell zones and types of text apart."""
     present = column.dropna()
-    cell_type: str = pd.api.types.infer_dtype(present)
+    cell_type = pd.api.types.infer_dtype(present)
     if cell_type == "datetime" and any(cell.tzinfo for cell in present[:1]):
         return "zoned datetime"
     if cell_type != "string" or present.empty:
@@ -34,8 +34,8 @@ def cell_type_of(column: pd.Series) -> str:
 def as_series(cells: ArrayLike, dtype: Untyped) -> pd.Series:
     """Return cells in a dtype. Made from a list, they share no buffer with any other cells."""
     cells = pd.Series(cells, dtype=getattr(cells, "dtype", object))
-    arrow_type = getattr(dtype, "pyarrow_dtype", pa.null())
-    if pa.types.is_dictionary(arrow_type):
+    if is_arrow_dictionary(dtype):
+        arrow_type = dtype.pyarrow_dtype
         encoded = pa.array(cells, arrow_type.value_type).dictionary_encode()
         return pd.Series(pd.arrays.ArrowExtensionArray(encoded.cast(arrow_type)))
     return cells.astype(dtype)
@@ -68,7 +68,7 @@ def filled_column(
     column: pd.Series, values: np.ndarray, kind: Kind, levels: Sequence[object], zoned: bool | None
 ) -> pd.Series:
     """Return a copy with a value in each missing cell. A category's is its position in `levels`."""
-    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    is_categorical = column.dtype == "category"
     originals = list(column.cat.categories) if is_categorical else []
     if kind == "category":
         originals = originals or column.dropna().unique().tolist()

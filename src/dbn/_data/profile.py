@@ -66,20 +66,20 @@ class Profile:
 
     def sample_of(self, max_rows: int) -> np.ndarray:
         """Return some rows of each part and rank, fewer if they are wide: (n, n_columns)."""
+        return self.ranks.stack(np.vstack(self._samples(max_rows)))
+
+    def _samples(self, max_rows: int) -> list[np.ndarray]:
         count = max(50, min(max_rows, 2**22 // self.table.n_columns))
-        own = np.vstack([table.dense(subsample(rows, count)) for table, rows in self._parts()])
-        return self.ranks.stack(own)
+        return [table.dense(subsample(rows, count)) for table, rows in self._parts()]
 
     def warn_of_unlike_parts(self) -> None:
         """Point out a column whose labelled and unlabelled cells lie in different ranges."""
         if self.unlabelled is None:
             return
-        count = min(COMPARED_ROWS, 2**22 // self.table.n_columns + 1)
-        samples = [table.dense(subsample(rows, count)) for table, rows in self._parts()]
-        unlike = statistics.lie_apart(*samples)
+        unlike = statistics.lie_apart(*self._samples(COMPARED_ROWS))
         unlike[[*self.table.levels, *self.table.times]] = False
         if unlike.any():
-            column = self.table.describe(int(unlike.argmax()))
+            column = self.table.describe(unlike.argmax())
             warnings.warn(
                 f"X and X_unlabeled lie in different ranges in {column}. "
                 "Are they scaled the same way? A Pipeline transforms only X.",

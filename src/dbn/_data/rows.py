@@ -1,7 +1,6 @@
 """Which rows train, and in what order."""
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from dbn._backend import free_memory
 from dbn._types import ArrayLike
@@ -19,7 +18,7 @@ def read_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray | None:
     """Check `sample_weight`."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, np.float64)
+    weights = np.asarray(sample_weight, float)
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
@@ -64,6 +63,11 @@ def subsample(rows: np.ndarray, count: int) -> np.ndarray:
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
 
 
+def in_batches(rows: ArrayLike, size: int) -> list[np.ndarray]:
+    """Cut some rows' numbers into parts of at most `size`."""
+    return [np.asarray(rows[start : start + size]) for start in range(0, len(rows), size)]
+
+
 def with_rows_together(table: Table) -> Table:
     """Copy a table that lies column by column, as a data frame's does, if memory easily allows.
 
@@ -82,9 +86,7 @@ def shuffled(rows: np.ndarray, rng: np.random.Generator, on_disk: bool) -> np.nd
     """Return a random order. For a table on disk, one that reads a few hundred blocks at a time."""
     if not on_disk:
         return rng.permutation(rows)
-    blocks = np.array_split(np.sort(rows), len(rows) // ROWS_IN_A_BLOCK + 1)
-    rng.shuffle(blocks)
-    order = np.concatenate(blocks)
-    for window in gen_batches(len(order), BLOCKS_IN_A_WINDOW * ROWS_IN_A_BLOCK):
-        rng.shuffle(order[window])
-    return order
+    blocks = in_batches(np.sort(rows), ROWS_IN_A_BLOCK)
+    windows = np.array_split(rng.permutation(len(blocks)), -(-len(blocks) // BLOCKS_IN_A_WINDOW))
+    orders = (np.concatenate([blocks[index] for index in window]) for window in windows)
+    return np.concatenate(list(map(rng.permutation, orders)))

@@ -26,6 +26,8 @@ class Summary(NamedTuple):
     variance: np.ndarray
     zeros: np.ndarray
     ones: np.ndarray  # cells that are 1 or -1
+    binary: np.ndarray  # whether it holds only 0 and 1
+    std: np.ndarray  # 1 if it is constant up to rounding
 
     def of(self, columns: np.ndarray) -> "Summary":
         """Return the summary of some columns."""
@@ -34,18 +36,6 @@ class Summary(NamedTuple):
     def reaches_outside(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Mark the columns that have a cell outside their own range."""
         return (self.minimum < low) | (self.maximum > high)
-
-    @property
-    def binary(self) -> np.ndarray:
-        """Which columns hold only 0 and 1."""
-        return (self.minimum >= 0) & (self.zeros + self.ones == self.present)
-
-    @property
-    def std(self) -> np.ndarray:
-        """The standard deviations, with 1 for a column that is constant up to rounding."""
-        deviation = np.sqrt(self.variance)
-        rounding = np.where(deviation > 1, 1e-15, 1e-12)  # long serial numbers do vary
-        return np.where(deviation > rounding * np.abs(self.mean), deviation, 1)
 
 
 def summarise(
@@ -60,7 +50,7 @@ def summarise(
 def _scan(table: Table, allow_nan: bool, rows: np.ndarray | None) -> tuple[int, np.ndarray]:
     """Count the rows, and return the core's totals (model/source.h): first come the extremes."""
     n_rows, n_columns = table.n_rows if rows is None else len(rows), table.n_columns
-    totals = dbncore.core.zeros(16 * n_columns).view(np.float64).reshape(8, -1)  # aligned
+    totals = dbncore.core.zeros(16 * n_columns).view(float).reshape(8, -1)  # aligned
     totals[0], totals[1] = np.inf, -np.inf
     step = CELLS_IN_A_CALL // n_columns + 1
     for begin in range(0, n_rows, step):

@@ -4,7 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ import pyarrow as pa
 from scipy import sparse
 
 import dbncore
+from dbn._checks import shown
 from dbn._types import ArrayLike
 
 from .columns import Level, LevelCodes, as_array, as_frame, has_zone, kind_of, levels_of, to_numbers
@@ -39,12 +40,12 @@ class Table(NamedTuple):
     @property
     def n_rows(self) -> int:
         """How many rows there are."""
-        return int(self.values.shape[0])
+        return self.values.shape[0]
 
     @property
     def n_columns(self) -> int:
         """How many columns there are."""
-        return int(self.values.shape[1])
+        return self.values.shape[1]
 
     @property
     def is_numeric(self) -> bool:
@@ -55,7 +56,7 @@ class Table(NamedTuple):
         """Copy one column as float64."""
         return self._replace(values=self.values[:, [number]]).dense()[:, 0]
 
-    def describe(self, column: int | np.integer) -> str:
+    def describe(self, column: SupportsIndex) -> str:
         """Name a column for a message."""
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
 
@@ -64,7 +65,7 @@ class Table(NamedTuple):
         values, columns = self.values, np.arange(self.n_columns)
         if isinstance(values, np.ndarray) or change(np.zeros(self.n_columns), columns).any():
             return self._replace(values=change(self.dense(), columns))
-        values = values.astype(np.float64)
+        values = values.astype(float)
         values.sum_duplicates()
         values.data = change(values.data, values.indices)
         return self._replace(values=values)
@@ -72,9 +73,7 @@ class Table(NamedTuple):
     def dense(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Copy some rows as float64."""
         part = self.values[rows]
-        return np.array(
-            part if isinstance(part, np.ndarray) else part.toarray(), np.float64, order="C"
-        )
+        return np.array(part if isinstance(part, np.ndarray) else part.toarray(), float, order="C")
 
 
 def column_number(key: object, names: list[str] | None, n_columns: int, setting: str) -> int:
@@ -204,9 +203,8 @@ def _codes(cells: ArrayLike, codes: LevelCodes, name: str, allow_unseen: bool) -
 
 def unseen_category(name: str, value: object, levels: list[object]) -> ValueError:
     """Word the error for a category that the model has no unit for."""
-    shown = ", ".join(map(repr, levels[:8])) + (", ..." if len(levels) > 8 else "")
     return ValueError(
-        f"X's {name} holds {value!r}, a category not seen in training ({shown}). "
+        f"X's {name} holds {value!r}, a category not seen in training ({shown(levels)}). "
         "Correct it, or use missing='auto' to treat it as unknown."
     )
 

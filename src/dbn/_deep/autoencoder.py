@@ -27,7 +27,17 @@ from dbn._rbm import (
     stack_choices,
     stack_shapes,
 )
-from dbn._training import Defaults, Given, NewCopy, Phase, State, Step, clip, epochs_for, read_given
+from dbn._training import (
+    Defaults,
+    Given,
+    Phase,
+    State,
+    Step,
+    add_copy,
+    clip,
+    epochs_for,
+    read_given,
+)
 from dbn._types import ArrayLike, Auto, PerLayer
 
 
@@ -46,8 +56,7 @@ class DeepAutoencoder(Stack, Unsupervised):
         dataset = self._read(inputs, state)
         state = state or new_unsupervised_state(settings, settings.hidden, dataset)
         config = _resolve_defaults(settings, state, dataset)
-        self._run(_plan(config, state, dataset), config, state, dataset, inputs)
-        return state
+        return self._run(_plan(config, state, dataset), config, state, dataset)
 
     def score(self, X: ArrayLike, y: ArrayLike = None) -> float:
         """Return the mean of ``log P(x | code(x))`` over the scaled columns: no likelihood."""
@@ -77,7 +86,6 @@ def _resolve_defaults(settings: StackSettings, state: State, dataset: Dataset) -
     pretraining = resolve_pretraining(settings, shapes, by_layer, defaults_for, state, dataset)
     return StackConfig(
         **stack_choices(settings, state, dataset, shapes, pretrain, [*pretraining, tuning]),
-        simultaneous=settings.schedule == "simultaneous",
         fixed_hidden_parameter=True,  # noise of unit variance makes a linear code grow wide
     )
 
@@ -100,6 +108,6 @@ def _plan(config: StackConfig, state: State, dataset: Dataset) -> list[Step]:
     stages = [*feed(config), unrolled]
     return [
         *pretraining_steps(config, state, dataset),
-        *(NewCopy(*pair, _decoder_of) for pair in zip(decoder, encoder, strict=True)),
+        *(partial(add_copy, *pair, _decoder_of) for pair in zip(decoder, encoder, strict=True)),
         Phase("fine-tune", stages, dataset.training, config.tuning, is_last=True),
     ]

@@ -8,8 +8,15 @@ import numpy as np
 from dbn._backend import Layer
 from dbn._checks import whole
 from dbn._data import Dataset, Inputs, by_class, class_numbers, fix_classes, read_labels
-from dbn._rbm import Generative, Stack, new_density_state, read_pretrain, resolve_on_held_out_rows
-from dbn._training import State
+from dbn._rbm import (
+    Generative,
+    Stack,
+    new_density_state,
+    pretrains_rbms,
+    read_pretrain,
+    resolve_on_held_out_rows,
+)
+from dbn._training import IMPUTATION, State
 from dbn._types import ArrayLike, RandomState
 
 from .belief_training import DBNSettings, plan, resolve_defaults
@@ -32,8 +39,7 @@ class DBN(DBNSettings, Generative, Stack):
         dataset = read(inputs, state)
         state = state or new_density_state(settings, settings.hidden, dataset)
         config, dataset = resolve_on_held_out_rows(resolve_defaults, settings, state, dataset)
-        self._run(plan(config, state, dataset), config, state, dataset, inputs)
-        return state
+        return self._run(plan(config, state, dataset), config, state, dataset)
 
     def _read_labelled_rows(self, inputs: Inputs, earlier: State | None) -> Dataset:
         y = read_labels(inputs.y, f"{type(self).__name__}(conditional=True)")
@@ -41,9 +47,8 @@ class DBN(DBNSettings, Generative, Stack):
         return self._read(inputs, earlier, y=y, supervise=partial(by_class, y, classes, None))
 
     def _imputation_model(self) -> Layer | None:
-        pretrain = read_pretrain(self.pretrain)
-        is_rbm = pretrain is not None and pretrain.method == "rbm"
-        return super()._imputation_model() or (self._network.hidden[0] if is_rbm else None)
+        layers, is_rbm = self._network.layers, pretrains_rbms(read_pretrain(self.pretrain))
+        return layers.get(IMPUTATION, layers["hidden0"] if is_rbm else None)
 
     def _encode(self, X: ArrayLike) -> np.ndarray:
         network = self._network

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from dbn._backend import Layer, Stage, UpDown, has_energy
+from dbn._backend import Layer, Stage, UpDown, have_energy
 from dbn._checks import flag, or_auto, resolve, whole
 from dbn._data import Dataset
 from dbn._rbm import (
     SHARED,
     GenerativeSettings,
-    NewMixture,
     StackConfig,
     StackSettings,
+    add_mixture,
     contrastive,
     feed,
     for_density,
@@ -23,13 +23,14 @@ from dbn._rbm import (
     least_stable,
     maximises_likelihood,
     pretraining_steps,
+    pretrains_rbms,
     read_pretrain,
     resolve_pretraining,
     stack_choices,
     stack_shapes,
     with_early_stopping,
 )
-from dbn._training import IMPUTATION, Fit, NewCopy, NewLayer, Phase, State, Step, read_given
+from dbn._training import IMPUTATION, Fit, NewLayer, Phase, State, Step, add_copy, read_given
 from dbn._types import Auto, PerLayer
 
 DRAWS = 5  # for each row, in reweighted wake-sleep
@@ -62,9 +63,7 @@ class DBNConfig(StackConfig):
     """Its `tuning` is by the up-down algorithm."""
 
     n_draws: int
-
-    def as_arguments(self) -> dict[str, object]:
-        return super().as_arguments() | self.by_layer(SHARED)
+    shown_by_layer = SHARED
 
 
 def resolve_defaults(settings: DBNSettings, state: State, dataset: Dataset) -> DBNConfig:
@@ -76,7 +75,7 @@ def resolve_defaults(settings: DBNSettings, state: State, dataset: Dataset) -> D
         raise ValueError(
             "conditional=True needs at least two hidden layers, and cannot add more later."
         )
-    models_density = pretrain is not None and pretrain.method == "rbm"
+    models_density = pretrains_rbms(pretrain)
     by_likelihood = models_density and maximises_likelihood(settings, shapes)
     for_rbm = partial(for_density, dataset, by_likelihood)
     defaults_for = for_rbm if models_density else partial(for_pretraining, dataset, pretrain)
@@ -90,12 +89,9 @@ def resolve_defaults(settings: DBNSettings, state: State, dataset: Dataset) -> D
     for_tuning |= read_given(vars(settings), depth, index)
     is_untied = state.inherited == depth and "generative0" in network.layers
     is_tuned = by_likelihood and depth > 1 and (is_untied or not state.inherited)
-    usual = for_rbm(shapes[index], for_tuning)
-    tuning = usual._replace(
-        n_epochs=min(15, pretraining[-1].n_epochs // 10) * is_tuned,  # more would overfit few rows
-        sgd_rate=usual.sgd_rate / 5,
-        adaptive_rate=usual.adaptive_rate / 5,
-    ).resolve(for_tuning)
+    n_epochs = min(15, pretraining[-1].n_epochs // 10) * is_tuned  # more would overfit few rows
+    usual = for_rbm(shapes[index], for_tuning).at_rate(0.2)
+    tuning = usual._replace(n_epochs=n_epochs).resolve(for_tuning)
 
     choices = stack_choices(
         settings,
@@ -109,7 +105,6 @@ def resolve_defaults(settings: DBNSettings, state: State, dataset: Dataset) -> D
     )
     config = DBNConfig(
         **choices,
-        simultaneous=settings.schedule == "simultaneous",
         conditional=settings.conditional,
         n_draws=resolve(settings.n_draws, DRAWS if by_likelihood else 1),
     )
@@ -143,12 +138,17 @@ def _up_down(config: DBNConfig, dataset: Dataset) -> list[Step]:
         raise ValueError(
             "Up-down needs two hidden layers. For one, set pretrain_epochs, not n_epochs."
         )
-    if config.n_draws > 1 and not all(has_energy(*shape) for shape in config.shapes):
+    if config.n_draws > 1 and not have_energy(config.shapes):
         raise ValueError("relu units have no exact energy to weigh draws by. Use n_draws=1.")
     # The first layer is about to stop being an RBM, which impute needs.
-    steps: list[Step] = [NewCopy(IMPUTATION, "hidden0")] * config.models_density
+    steps: list[Step] = [
+        partial(add_copy, IMPUTATION, "hidden0", Layer.copy)
+    ] * config.models_density
     generative = [f"generative{index}" for index in range(len(recognition))]
-    steps += [NewCopy(*pair, Layer.mirrored) for pair in zip(generative, recognition, strict=True)]
+    steps += [
+        partial(add_copy, *pair, Layer.mirrored)
+        for pair in zip(generative, recognition, strict=True)
+    ]
     objective = UpDown(**vars(contrastive(config, config.tuning)), draws=config.n_draws)
     stages = [*feed(config), Stage(objective, [*recognition, *generative, top], learns=True)]
     rows, l2_penalty = dataset.training, config.by_likelihood
@@ -175,5 +175,5 @@ def plan(config: DBNConfig, state: State, dataset: Dataset) -> list[Step]:
     if tunes:
         steps += _up_down(config, dataset)
     if tunes or (config.simultaneous and not dataset.streaming):  # the top's input has moved
-        steps.append(NewMixture(config, depth - 1))
+        steps.append(partial(add_mixture, config, depth - 1, ""))
     return steps

@@ -12,7 +12,7 @@ from dbn._types import Tree
 def saved_series(series: pd.Series) -> Tree:
     """Return a description from which `restored_series` gives the same cells and dtype."""
     dtype = series.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
+    if dtype == "category":
         categories = saved_series(pd.Series(dtype.categories))
         return {"codes": series.array.codes, "categories": categories, "ordered": dtype.ordered}
     with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, ValueError):

@@ -5,11 +5,9 @@ drift. Annealing measures the drift, and a change of the visible biases along th
 which the data's clusters differ takes it back: a step of maximum likelihood by importance sampling.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from dbn._backend import Gibbs, Layer, means_above, seeded, sums_by, trait_by_unit
+from dbn._backend import Gibbs, Layer, has_input_limit, means_above, seeded, sums_by
 from dbn._training import Fit
 from dbncore import statistics
 
@@ -51,19 +49,12 @@ def balance_modes(sampler: Sampler) -> None:
         base, _ = find_modes(sampler, PILOT_CHAINS)
 
 
-@dataclass(frozen=True)
-class BalanceModes:
-    """The last step of maximum likelihood. It may also put a small mixture in the RBM's place."""
-
-    monitor: LikelihoodMonitor
-    tries_mixture: bool
-
-    def run(self, fit: Fit) -> None:
-        layer = fit.layers[self.monitor.layer]
-        if trait_by_unit(layer.visible, "has_input_limit").any():
-            return
-        rng = seeded(fit.seed, self.monitor.layer, "polish")
-        sampler = Sampler(layer, rng, fit.n_jobs)
-        balance_modes(sampler)
-        if self.tries_mixture:
-            try_small_mixture(sampler, self.monitor, fit)
+def settle_modes(monitor: LikelihoodMonitor, tries_mixture: bool, fit: Fit) -> None:
+    """Take the last step of maximum likelihood, which may put a small mixture in its place."""
+    layer = fit.layers[monitor.layer]
+    if has_input_limit(layer.visible):
+        return
+    sampler = Sampler(layer, seeded(fit.seed, monitor.layer, "polish"), fit.n_jobs)
+    balance_modes(sampler)
+    if tries_mixture:
+        try_small_mixture(sampler, monitor, fit)

@@ -2,8 +2,19 @@
 
 import numpy as np
 
-from dbn._backend import UNITS, Gibbs, Layer, has_energy, spans
+from dbn._backend import (
+    UNITS,
+    Gibbs,
+    Layer,
+    ends_by_unit,
+    fits_in_memory,
+    has_energy,
+    is_binary,
+    spans,
+)
+from dbn._checks import needing
 from dbn._data import Encoding
+from dbn._types import Untyped
 from dbncore import statistics
 
 from .sampler import Sampler
@@ -13,7 +24,7 @@ CHAINS, STEPS = 4000, 20
 
 def zero_sum_weights(layer: Layer) -> np.ndarray:
     """Return the weights, (n_visible, n_hidden), less their mean within each one-hot group."""
-    weights = layer.weights.astype(np.float64)
+    weights = layer.weights.astype(float)
     for name, span in spans(layer.visible):
         if UNITS[name].one_hot:
             weights[span] -= weights[span].mean(axis=0)
@@ -41,3 +52,33 @@ def coupling_strengths(sampler: Sampler, encoding: Encoding, corrected: bool) ->
             weights[:, np.flatnonzero(columns == column)[levels.index("-")]] = 0
     weighted = _hidden_covariance(sampler) @ weights
     return statistics.coupling_strengths(weighted, weights, columns, corrected)
+
+
+def _in_spins(layer: Layer) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+
+    if not is_binary(*layer.shape):
+        raise ValueError(
+            "An Ising model needs visible and hidden units that are bernoulli or spin."
+        )
+    ends = map(ends_by_unit, layer.shape)
+    return statistics.in_spins(layer.weights, layer.visible_bias, layer.hidden_bias, *ends)
+
+
+def to_ising(layer: Layer) -> Untyped:
+    """Return a model with the same energy. Only weights that are not zero become couplings."""
+    with needing("to_ising", "dimod"):
+        import dimod
+    weights, *biases, constant = _in_spins(layer)
+    names = [(side, n) for side, own in zip("vh", biases, strict=True) for n in range(len(own))]
+    visible, hidden = weights.nonzero()
+    pairs = visible, layer.n_visible + hidden, -weights[visible, hidden]
+    return dimod.BinaryQuadraticModel.from_numpy_vectors(
+        -np.hstack(biases), pairs, -constant, dimod.SPIN, variable_order=names
+    )
+
+
+def effective_couplings(layer: Layer, order: int) -> np.ndarray:
+    """Return the coefficients of products of spins in log p, with the hidden ones summed out."""
+    weights, _, biases, _ = _in_spins(layer)
+    fits_in_memory("The result", 16.0 * layer.n_visible**order, "Use order=2.")
+    return statistics.spin_couplings(weights, biases, order).reshape([layer.n_visible] * order)

@@ -8,11 +8,11 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from dbn._backend import Shape, has_energy
+from dbn._backend import Shape, have_energy
 from dbn._base import Settings, new_unsupervised_state
 from dbn._checks import is_auto, resolve
 from dbn._data import Dataset, shared_codes
-from dbn._training import DivergedError, Fit, Given, Monitor, State, clip
+from dbn._training import NO_MONITOR, DivergedError, Fit, Given, State, clip
 from dbn._types import PerLayer, Untyped
 from dbncore import statistics
 
@@ -37,7 +37,7 @@ def new_density_state(settings: Settings, hidden: PerLayer[str], dataset: Datase
     if is_auto(settings.visible) and not profile.categories and (codes := shared_codes(profile)):
         settings.visible = "categorical"
         if is_auto(vars(settings).get("categories")):
-            profile.categories = list(codes)
+            profile.categories = [*codes]
     state = new_unsupervised_state(settings, hidden, dataset)
     encoding = state.encoding
     if not dataset.streaming and (is_real := np.equal(encoding.types, "gaussian")).any():
@@ -48,7 +48,7 @@ def new_density_state(settings: Settings, hidden: PerLayer[str], dataset: Datase
 
 def maximises_likelihood(settings: Settings, shapes: Sequence[Shape]) -> bool:
     """Tell whether RBMs of these shapes train with persistent chains, on an exact energy."""
-    return settings.sampler != "cd" and all(has_energy(*shape) for shape in shapes)
+    return settings.sampler != "cd" and have_energy(shapes)
 
 
 def validation_fraction(dataset: Dataset) -> float:
@@ -57,15 +57,18 @@ def validation_fraction(dataset: Dataset) -> float:
     return 0 if n_rows < 50 else clip(n_rows / 10, min(n_rows // 5, 100), 1500) / n_rows
 
 
+def with_held_out_rows(dataset: Dataset, state: State) -> Dataset:
+    """Set that fraction aside, or a tenth if early stopping was asked for all the same."""
+    return dataset.holding_out(validation_fraction(dataset) or 0.1, state.seed)
+
+
 def with_early_stopping(
     config: AnyStack, settings: GenerativeSettings, given: Sequence[Given], dataset: Dataset
 ) -> AnyStack:
     """Resolve `early_stopping`. An RBM's own length gives way to it, and a given one is kept."""
     is_greedy = config.models_density and not config.simultaneous
-    has_likelihood = all(has_energy(*shape) for shape in config.shapes)
-    if settings.early_stopping is True and (
-        dataset.streaming or not is_greedy or not has_likelihood
-    ):
+    can_stop = is_greedy and have_energy(config.shapes) and not dataset.streaming
+    if settings.early_stopping is True and not can_stop:
         raise ValueError(
             "early_stopping follows an RBM's likelihood, so it needs a whole fit, not partial_fit, "
             "with greedy RBM training and units other than relu."
@@ -90,8 +93,8 @@ def _search_weight_decay(config: StackConfig, state: State, dataset: Dataset) ->
     if dataset.n_rows > MAX_SEARCHED_ROWS:
         return default
     untrained = Fit(state.copy(), dataset, config.parallelism)
-    new_layer, new_mixture, phase = first_rbm(config, dataset)
-    untrained.run([new_layer, new_mixture])
+    *preparation, phase = first_rbm(config, dataset)
+    untrained.run(preparation)
     n_epochs = max(1, round(TRIAL_LENGTH * phase.settings.n_epochs))
 
     @functools.cache
@@ -100,7 +103,7 @@ def _search_weight_decay(config: StackConfig, state: State, dataset: Dataset) ->
         settings = replace(phase.settings, n_epochs=n_epochs, weight_decay=decay)
         trial = replace(untrained, state=untrained.state.copy())
         try:
-            replace(phase, settings=settings, monitor=Monitor(), afterwards=()).run(trial)
+            replace(phase, settings=settings, monitor=NO_MONITOR, afterwards=())(trial)
         except DivergedError:
             return -math.inf
         found = cast(LikelihoodMonitor, phase.monitor).likelihood(trial)
@@ -121,7 +124,7 @@ def resolve_on_held_out_rows(
     config = resolve_defaults(settings, state, dataset)
 
     if config.early_stopping:
-        dataset = dataset.holding_out(validation_fraction(dataset) or 0.1, state.seed)
+        dataset = with_held_out_rows(dataset, state)
     if config.searches_decay:
         settings.weight_decay = _search_weight_decay(config, state, dataset)
         config = resolve_defaults(settings, state, dataset)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from sklearn.utils.validation import check_array
 
 from dbn._backend import (
     UNITS,
@@ -16,18 +15,20 @@ from dbn._backend import (
     Stage,
     Substitution,
     betas_of,
+    ends_by_unit,
     fits_in_memory,
     forward,
     gibbs,
+    is_binary,
     key_from,
     log_weights,
     outputs,
     scores,
     seeded,
     spans,
-    trait_by_unit,
     units_in,
 )
+from dbn._base import read_codes
 from dbn._checks import choice, flag, whole
 from dbn._data import Inputs
 from dbn._options import Tempering
@@ -35,15 +36,13 @@ from dbn._training import State
 from dbn._types import ArrayLike, RandomState, Untyped
 
 from .config import resolve_defaults
-from .couplings import coupling_strengths, zero_sum_weights
+from .couplings import coupling_strengths, effective_couplings, to_ising, zero_sum_weights
 from .density import new_density_state, resolve_on_held_out_rows
 from .generative import Generative
 from .greedy import first_rbm
-from .ising import effective_couplings, to_ising
 from .likelihood import require_energy, warn_of
 from .marginal import marginal_log_weights
 from .parameters import free_energy_gradient, read_parameter, write_parameter
-from .sampler import Sampler
 from .settings import RBMSettings, read_categories
 from .temperature import tempered
 
@@ -83,17 +82,10 @@ class RBM(RBMSettings, Generative):
         dataset = self._read(inputs, state, categories=read_categories(settings.categories))
         state = state or new_density_state(settings, settings.hidden, dataset)
         config, dataset = resolve_on_held_out_rows(resolve_defaults, settings, state, dataset)
-        self._run([*first_rbm(config, dataset)], config, state, dataset, inputs)
+        self._run([*first_rbm(config, dataset)], config, state, dataset)
         if state.config["categories"] is None:
             state.config["categories"] = dataset.profile.categories
         return state
-
-    def _imputation_model(self) -> Layer:
-        return self._layer
-
-    @property
-    def _layer(self) -> Layer:
-        return self._network.top
 
     @property
     def _energy_layer(self) -> Layer:
@@ -146,8 +138,7 @@ class RBM(RBMSettings, Generative):
 
         Values are in the order of `categories_`. A column with fewer is padded with zeros.
         """
-        weights = zero_sum_weights(self._layer).T
-        return self._by_value(weights, padding=0)
+        return self._by_value(zero_sum_weights(self._layer).T, padding=0)
 
     @property
     def categories_(self) -> list[list[object]]:
@@ -183,11 +174,8 @@ class RBM(RBMSettings, Generative):
         return result
 
     def _hidden_states(self, H: ArrayLike) -> np.ndarray:
-        states, layer = check_array(H, dtype=np.float32, order="C", input_name="H"), self._layer
-        name, size = layer.hidden[0]
-        if states.shape[1] != size:
-            raise ValueError(f"H has {states.shape[1]} columns, but there are {size} hidden units.")
-        low, high = UNITS[name][:2]
+        name, size = self._layer.hidden[0]
+        states, (low, high, *_) = read_codes(H, size, "H"), UNITS[name]
         if states.min() < low or states.max() > high:
             raise ValueError(f"H must hold values of {name} units, from {low:g} to {high:g}.")
         return states
@@ -235,19 +223,18 @@ class RBM(RBMSettings, Generative):
         row's own values. Bits and spins have two values, the lower first.
         """
         layer, data = self._energy_layer, self._complete_data(X)
+        lows, highs = ends_by_unit(layer.visible)
 
-        def changes_to(end: str) -> np.ndarray:
-            substitution = Substitution(trait_by_unit(layer.visible, end))
-            return outputs(data, [Stage(substitution, [layer])], self.n_jobs)
+        def changes_to(values: np.ndarray) -> np.ndarray:
+            return outputs(data, [Stage(Substitution(values), [layer])], self.n_jobs)
 
-        units = units_in(layer.visible)
-        if all(unit.one_hot for unit in units):
-            return self._by_value(changes_to("high"), np.nan)
-        if any(unit.one_hot or not unit.discrete for unit in units):
+        if all(unit.one_hot for unit in units_in(layer.visible)):
+            return self._by_value(changes_to(highs), np.nan)
+        if not is_binary(layer.visible):
             raise ValueError(
                 "score_mutations needs columns that are all categorical, or all binary."
             )
-        return np.stack([changes_to("low"), changes_to("high")], axis=2, dtype=float)
+        return np.stack([changes_to(lows), changes_to(highs)], axis=2, dtype=float)
 
     def couplings(self, *, corrected: bool = True) -> np.ndarray:
         """Return the strength of each pair of columns' direct interaction, as a symmetric matrix.
@@ -256,8 +243,9 @@ class RBM(RBMSettings, Generative):
         averaged over the model's states. If `corrected`, the average product is subtracted. An
         alignment's gap, the category "-", does not count.
         """
-        sampler = Sampler(self._layer, seeded(self._state.seed, "couplings"), self.n_jobs)
-        return coupling_strengths(sampler, self._encoding, flag("corrected", corrected))
+        return coupling_strengths(
+            self._sampler("couplings"), self._encoding, flag("corrected", corrected)
+        )
 
     def effective_couplings(self, order: int = 2) -> np.ndarray:
         """Return the signed couplings between the visible units of a binary or spin RBM.

@@ -10,6 +10,7 @@ from scipy import sparse
 from dbn._backend import (
     Data,
     Gibbs,
+    Layer,
     betas_of,
     fits_in_memory,
     gibbs,
@@ -50,6 +51,17 @@ class Generative(GenerativeSettings, Unsupervised):
     def score(self, X: ArrayLike, y: ArrayLike = None) -> float:
         """Return the mean of `score_samples`, so that a search can maximise likelihood."""
         return float(self.score_samples(X).mean())
+
+    @property
+    def _layer(self) -> Layer:
+        """The top RBM."""
+        return self._network.top
+
+    def _imputation_model(self) -> Layer | None:
+        return self._layer
+
+    def _sampler(self, purpose: str) -> Sampler:
+        return Sampler(self._layer, seeded(self._state.seed, purpose), self.n_jobs)
 
     def _complete_data(self, X: ArrayLike) -> Data:
         data = self._data(X, allow_unseen=False)
@@ -113,20 +125,22 @@ class Generative(GenerativeSettings, Unsupervised):
 
     def _checksum(self) -> int:
         """Tell versions of the top RBM's parameters apart, since a user can edit them in place."""
-        return zlib.crc32(self._network.top.buffer.data)
+        return zlib.crc32(self._layer.buffer.data)
 
     def _pilot_run(self) -> PilotRun:
         network = self._network
         if network.cache.get("checksum") != self._checksum():
-            sampler = Sampler(network.top, seeded(self._state.seed, "survey"), self.n_jobs)
-            network.cache = {"pilot": pilot_run(sampler), "checksum": self._checksum()}
+            network.cache = {
+                "pilot": pilot_run(self._sampler("survey")),
+                "checksum": self._checksum(),
+            }
         return network.cache["pilot"]
 
     def _pilot_for_sampling(self) -> PilotRun:
         """Return the pilot run, or slower runs if those may clear its warning."""
         pilot, network = self._pilot_run(), self._network
         if pilot.warning and pilot.is_rough and "slower" not in network.cache:
-            sampler = Sampler(network.top, seeded(self._state.seed, "slower"), self.n_jobs)
+            sampler = self._sampler("slower")
             network.cache["slower"] = pilot.continued(sampler, PILOT_RUNS // 2, SLOW_STEPS)
         return network.cache.get("slower", pilot)
 
@@ -145,7 +159,7 @@ class Generative(GenerativeSettings, Unsupervised):
     def _log_z(self) -> float:
         """Return the best log Z known, or find one with no more work than its checks call for."""
         if not self._cached_log_z():
-            if exact := exact_log_partition(self._network.top, "auto", self.n_jobs):
+            if exact := exact_log_partition(self._layer, "auto", self.n_jobs):
                 self._cache_log_z(exact, None, EXACT)
             elif (pilot := self._pilot_run()).warning or pilot.is_rough:
                 found = self._find_log_partition("ais", DEFAULT_RUNS, DEFAULT_STEPS)

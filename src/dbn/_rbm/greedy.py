@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from dbn._backend import (
     Autoencoder,
     Backprop,
     Contrastive,
+    Layer,
     Shape,
     Stage,
     betas_of,
@@ -30,23 +32,24 @@ from dbn._training import (
     IMPUTATION,
     Epochs,
     Fit,
-    Forget,
     Monitor,
-    NewCopy,
     NewLayer,
     OptimizerSettings,
     Phase,
     Progress,
     State,
     Step,
+    add_copy,
     clip,
+    forget,
 )
 from dbn._types import Record
 
-from .balance import BalanceModes
+from .balance import settle_modes
 from .defaults import for_contrastive_divergence, initial_bias_shift, initial_std, pretraining_rows
 from .mixture import fit_mixture
 from .monitor import LikelihoodMonitor
+from .settings import pretrains_rbms
 from .stack import StackConfig
 
 ROWS_FOR_RECONSTRUCTION = 2000
@@ -104,7 +107,7 @@ def new_hidden_layer(config: StackConfig, index: int) -> NewLayer:
     """Add a layer that starts near the independent model of its input."""
     shape, std = config.shapes[index], None
     bias_shift = initial_bias_shift(shape) if config.models_density else 0
-    if config.pretrain and config.pretrain.method == "rbm":
+    if pretrains_rbms(config.pretrain):
         # Rectifiers tell inputs apart only by their weights' signs, and small ones start too alike.
         # Raised units are noisy, and would drown the signal of small weights.
         is_alone = config.models_density and len(config.shapes) == 1
@@ -120,34 +123,31 @@ def new_hidden_layer(config: StackConfig, index: int) -> NewLayer:
     return NewLayer(f"hidden{index}", shape, std, feed(config, index) if index else [], bias_shift)
 
 
-@dataclass(frozen=True)
-class NewMixture:
-    """Fits the mixture that an RBM's independence moves draw from, to a sample of its input."""
+def add_mixture(
+    config: StackConfig, index: int, phase: str, fit: Fit, feed: Sequence[Stage[str]] = ()
+) -> None:
+    """Fit the mixture that an RBM's independence moves draw from, to a sample of its input.
 
-    config: StackConfig
-    index: int
-    phase: str = ""  # that it serves; once that has begun, the mixture stays
-    feed: Sequence[Stage[str]] = ()  # of a first layer
-
-    def run(self, fit: Fit) -> None:
-        name, dataset = f"hidden{self.index}", fit.dataset
-        layer = fit.layers[name]
-        if layer.mixture and fit.state.progress.get(self.phase, Progress()).epoch:
-            return
-        max_rows, n_iterations, max_components = 512, 3, 16  # enough to know the modes
-        if self.config.by_likelihood:
-            max_rows, n_iterations = clip(2**23 // layer.n_visible, 500, 8000), 12
-            max_components = clip(min(dataset.total(dataset.training), max_rows) / 60, 16, 64)
-        rows = dataset.some(dataset.training, max_rows)
-        stages = _states_of(self.config, self.index) if self.index else self.feed
-        rng = seeded(fit.seed, name, "mixture")
-        units = dataset.stacked(fit.outputs(stages, rows, key_from(rng)))
-        if np.isnan(units).any():
-            units = np.where(np.isnan(units), fit.network.encoding.means.astype(np.float32), units)
-        weights = dataset.relative_weights(rows)
-        layer.mixture = fit_mixture(
-            layer.visible, units, weights, max_components, n_iterations, rng, fit.n_jobs
-        )
+    It stays once the `phase` that it serves has begun. A first layer's input may need a `feed`.
+    """
+    name, dataset = f"hidden{index}", fit.dataset
+    layer = fit.layers[name]
+    if layer.mixture and fit.state.progress.get(phase, Progress()).epoch:
+        return
+    max_rows, n_iterations, max_components = 512, 3, 16  # enough to know the modes
+    if config.by_likelihood:
+        max_rows, n_iterations = clip(2**23 // layer.n_visible, 500, 8000), 12
+        max_components = clip(min(dataset.total(dataset.training), max_rows) / 60, 16, 64)
+    rows = dataset.some(dataset.training, max_rows)
+    stages = _states_of(config, index) if index else feed
+    rng = seeded(fit.seed, name, "mixture")
+    units = dataset.stacked(fit.outputs(stages, rows, key_from(rng)))
+    if np.isnan(units).any():
+        units = np.where(np.isnan(units), fit.encoding.means.astype(np.float32), units)
+    weights = dataset.relative_weights(rows)
+    layer.mixture = fit_mixture(
+        layer.visible, units, weights, max_components, n_iterations, rng, fit.n_jobs
+    )
 
 
 def monitored(phase: Phase, config: StackConfig, index: int, dataset: Dataset) -> Phase:
@@ -169,11 +169,11 @@ def monitored(phase: Phase, config: StackConfig, index: int, dataset: Dataset) -
     )
     is_masked = config.regularizer and config.regularizer.mask is not None
     tries_mixture = config.early_stopping and not (config.sparse_features or is_masked)
-    afterwards = [BalanceModes(monitor, tries_mixture)] * config.by_likelihood
+    afterwards = [partial(settle_modes, monitor, tries_mixture)] * config.by_likelihood
     return replace(phase, monitor=monitor, afterwards=afterwards)
 
 
-def first_rbm(config: StackConfig, dataset: Dataset) -> tuple[NewLayer, NewMixture, Phase]:
+def first_rbm(config: StackConfig, dataset: Dataset) -> tuple[Step, Step, Phase]:
     """Return the steps that train the first layer as an RBM of the rows."""
     settings, name = config.pretraining[0], "rbm"
     learning = Stage(
@@ -185,7 +185,7 @@ def first_rbm(config: StackConfig, dataset: Dataset) -> tuple[NewLayer, NewMixtu
     )
     return (
         new_hidden_layer(config, 0),
-        NewMixture(config, 0, name),
+        partial(add_mixture, config, 0, name),
         monitored(phase, config, 0, dataset),
     )
 
@@ -199,7 +199,7 @@ def imputation_steps(
     if not train:
         if IMPUTATION not in state.network.layers and not config.models_density:
             raise ValueError("This model was trained without missing='marginalize'. Fit it again.")
-        return [NewCopy(IMPUTATION, "hidden0")]
+        return [partial(add_copy, IMPUTATION, "hidden0", Layer.copy)]
     visible, rows = state.encoding.units, dataset.with_unlabelled(dataset.training)
     shape = Shape(visible, (("bernoulli", clip(8 * size_of(visible), 64, 512)),))
     settings = for_contrastive_divergence(shape, dataset.expected(rows), {}).resolve({})
@@ -267,11 +267,8 @@ def pretraining_steps(
 ) -> list[Step]:
     """Build and pretrain the layers that this fit adds, or pretrain all of them `again`."""
     how, depth = config.pretrain, len(config.shapes)
-    if (
-        how
-        and how.method == "supervised"
-        and (config.conditional or not state.network.target_units)
-    ):
+    has_output = state.network.target_units and not config.conditional
+    if how and how.method == "supervised" and not has_output:
         raise ValueError("pretrain='supervised' needs an output layer, which this model lacks.")
     new = range(0 if again else state.inherited, depth)
     steps = imputation_steps(config, state, dataset, train=dataset.streaming or new.start == 0)
@@ -286,8 +283,8 @@ def pretraining_steps(
             if _has_head(config, how, index):
                 steps.append(new_output(f"head{index}", config.shapes[index], state))
             if config.models_density:
-                steps.append(NewMixture(config, index, name))
+                steps.append(partial(add_mixture, config, index, name))
         steps.append(_phase(config, how, indices, name, dataset))
     if not dataset.streaming:
-        steps.append(Forget([f"head{index}" for index in range(depth)]))
+        steps.append(partial(forget, [f"head{index}" for index in range(depth)]))
     return steps

@@ -70,7 +70,7 @@ class LikelihoodMonitor(Monitor):
         back = anneal_back(sampler, base, starts, RUNS, self.n_steps, key)
         trained, monitored, reverse = np.mean(dataset.ranks.gather([*own, back.mean()]), axis=0)
         uncertainty = max(0.0, reverse - forwards) / 2
-        jacobian = fit.network.encoding.log_jacobian if self.layer == "hidden0" else 0
+        jacobian = fit.encoding.log_jacobian if self.layer == "hidden0" else 0
         score = monitored + jacobian - forwards - uncertainty
         return Likelihood(float(score), float(uncertainty), float(trained - monitored))
 

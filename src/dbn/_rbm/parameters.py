@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from dbn._backend import Data, Layer, Slopes, Stage, outputs, sums_by, trait_by_unit
+from dbn._data import in_batches
 
 ROWS_AT_A_TIME = 4096
 
@@ -73,12 +73,11 @@ def free_energy_gradient(
 ) -> dict[str, np.ndarray]:
     """Return the weighted sum of the rows' gradients, for each parameter that the layer has."""
     products, sums = np.zeros(layer.weights.shape), np.zeros(2 * sum(layer.weights.shape))
-    for batch in gen_batches(data.n_rows, ROWS_AT_A_TIME):
-        rows = np.arange(batch.start, batch.stop)
+    for rows in in_batches(range(data.n_rows), ROWS_AT_A_TIME):
         units = outputs(data, [], rows=rows)
         slopes = outputs(data, [Stage(Slopes(), [layer])], n_jobs, rows=rows)
-        products += sums_by(units, weights[batch, None] * slopes[:, : layer.n_hidden])
-        sums += np.einsum("r,ru->u", weights[batch], np.hstack([units, slopes]))
+        products += sums_by(units, weights[rows, None] * slopes[:, : layer.n_hidden])
+        sums += np.einsum("r,ru->u", weights[rows], np.hstack([units, slopes]))
     visible, hidden, *by_side = np.split(sums, np.cumsum(2 * layer.weights.shape)[:-1])
     found = dict(zip(views_of(layer), (-products.T, -hidden, -visible), strict=True))
     for name, declared in DECLARED.items():

@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbn._backend import Data, Gibbs, Layer, Stage, forward, gibbs, key_from, outputs, trait_by_unit
+from dbn._backend import (
+    Data,
+    Gibbs,
+    Layer,
+    Stage,
+    forward,
+    gibbs,
+    has_input_limit,
+    key_from,
+    outputs,
+)
 
 NOISE_LEVELS = (-3, -1, 0, 1, 3)  # hidden inputs, from nearly all off to nearly all on
 
@@ -42,9 +52,9 @@ class Sampler(NamedTuple):
         mirror = layer.mirrored()
         stages = [Stage(Gibbs(0), [mirror]), *forward([mirror], draw=True), gibbs(layer, chain)]
         groups = np.array_split(range(n_chains), len(NOISE_LEVELS))
-        is_limited = trait_by_unit(layer.hidden, "has_input_limit").any()
+
         ends = []
         for level, chains in zip(NOISE_LEVELS, groups, strict=True):
-            mirror.base[:] = -np.exp(level) if is_limited else level
+            mirror.base[:] = -np.exp(level) if has_input_limit(layer.hidden) else level
             ends.append(self.run(Data.unobserved(len(chains), layer.n_hidden), stages))
         return np.vstack(ends)

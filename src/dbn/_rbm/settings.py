@@ -149,3 +149,8 @@ class StackSettings(Settings):
 def read_pretrain(value: object) -> Pretraining | None:
     """Read a stack's `pretrain`."""
     return value if value is None or isinstance(value, Pretraining) else Pretraining(str(value))
+
+
+def pretrains_rbms(pretrain: Pretraining | None) -> bool:
+    """Tell whether the layers are pretrained as RBMs."""
+    return pretrain is not None and pretrain.method == "rbm"

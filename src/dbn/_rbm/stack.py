@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -67,13 +68,14 @@ class StackConfig(Config):
     models_density: bool  # its RBMs are themselves the model
     early_stopping: bool = False
     searches_decay: bool = False
-    simultaneous: bool = False
+    simultaneous: bool
     conditional: bool = False  # the top layer also sees the label
     partial_supervision: float = 0.0
     fixed_hidden_parameter: bool = False
     penalty: Penalty | None = None
     regularizer: Regularizer | None = None
     sparse_features: bool = False  # the penalty is meant to give up some likelihood
+    shown_by_layer: ClassVar[Sequence[str]] = ()  # the arguments that pretraining takes too
 
     def by_layer(self, names: Iterable[str]) -> Tree:
         """Return some settings of pretraining, each as one value or as one for each layer."""
@@ -83,13 +85,17 @@ class StackConfig(Config):
 
     def as_arguments(self) -> dict[str, object]:
         by_layer = self.by_layer(["n_epochs", "learning_rate"])
-        return super().as_arguments() | {
-            "hidden_layer_sizes": tuple(size_of(shape.hidden) for shape in self.shapes),
-            "hidden": one_or_each(shape.hidden_type for shape in self.shapes),
-            "pretrain": self.pretrain and replace(self.pretrain, **self.by_layer(SHARED)),
-            "pretrain_epochs": by_layer["n_epochs"],
-            "pretrain_learning_rate": by_layer["learning_rate"],
-        }
+        return (
+            super().as_arguments()
+            | self.by_layer(self.shown_by_layer)
+            | {
+                "hidden_layer_sizes": tuple(size_of(shape.hidden) for shape in self.shapes),
+                "hidden": one_or_each(shape.hidden_type for shape in self.shapes),
+                "pretrain": self.pretrain and replace(self.pretrain, **self.by_layer(SHARED)),
+                "pretrain_epochs": by_layer["n_epochs"],
+                "pretrain_learning_rate": by_layer["learning_rate"],
+            }
+        )
 
 
 def stack_choices(
@@ -124,6 +130,7 @@ def stack_choices(
     missing = "marginalize" if has_met or is_pooled or dataset.profile.has_missing else "error"
     return {
         "shapes": shapes,
+        "simultaneous": vars(settings).get("schedule") == "simultaneous",
         "pretrain": pretrain,
         "pretraining": phases[: len(shapes)],
         "tuning": phases[-1],
@@ -178,10 +185,10 @@ def stack_shapes(
 
 
 def given_for_pretraining(
-    settings: StackSettings, depth: int, follows: Sequence[str] = ("batch_size",)
+    settings: Settings, depth: int, follows: Sequence[str] = ("batch_size",)
 ) -> list[Given]:
     """Return what was given for each layer. Pretraining `follows` some of the model's settings."""
-    own = vars(read_pretrain(settings.pretrain) or Pretraining())
+    own = vars(read_pretrain(vars(settings).get("pretrain")) or Pretraining())
     arguments = vars(settings) | own
     arguments |= {name: resolve(own[name], getattr(settings, name)) for name in follows}
     names = {"n_epochs": "pretrain_epochs", "learning_rate": "pretrain_learning_rate"}

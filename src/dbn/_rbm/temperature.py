@@ -11,8 +11,7 @@ def tempered(layer: Layer, beta: object) -> tuple[Layer, float]:
 
     A drelu unit's curvature is fixed, so in the result it stands for the unit times that scale.
     """
-    bounded = is_bounded(*layer.shape)
-    factor = real("beta", beta, 0, 1e4, "[]" if bounded else "(]")
+    factor = real("beta", beta, 0, 1e4, "[]" if is_bounded(*layer.shape) else "(]")
     if factor == 1:
         return layer, 1.0
     if any(unit.fixes_scale for unit in units_in(layer.visible)):

@@ -1,13 +1,11 @@
 """Corrects a predictor's outputs by how they fared on rows that it did not see."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dbn._backend import Layer, Stage
 from dbn._data import Fold, Supervision
-from dbn._rbm import hidden_names
 from dbn._training import Fit
 from dbncore import statistics
 
@@ -15,51 +13,32 @@ from .ensemble import HELD_OUT
 from .linear import blend, fit_linear, raw_outputs
 
 
-@dataclass(frozen=True)
-class Calibrate:
-    """Blends a linear model into an ensemble, and calibrates the outputs."""
-
-    phase: str  # that trained the members
-    folds: Sequence[Fold]
-    feed: Sequence[Stage[str]]
-    linear_share: float | None  # None is found here
-
-    def run(self, fit: Fit) -> None:
-        state, dataset, fraction = fit.state, fit.dataset.for_validation, self.linear_share
-        outputs = dataset.stacked(state.progress[self.phase].saved.pop(HELD_OUT))
-        known = dataset.supervision_of(np.concatenate([fold.held_out for fold in self.folds]))
-        if fraction != 0:
-            models = [fit_linear(fit, self.feed, fold.training) for fold in self.folds]
-            parts = [
-                raw_outputs(
-                    replace(fit, dataset=dataset), self.feed, {"linear": model}, fold.held_out
-                )
-                for model, fold in zip(models, self.folds, strict=True)
-            ]
-            linear = dataset.stacked(np.concatenate(parts))
-            fraction = fraction or statistics.linear_share(known, outputs, linear)
-        if fraction:
-            models[0].buffer[:] = np.mean([model.buffer for model in models], axis=0)
-            blend(state, models[0], fraction)
-            outputs += fraction * (linear - outputs)
-        _calibrate(fit.layers["output"], known, outputs)
+def calibrate(
+    folds: Sequence[Fold], feed: Sequence[Stage[str]], fraction: float | None, fit: Fit
+) -> None:
+    """Blend in a `fraction` of a linear model, found here if it is None, and calibrate."""
+    state, dataset = fit.state, fit.dataset.for_validation
+    outputs = dataset.stacked(state.progress["fine-tune"].saved.pop(HELD_OUT))
+    known = dataset.supervision_of(np.concatenate([fold.held_out for fold in folds]))
+    if fraction != 0:
+        models, parts = [], []
+        for training, held_out in folds:
+            models.append(fit_linear(fit, feed, training))
+            parts.append(raw_outputs(fit, feed, models[-1:], dataset, held_out))
+        linear = dataset.stacked(np.concatenate(parts))
+        fraction = fraction or statistics.linear_share(known, outputs, linear)
+    if fraction:
+        models[0].buffer[:] = np.mean([model.buffer for model in models], axis=0)
+        blend(state, models[0], fraction)
+        outputs += fraction * (linear - outputs)
+    _calibrate(fit.layers["output"], known, outputs)
 
 
-@dataclass(frozen=True)
-class UndoSmoothing:
-    """Gives one network back the confidence that label smoothing took from it."""
-
-    feed: Sequence[Stage[str]]
-    rows: np.ndarray
-
-    def run(self, fit: Fit) -> None:
-        dataset, names = (
-            fit.dataset.for_validation,
-            [*hidden_names(len(fit.network.hidden)), "output"],
-        )
-        layers = {name: fit.layers[name] for name in names}
-        outputs = raw_outputs(replace(fit, dataset=dataset), self.feed, layers, self.rows)
-        _calibrate(layers["output"], dataset.supervision_of(self.rows), dataset.stacked(outputs))
+def undo_smoothing(feed: Sequence[Stage[str]], rows: np.ndarray, fit: Fit) -> None:
+    """Give one network back the confidence that label smoothing took from it."""
+    dataset, layers = fit.dataset.for_validation, fit.network.stack
+    outputs = raw_outputs(fit, feed, layers, dataset, rows)
+    _calibrate(layers[-1], dataset.supervision_of(rows), dataset.stacked(outputs))
 
 
 def _calibrate(layer: Layer, known: Supervision, outputs: np.ndarray) -> None:

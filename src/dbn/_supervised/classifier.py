@@ -55,7 +55,7 @@ class DBNClassifier(ClassifierSettings, ClassifierMixin, Predictor):  # type: ig
 
     def _trial(self, dataset: Dataset, consistency: float, held_out: np.ndarray) -> np.ndarray:
         model = replace(self, consistency=consistency, callbacks=None, verbose=0)
-        model._keep(model._train_on(dataset, model, Inputs(None), new_state(model, dataset)))
+        model._keep(model._train_on(dataset, model, new_state(model, dataset)))
         network = model._network
         stages = model._fill_stages() + forward(network.stack)
         data = network.encoding.data(dataset.profile.table)

@@ -227,7 +227,6 @@ def resolve_defaults(
     return PredictorConfig(
         **choices,
         early_stopping=stops,
-        simultaneous=settings.schedule == "simultaneous",
         partial_supervision=settings.partial_supervision,
         objective=_objective(settings, state, dataset, consistency),
         consistency=consistency,

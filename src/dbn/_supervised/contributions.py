@@ -1,7 +1,6 @@
 """Shares a predictor's outputs out among its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -29,25 +28,17 @@ def contributions(
     return outputs(data, [stage], n_jobs) @ to_columns
 
 
-@dataclass(frozen=True)
-class FindImportances:
-    """Measures the mean size of each column's contributions, on some of the training rows."""
-
-    feed: Sequence[Stage[str]]
-    n_epochs: int
-
-    def run(self, fit: Fit) -> None:
-        network, dataset, output = fit.network, fit.dataset, fit.layers["output"]
-        weights = network.hidden[0].weights
-        count = self.n_epochs * len(dataset.rows) / EXAMPLES_FOR_A_ROW + MIN_WORK / weights.size
-        rows = subsample(
-            dataset.rows, clip(min(count, MAX_UNITS / len(weights)), MIN_ROWS, MAX_ROWS)
-        )
-        units = dataset.stacked(fit.outputs(self.feed, rows))
-        # A random direction for each row measures all the outputs in one pass.
-        directions = seeded(fit.seed, "importances").normal(size=(len(units), output.n_hidden))
-        if output.hidden_type == "categorical":  # whose logits matter only by their differences
-            directions -= directions.mean(axis=1, keepdims=True)
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-30
-        sizes = np.abs(contributions(network, units, directions, fit.n_jobs)).sum(axis=0)
-        fit.state.notes["feature_importances"] = sizes / (sizes.sum() or 1)
+def find_importances(feed: Sequence[Stage[str]], n_epochs: int, fit: Fit) -> None:
+    """Measure the mean size of each column's contributions, on some of the training rows."""
+    network, dataset, output = fit.network, fit.dataset, fit.layers["output"]
+    weights = network.hidden[0].weights
+    count = n_epochs * len(dataset.rows) / EXAMPLES_FOR_A_ROW + MIN_WORK / weights.size
+    rows = subsample(dataset.rows, clip(min(count, MAX_UNITS / len(weights)), MIN_ROWS, MAX_ROWS))
+    units = dataset.stacked(fit.outputs(feed, rows))
+    # A random direction for each row measures all the outputs in one pass.
+    directions = seeded(fit.seed, "importances").normal(size=(len(units), output.n_hidden))
+    if output.hidden_type == "categorical":  # whose logits matter only by their differences
+        directions -= directions.mean(axis=1, keepdims=True)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-30
+    sizes = np.abs(contributions(network, units, directions, fit.n_jobs)).sum(axis=0)
+    fit.state.notes["feature_importances"] = sizes / (sizes.sum() or 1)

@@ -25,10 +25,10 @@ from dbn._data import Dataset, Fold
 from dbn._rbm import output_std
 from dbn._training import (
     IMPUTATION,
+    NO_MONITOR,
     Epoch,
     Epochs,
     Fit,
-    Monitor,
     NewLayer,
     Phase,
     Progress,
@@ -161,7 +161,7 @@ class EnsembleEpochs(Epochs):
         return float(np.mean(losses)), epochs[0]
 
     def _after_epoch(self) -> None:
-        is_measured = type(self.phase.monitor) is not Monitor
+        is_measured = self.phase.monitor is not NO_MONITOR
         decay = min(AVERAGING, 1 - 1 / self.progress.epoch) if is_measured else 0
         for part, mean in zip(self.layers, self.monitored, strict=True):
             mean.buffer[:] = decay * mean.buffer + (1 - decay) * part.buffer
@@ -178,7 +178,7 @@ class EnsembleEpochs(Epochs):
         self, stages: Sequence[Stage[str]], rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each member's outputs and losses on its own held-out rows, which `rows` are."""
-        data = self.dataset.for_validation.data(self.fit.network.encoding)
+        data = self.fit.validation_data
 
         def work(index: int) -> tuple[np.ndarray, np.ndarray]:
             bound = self._bound(stages, self.parts | self.means, index)

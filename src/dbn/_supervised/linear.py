@@ -7,11 +7,11 @@ overhead would outweigh its updates.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from dbn._backend import Backprop, Layer, Shape, Stage, fill, random_layer, seeded, size_of
+from dbn._backend import Backprop, Layer, Shape, Stage, fill, outputs, random_layer, seeded, size_of
+from dbn._data import Dataset
 from dbn._training import IMPUTATION, Fit, OptimizerSettings, Phase, State, clip
 from dbn._types import Untyped
 from dbncore import statistics
@@ -30,13 +30,11 @@ def has_room_to_skip(shapes: Sequence[Shape], n_outputs: int) -> bool:
     return all(s.hidden_type == "relu" and size_of(s.hidden) >= 3 * 2 * n_outputs for s in shapes)
 
 
-class ReserveSkipConnection:
-    """Switches off the last units of each hidden layer, which keeps them out of fine-tuning."""
-
-    def run(self, fit: Fit) -> None:
-        count = 2 * fit.layers["output"].n_hidden
-        for layer in fit.network.hidden:
-            layer.weights[:, -count:], layer.hidden_bias[-count:] = 0, SWITCHED_OFF
+def reserve_skip_connection(fit: Fit) -> None:
+    """Switch off the last units of each hidden layer, which keeps them out of fine-tuning."""
+    count = 2 * fit.layers["output"].n_hidden
+    for layer in fit.network.hidden:
+        layer.weights[:, -count:], layer.hidden_bias[-count:] = 0, SWITCHED_OFF
 
 
 def blend(state: State, linear: Layer, fraction: float) -> None:
@@ -76,27 +74,22 @@ def fit_linear(fit: Fit, feed: Sequence[Stage[str]], rows: np.ndarray) -> Layer:
     linear = Layer(encoding.units, network.target_units)
     stages = [*feed, Stage(network.loss.settings, ["linear"], learns=True)]
     repeated = np.tile(rows, round(passes / settings.n_epochs))
-    Phase("trial", stages, repeated, settings, l2_penalty=True).run(fit.aside({"linear": linear}))
+    phase = Phase("trial", stages, repeated, settings, l2_penalty=True)
+    phase(fit.aside({"linear": linear}))
     return linear
 
 
-@dataclass(frozen=True)
-class BlendLinearModel:
-    """Trains a linear model, and mixes it into the network's output."""
-
-    feed: Sequence[Stage[str]]
-    fraction: float
-
-    def run(self, fit: Fit) -> None:
-        blend(fit.state, fit_linear(fit, self.feed, fit.dataset.training), self.fraction)
+def blend_linear_model(feed: Sequence[Stage[str]], fraction: float, fit: Fit) -> None:
+    """Train a linear model, and mix it into the network's output."""
+    blend(fit.state, fit_linear(fit, feed, fit.dataset.training), fraction)
 
 
 def _fit_narrow_network(
     fit: Fit, feed: Sequence[Stage[str]], rows: np.ndarray, objective: Backprop
-) -> dict[str, Layer]:
+) -> list[Layer]:
     """Fit it as the real one is fine-tuned, for a third to two thirds as long."""
     rng, hidden = seeded(fit.seed, "trial"), (("relu", TRIAL_WIDTH),)
-    encoding, n_rows = fit.network.encoding, fit.dataset.total(rows)
+    encoding, n_rows = fit.encoding, fit.dataset.total(rows)
     layers = {
         "first": random_layer(encoding.units, hidden, rng, input_means=encoding.means),
         "second": random_layer(hidden, hidden, rng),
@@ -108,18 +101,18 @@ def _fit_narrow_network(
     passes = np.clip(TRIAL_EXAMPLES / n_rows, usual.n_epochs / 3, usual.n_epochs * 2 / 3)
     stages = [*feed, Stage(objective, list(layers), learns=True)]
     repeated = np.tile(rows, math.ceil(passes / TRIAL_EPOCHS))
-    Phase("trial", stages, repeated, usual.resolve({"n_epochs": TRIAL_EPOCHS})).run(
-        fit.aside(layers)
-    )
-    return layers
+    phase = Phase("trial", stages, repeated, usual.resolve({"n_epochs": TRIAL_EPOCHS}))
+    phase(fit.aside(layers))
+    return list(layers.values())
 
 
 def raw_outputs(
-    fit: Fit, feed: Sequence[Stage[str]], layers: dict[str, Layer], rows: np.ndarray
+    fit: Fit, feed: Sequence[Stage[str]], layers: list[Layer], dataset: Dataset, rows: np.ndarray
 ) -> np.ndarray:
     """Return the logits or standardised targets that some layers give."""
-    stages = [*feed, Stage(fit.network.loss.settings.noiseless, list(layers))]
-    return fit.aside(layers).outputs(stages, rows)
+    network = fit.network
+    stages = [*network.bind(feed), Stage(network.loss.settings.noiseless, layers)]
+    return outputs(dataset.data(network.encoding), stages, fit.n_jobs, rows=rows)
 
 
 def search_linear_share(fit: Fit, objective: Backprop) -> Untyped:
@@ -133,10 +126,8 @@ def search_linear_share(fit: Fit, objective: Backprop) -> Untyped:
     if min(dataset.ranks.gather(len(held))) < MIN_HELD_OUT:
         return 0.0
     fit = fit.aside({IMPUTATION: fit.network.independent_model})  # the real one is not trained yet
-    needs_filling = dataset.profile.allow_nan and not fit.network.encoding.fills
+    needs_filling = dataset.profile.allow_nan and not fit.encoding.fills
     feed = [fill(IMPUTATION, draw=False)] * needs_filling
-    nonlinear = raw_outputs(fit, feed, _fit_narrow_network(fit, feed, kept, objective), held)
-    linear = raw_outputs(fit, feed, {"linear": fit_linear(fit, feed, kept)}, held)
-    return statistics.linear_share(
-        dataset.supervision_of(held), dataset.stacked(nonlinear), dataset.stacked(linear)
-    )
+    models = _fit_narrow_network(fit, feed, kept, objective), [fit_linear(fit, feed, kept)]
+    found = (dataset.stacked(raw_outputs(fit, feed, layers, dataset, held)) for layers in models)
+    return statistics.linear_share(dataset.supervision_of(held), *found)

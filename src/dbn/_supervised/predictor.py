@@ -61,20 +61,20 @@ class Predictor(PredictorSettings, Stack):
         state.notes.pop("feature_importances", None)  # which a stream would leave out of date
         dataset = settings._use_unlabelled_rows(state, dataset)
         dataset = replace(dataset, given_validation=self._read_validation(inputs, state))
-        return self._train_on(dataset, settings, inputs, state)
+        return self._train_on(dataset, settings, state)
 
     def _use_unlabelled_rows(self, state: State, dataset: Dataset) -> Dataset:
         """Settle the arguments that trials decide, and return the rows to train on."""
         return dataset
 
-    def _train_on(self, dataset: Dataset, settings: Self, inputs: Inputs, state: State) -> State:
+    def _train_on(self, dataset: Dataset, settings: Self, state: State) -> State:
         dataset = hold_out_rows(settings, state, dataset)
         config = resolve_defaults(settings, state, dataset)
         if config.searches_linear_share:
             trial = Fit(state, dataset, config.parallelism)
             settings.linear_share = search_linear_share(trial, config.objective)
             config = resolve_defaults(settings, state, dataset)
-        self._run(plan(config, state, dataset), config, state, dataset, inputs)
+        self._run(plan(config, state, dataset), config, state, dataset)
         if config.linear_share is None:
             state.config["linear_share"] = state.history[-1].get("linear_share", 0.0)
         return state
@@ -99,7 +99,7 @@ class Predictor(PredictorSettings, Stack):
 
     def _outputs(self, X: ArrayLike) -> np.ndarray:
         """Return the output layer's means: (n_rows, n_outputs)."""
-        return self._through(X, self._network.stack).astype(np.float64)
+        return self._through(X, self._network.stack).astype(float)
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -41,7 +41,7 @@ def read_real_targets(y: ArrayLike, owner: str) -> np.ndarray:
     given = require_target(y, owner)
     targets = check_array(
         given.astype(object) if given.dtype.kind in "US" else given,
-        dtype=np.float64,
+        dtype=float,
         ensure_2d=False,
         input_name="y",
     )
@@ -67,20 +67,6 @@ def _summary(columns: np.ndarray, profile: Profile) -> Summary:
     return summarise([(Table(columns, None, {}, {}), profile.rows)], False, profile.ranks)
 
 
-def _scaling(columns: np.ndarray, loss: Loss, profile: Profile, streaming: bool) -> np.ndarray:
-    """Return each target's offset and scale."""
-    summary = _summary(columns, profile)
-    offset, std = summary.mean, np.sqrt(summary.variance)
-    if loss.name == "poisson":
-        offset, std = np.zeros_like(offset), summary.mean
-    elif loss.quantiles:  # which a few wild targets must not sway
-        sample = profile.ranks.stack(columns[subsample(profile.rows, SAMPLED_ROWS)])
-        low, offset, high = np.quantile(sample, [0.05, 0.5, 0.95], axis=0)
-        std = np.where(high > low, (high - low) / 3.29, std)
-    # A constant target is predicted as it is, unless more of a stream is still to come.
-    return np.array([offset, np.where(std > 0, std, 1 if streaming else 0)])
-
-
 def by_value(
     y: np.ndarray,
     loss: Loss,
@@ -94,13 +80,17 @@ def by_value(
         raise ValueError(f"loss='poisson' needs targets of 0 or more, and y holds {y.min():g}.")
     if loss.listed:
         y = np.repeat(y[..., None], len(loss.quantiles), axis=-1)
-    columns = y.reshape(len(y), -1)
+    columns, rows = y.reshape(len(y), -1), subsample(profile.rows, SAMPLED_ROWS)
     if scaling is None:
-        scaling = _scaling(columns, loss, profile, streaming).reshape(2, *y.shape[1:])
+        summary, cells = _summary(columns, profile), profile.ranks.stack(columns[rows])
+        # A constant target is predicted as it is, unless more of a stream is still to come.
+        scaling = statistics.target_scaling(summary, cells, loss, streaming).reshape(
+            2, *y.shape[1:]
+        )
     offset, scale = scaling.reshape(2, -1)
     if (size := offset.size) != columns.shape[1]:
         raise ValueError(f"y has {columns.shape[1]} targets, but the model has {size}.")
     scaled = ((columns - offset) / np.where(scale > 0, scale, 1)).astype(np.float32, order="C")
     given = Supervision(weights, size, targets=scaled, scaling=scaling, loss=loss)
-    sample = given.of(subsample(profile.rows, SAMPLED_ROWS), profile.ranks.stack)
+    sample = given.of(rows, profile.ranks.stack)
     return given._replace(loss_range=statistics.loss_range(sample))

@@ -26,6 +26,7 @@ FOLDS, ENOUGH_HELD_OUT = 4, 1000
 MIN_EVIDENCE = 1.645  # standard errors, which chance gives one time in twenty
 
 Trial = Callable[[Dataset, float, np.ndarray], np.ndarray]
+"""Fits some rows with a given consistency, and returns the classes that it predicts for others."""
 
 
 def _nearest_neighbours(units: np.ndarray, are_images: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -41,9 +42,6 @@ def _nearest_neighbours(units: np.ndarray, are_images: bool) -> tuple[np.ndarray
         points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
     search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(points) - 1), algorithm="brute")
     return search.fit(points).kneighbors()
-
-
-"""Fits some rows with a given consistency, and returns the classes that it predicts for others."""
 
 
 class Graph:

@@ -1,6 +1,5 @@
 """What the synthesizer, the imputer and the outlier detector share."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from typing import Self
@@ -13,9 +12,10 @@ from sklearn.utils.validation import validate_data
 from dbn._backend import seed_from, seeded
 from dbn._base import Arguments, Estimator
 from dbn._checks import is_auto, or_auto, real, resolve, whole
+from dbn._data import series_of
 from dbn._types import ArrayLike, Auto, RandomState, Tree
 
-from .columns import dense_frame, describe_column, position_of, read_frame
+from .columns import column_names, dense_frame, describe_column, position_of, read_frame
 from .disclosure import find_people
 
 MAX_ROWS = 100_000  # More than a fit would visit twice.
@@ -37,11 +37,11 @@ class TableModel(Arguments, Estimator):
 
     def _begin(self, X: ArrayLike, min_threshold: int) -> tuple[Tree, np.ndarray, Tree]:
         """Return a new state, the values of the rows in a random order, and whose they are."""
-        real("effort", self.effort, 0, math.inf, "()")
+        real("effort", self.effort, 0, ends="()")
         or_auto(whole)("n_components", self.n_components)
         seed = seed_from(self.random_state)
         frame = dense_frame(X)
-        columns = [describe_column(cells) for _, cells in frame.items()]
+        columns = list(map(describe_column, series_of(frame)))
         rows = seeded(seed, "rows").permutation(len(frame))[:MAX_ROWS]
         table = read_frame(columns, frame)[rows]
         identifiers = None
@@ -67,7 +67,7 @@ class TableModel(Arguments, Estimator):
         return self._state
 
     def _restore(self, saved: Tree) -> None:
-        names = [column["name"] for column in saved["columns"]]
+        names = column_names(saved["columns"])
         self._state: Tree = dict(saved)
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
@@ -84,8 +84,7 @@ class TableModel(Arguments, Estimator):
     def _read(self, X: ArrayLike) -> tuple[pd.DataFrame, np.ndarray]:
         """Return rows that must have the fitted columns, as a frame and as values."""
         columns = self._fitted()["columns"]
-        names = [column["name"] for column in columns]
-        frame = dense_frame(X)
+        frame, names = dense_frame(X), column_names(columns)
         if frame.columns.tolist() != names:
             if hasattr(X, "columns") and set(frame.columns) == set(names):
                 raise ValueError("Feature names must be in the same order as they were in fit.")

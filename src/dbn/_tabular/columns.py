@@ -18,6 +18,7 @@ from dbn._data import (
     from_numbers,
     has_zone,
     kind_of,
+    series_of,
     to_numbers,
     to_times,
 )
@@ -113,9 +114,14 @@ def has_levels(column: Column) -> bool:
     return column["kind"] == "category" or bool(column["ignored"])
 
 
+def column_names(columns: list[Column]) -> list[Untyped]:
+    """Return the columns' names, which need not be text."""
+    return [column["name"] for column in columns]
+
+
 def position_of(columns: list[Column], name: object, argument: str) -> int:
     """Find the column that an argument names."""
-    names: list[object] = [column["name"] for column in columns]
+    names = column_names(columns)
     if names.count(name) != 1:
         raise ValueError(
             f"{argument} refers to column {name!r}, and the table has "
@@ -134,7 +140,7 @@ def read_column(column: Column, cells: pd.Series) -> np.ndarray:
         positions, distinct = pd.factorize(cells)
         found = map(LevelCodes(column["levels"].tolist()).find, distinct.tolist())
         codes = [UNSEEN if code is None else code for code in found]
-        return np.asarray(np.append(codes, np.nan)[positions])
+        return np.append(codes, np.nan)[positions]
     values = to_numbers(cells, kind, name)
     if not (np.nan_to_num(np.abs(values)) < 1e150).all():
         raise ValueError(
@@ -145,7 +151,7 @@ def read_column(column: Column, cells: pd.Series) -> np.ndarray:
     if column.get("is_local"):
         values = _on_clock(values, _zone_of(column["levels"]))
     if kind != "number":
-        return np.asarray(((SECOND * values).round() - column["origin"]) / column["step"])
+        return ((SECOND * values).round() - column["origin"]) / column["step"]
     if column["step"]:
         values = values.copy()
         values[cells.notna()] = [int(cell) - column["origin"] for cell in cells.dropna()]
@@ -154,7 +160,7 @@ def read_column(column: Column, cells: pd.Series) -> np.ndarray:
 
 def read_frame(columns: list[Column], frame: pd.DataFrame) -> np.ndarray:
     """Return the values of a frame that has these columns: (n_rows, n_columns)."""
-    return np.column_stack(list(map(read_column, columns, (cells for _, cells in frame.items()))))
+    return np.column_stack(list(map(read_column, columns, series_of(frame))))
 
 
 def _from_steps(column: Column, values: np.ndarray) -> np.ndarray:
@@ -183,7 +189,8 @@ def write_column(column: Column, values: np.ndarray) -> pd.Series:
 def fill_frame(columns: list[Column], frame: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
     """Return a copy whose missing cells come from `values`, except in the ignored columns."""
     result = frame.copy()
-    for index, (column, (_, cells)) in enumerate(zip(columns, frame.items(), strict=True)):
+    for index, cells in enumerate(series_of(frame)):
+        column = columns[index]
         own = values[cells.isna(), index]
         if column["ignored"] or not len(own):
             continue

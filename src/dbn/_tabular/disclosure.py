@@ -68,7 +68,7 @@ def _only(levels: pd.Series, positions: np.ndarray) -> pd.Series:
     """Drop the other levels, from the dtype too. An ordered one keeps those that no row has."""
     kept = levels.take(positions)
     dtype = levels.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
+    if dtype == "category":
         is_kept = np.full(len(dtype.categories), bool(dtype.ordered and len(kept)))
         is_kept[levels.cat.codes] = False
         is_kept[kept.cat.codes] = True

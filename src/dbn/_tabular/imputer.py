@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 
 from dbn._backend import seeded
 from dbn._checks import resolve, whole
+from dbn._data import in_batches
 from dbn._types import ArrayLike, RandomState, Tree
 from dbncore import statistics
 
@@ -62,8 +63,7 @@ def _bootstrapped(state: Tree, table: np.ndarray, rng: np.random.Generator) -> T
 
 def _incomplete_rows(table: np.ndarray) -> list[np.ndarray]:
     """Return the numbers of the rows that have a missing value, in batches."""
-    rows = np.flatnonzero(np.isnan(table).any(axis=1))
-    return [rows[start : start + BATCH_ROWS] for start in range(0, len(rows), BATCH_ROWS)]
+    return in_batches(np.flatnonzero(np.isnan(table).any(axis=1)), BATCH_ROWS)
 
 
 class RBMImputer(OneToOneFeatureMixin, TransformerMixin, TableModel):  # type: ignore[misc]

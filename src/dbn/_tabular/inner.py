@@ -8,6 +8,7 @@ import numpy as np
 
 from dbn._rbm import RBM
 from dbn._types import RandomState, Untyped
+from dbncore import statistics
 
 REAL = 0  # As a column's number of states.
 UNIT_TYPES = {REAL: "gaussian", 2: "bernoulli"}
@@ -31,15 +32,6 @@ def _order(n_states: np.ndarray) -> np.ndarray:
     return order[varies] if varies.any() else order[:1]  # An RBM needs some unit.
 
 
-def _with_every_state(cells: np.ndarray, n_states: np.ndarray) -> np.ndarray:
-    """Add the few rows that give each state a unit, and a probability above zero."""
-    absent = list(map(np.setdiff1d, map(np.arange, n_states), cells.T))
-    extra = cells[np.arange(max(map(len, absent))) % len(cells)]
-    for column, states in enumerate(absent):
-        extra[: len(states), column] = states
-    return np.vstack([cells, extra])
-
-
 def fit_rbm(
     cells: np.ndarray,
     n_states: np.ndarray,
@@ -56,7 +48,7 @@ def fit_rbm(
     `penalty` is the weight decay times the number of rows.
     """
     order = _order(n_states)
-    rows = _with_every_state(cells, n_states)[:, order]
+    rows = statistics.with_every_state(cells, n_states)[:, order]
     n_units = np.where(n_states > 2, n_states, n_states != 1).sum()
     work = 1.3 * (n_units + 60) * n_components + 3500 * (n_states > 2).sum()  # A softmax is dear.
     n_epochs = int(np.clip(round(min(max_work / work, max_visits) / len(rows)), 1, MAX_EPOCHS))

@@ -15,7 +15,16 @@ from dbn._types import ArrayLike, RandomState, Tree
 from dbncore import statistics
 
 from .base import TableModel
-from .columns import UNSEEN, Column, dense_frame, has_levels, position_of, read_column, write_column
+from .columns import (
+    UNSEEN,
+    Column,
+    column_names,
+    dense_frame,
+    has_levels,
+    position_of,
+    read_column,
+    write_column,
+)
 from .disclosure import MIN_PEOPLE, protect
 from .inner import fit_rbm, impute, impute_proba
 
@@ -46,7 +55,7 @@ def _make_keys(column: Column, values: np.ndarray, rng: np.random.Generator) -> 
     keys = n_keys + rng.choice(n_keys, len(rows), replace=False)
     spell = "made-up-{:x}".format if column["cell_type"] in TEXT_KEYS else int
     dtype = column["levels"].dtype
-    if isinstance(dtype, pd.CategoricalDtype):
+    if dtype == "category":
         dtype = pd.CategoricalDtype(ordered=dtype.ordered)
     return as_series(list(map(spell, keys)), dtype).set_axis(rows).reindex(range(len(values)))
 
@@ -69,7 +78,7 @@ def _check_identifier(column: Column, cells: pd.Series, rng: np.random.Generator
 
 def _read_clamp(columns: list[Column], clamp: ArrayLike) -> np.ndarray:
     """Read a dict of cells, a frame of some columns or an array of all. The rest is NaN."""
-    names = [column["name"] for column in columns]
+    names = column_names(columns)
     if isinstance(clamp, Mapping | pd.Series):
         if any(np.ndim(cell) or pd.isna(cell) for _, cell in clamp.items()):
             raise ValueError(
@@ -238,5 +247,5 @@ class RBMSynthesizer(TableModel):
             else write_column(column, values)
             for column, values in zip(columns, table.T, strict=True)
         ]
-        frame = pd.concat(cells, axis=1).set_axis([column["name"] for column in columns], axis=1)
+        frame = pd.concat(cells, axis=1).set_axis(column_names(columns), axis=1)
         return frame.to_numpy(state["array_dtype"]) if state["array_dtype"] else frame

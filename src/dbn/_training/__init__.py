@@ -2,7 +2,7 @@
 
 from .connections import choose_precision, connect
 from .continuation import hardness
-from .epochs import DivergedError, Epochs, Monitor, Phase
+from .epochs import NO_MONITOR, DivergedError, Epochs, Monitor, Phase
 from .network import IMPUTATION, Network
 from .optimizer import (
     Defaults,
@@ -14,5 +14,5 @@ from .optimizer import (
     read_given,
 )
 from .state import Progress, State
-from .steps import Fit, Forget, Listener, NewCopy, NewLayer, Step
+from .steps import Fit, Listener, NewLayer, Step, add_copy, forget
 from .workers import Epoch, Workers

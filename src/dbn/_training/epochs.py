@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -45,6 +45,9 @@ class Monitor:
         return False
 
 
+NO_MONITOR = Monitor()
+
+
 @dataclass(frozen=True)
 class Phase:
     """The step that trains the layers of the stages that learn."""
@@ -55,13 +58,13 @@ class Phase:
     settings: OptimizerSettings
     rate_argument: str = "learning_rate"  # the one to name if it diverges
     l2_penalty: bool = False  # Adam's weight decay is a penalty, as SGD's is
-    monitor: Monitor = field(default_factory=Monitor)
+    monitor: Monitor = NO_MONITOR
     continuation: Continuation = None
     pretrained: bool = False
     afterwards: Sequence[Step] = ()  # which run before the last epoch's checkpoint is written
     is_last: bool = False  # every layer exists, so the model is usable from its start
 
-    def run(self, fit: Fit) -> None:
+    def __call__(self, fit: Fit) -> None:
         fit.state.usable |= self.is_last
         if fit.dataset.streaming:
             SingleEpoch(self, fit).run()
@@ -114,9 +117,8 @@ class Epochs:
         self, stages: Sequence[Stage[str]], rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the outputs and the losses of some held-out rows."""
-        network = self.fit.network
-        data = self.dataset.for_validation.data(network.encoding)
-        return evaluate(data, network.bind(stages), self.fit.n_jobs, rows=rows)
+        fit = self.fit
+        return evaluate(fit.validation_data, fit.network.bind(stages), fit.n_jobs, rows=rows)
 
     def run(self) -> None:
         """Train to the end of the phase."""

@@ -67,8 +67,8 @@ class Network:
 
     def _numbered(self, prefix: str) -> list[Layer]:
         layers: list[Layer] = []
-        while (name := f"{prefix}{len(layers)}") in self.layers:
-            layers.append(self.layers[name])
+        while layer := self.layers.get(f"{prefix}{len(layers)}"):
+            layers.append(layer)
         return layers
 
     @property

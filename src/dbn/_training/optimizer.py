@@ -52,6 +52,12 @@ class Defaults(NamedTuple):
     momentum: float = 0.9
     schedule: str = "linear"
 
+    def at_rate(self, factor: float) -> "Defaults":
+        """Return these with either optimiser's learning rate multiplied."""
+        return self._replace(
+            sgd_rate=factor * self.sgd_rate, adaptive_rate=factor * self.adaptive_rate
+        )
+
     def resolve(self, given: Given) -> OptimizerSettings:
         """Fill in what was not given. The rate follows the optimiser and momentum, given or not."""
         optimizer = given.get("optimizer", self.optimizer)

@@ -1,8 +1,7 @@
-"""A plan is a list of steps, each of which runs itself. They refer to layers by name."""
+"""A plan is a list of steps, each of which changes a fit. They refer to layers by name."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from dbn._backend import (
     seeded,
     size_of,
 )
-from dbn._data import Dataset, subsample
+from dbn._data import Dataset, Encoding, subsample
 from dbn._types import Record
 
 from .network import Network
@@ -26,15 +25,11 @@ from .state import State
 
 ROWS_FOR_MEANS = 500
 
+Step = Callable[["Fit"], None]
+"""A resumed fit runs the whole plan again, so a step skips what it has already done."""
+
 Listener = Callable[[State, Record, Callable[[], None]], None]
 """Is told of each epoch, and given a function that ends the phase."""
-
-
-class Step(Protocol):
-    """A resumed fit runs the whole plan again, so a step skips what it has already done."""
-
-    def run(self, fit: "Fit") -> None:
-        """Change the fit's state."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +45,17 @@ class Fit:
     def run(self, steps: Iterable[Step]) -> None:
         """Take the steps in turn."""
         for step in steps:
-            step.run(self)
+            step(self)
 
     @property
     def network(self) -> Network:
         """The state's network."""
         return self.state.network
+
+    @property
+    def encoding(self) -> Encoding:
+        """That network's encoding."""
+        return self.state.encoding
 
     @property
     def layers(self) -> dict[str, Layer]:
@@ -75,7 +75,12 @@ class Fit:
     @property
     def data(self) -> Data:
         """The rows as the core takes them."""
-        return self.dataset.data(self.network.encoding)
+        return self.dataset.data(self.encoding)
+
+    @property
+    def validation_data(self) -> Data:
+        """The same of the rows among which some are held out."""
+        return self.dataset.for_validation.data(self.encoding)
 
     def outputs(self, stages: Sequence[Stage[str]], rows: np.ndarray, key: int = 0) -> np.ndarray:
         """Pass some of this rank's rows through the network."""
@@ -99,7 +104,7 @@ class NewLayer:
     feed: Sequence[Stage[str]] | None = None
     bias_shift: float = 0.0  # added to the hidden biases
 
-    def run(self, fit: Fit) -> None:
+    def __call__(self, fit: Fit) -> None:
         if self.name not in fit.layers:
             fit.layers[self.name] = self.build(fit)
 
@@ -108,7 +113,7 @@ class NewLayer:
         rng, dataset = seeded(fit.seed, self.name), fit.dataset
         if self.feed is None:
             return self._random(rng, None)
-        means = self._input_means(fit, self._rows(dataset))
+        means = self._input_means(fit)
         layer = self._random(rng, means)
         layer.hidden_bias += self.bias_shift
         n_rows = dataset.total(dataset.with_unlabelled(dataset.rows))
@@ -121,35 +126,24 @@ class NewLayer:
     def _random(self, rng: np.random.Generator, input_means: np.ndarray | None) -> Layer:
         return random_layer(*self.shape, rng, self.std, input_means)
 
-    def _input_means(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
+    def _input_means(self, fit: Fit) -> np.ndarray:
+        dataset = fit.dataset
         if not self.feed:
-            return fit.dataset.weighted_means(fit.network.encoding)
-        codes = fit.outputs(self.feed, subsample(rows, ROWS_FOR_MEANS))
-        means = np.mean(fit.dataset.ranks.gather(codes.mean(axis=0, dtype=float)), axis=0)
+            return dataset.weighted_means(fit.encoding)
+        codes = fit.outputs(self.feed, subsample(self._rows(dataset), ROWS_FOR_MEANS))
+        means = np.mean(dataset.ranks.gather(codes.mean(axis=0, dtype=float)), axis=0)
         n_labels = size_of(self.shape.visible) - len(means)
         return np.append(means, np.ones(n_labels) / n_labels)
 
 
-@dataclass(frozen=True)
-class NewCopy:
-    """Adds a copy of a layer, unless it exists."""
-
-    name: str
-    source: str
-    copy: Callable[[Layer], Layer] = Layer.copy
-
-    def run(self, fit: Fit) -> None:
-        if self.name not in fit.layers:
-            fit.layers[self.name] = self.copy(fit.layers[self.source])
+def add_copy(name: str, source: str, copy: Callable[[Layer], Layer], fit: Fit) -> None:
+    """Add a copy of a layer, unless it exists."""
+    if name not in fit.layers:
+        fit.layers[name] = copy(fit.layers[source])
 
 
-@dataclass(frozen=True)
-class Forget:
-    """Removes layers, and the progress of phases."""
-
-    names: Sequence[str]
-
-    def run(self, fit: Fit) -> None:
-        for name in self.names:
-            fit.layers.pop(name, None)
-            fit.state.progress.pop(name, None)
+def forget(names: Sequence[str], fit: Fit) -> None:
+    """Remove layers, and the progress of phases."""
+    for name in names:
+        fit.layers.pop(name, None)
+        fit.state.progress.pop(name, None)

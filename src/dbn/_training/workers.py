@@ -57,7 +57,7 @@ def _optimizer_of(settings: OptimizerSettings, l2_penalty: bool) -> Optimizer:
     sizes = int(tonga.rank or kind.rank), int(tonga.period or kind.period)
     shared = momentum, *sizes, float(tonga.forgetting), float(tonga.damping)
     if kind is Kronecker:
-        return Kronecker(*shared)
+        return kind(*shared)
     return BlockTonga(*shared, TONGA_BLOCKS.index(tonga.blocks), bool(tonga.rescale))
 
 

@@ -93,5 +93,37 @@ static dbn_value coupling_strengths(dbn_call *call, const dbn_value *arguments) 
     return dbn_of_table(call, DBN_REALS, strengths);
 }
 
-const dbn_statistic dbn_coupling_statistics[] = {
-    DBN_STATISTIC(spin_couplings, 3), DBN_STATISTIC(coupling_strengths, 4), {0}};
+/* A unit that is `low` or `high` is its midpoint, plus its radius times a spin. */
+static dbn_value in_spins(dbn_call *call, const dbn_value *arguments) {
+    dbn_table weights = dbn_as_table(call, arguments[0], DBN_ANY, DBN_ANY);
+    dbn_vector visible_bias = dbn_as_vector(call, arguments[1], weights.rows);
+    dbn_vector hidden_bias = dbn_as_vector(call, arguments[2], weights.cols);
+    dbn_table visible_ends = dbn_as_table(call, arguments[3], 2, weights.rows);
+    dbn_table hidden_ends = dbn_as_table(call, arguments[4], 2, weights.cols);
+    dbn_vector midpoints = dbn_vector_new(call, weights.rows),
+               radii = dbn_vector_new(call, weights.rows);
+    DBN_UPTO(v, weights.rows) {
+        midpoints.at[v] = dbn_mean(dbn_column(visible_ends, v));
+        radii.at[v] = DBN_CELL(visible_ends, 1, v) - midpoints.at[v];
+    }
+    double constant = dbn_dot(visible_bias, midpoints);
+    DBN_UPTO(h, weights.cols) {
+        dbn_vector own = dbn_column(weights, h);
+        double midpoint = dbn_mean(dbn_column(hidden_ends, h));
+        double radius = DBN_CELL(hidden_ends, 1, h) - midpoint;
+        double input = hidden_bias.at[h] + dbn_dot(midpoints, own);
+        constant += input * midpoint;
+        hidden_bias.at[h] = input * radius;
+        dbn_add_multiple(visible_bias, midpoint, own);
+        DBN_UPTO(v, own.size) own.at[v] *= radii.at[v] * radius;
+    }
+    DBN_UPTO(v, weights.rows) visible_bias.at[v] *= radii.at[v];
+    return DBN_TUPLE(
+        call, dbn_of_table(call, DBN_REALS, weights), dbn_of_vector(call, DBN_REALS, visible_bias),
+        dbn_of_vector(call, DBN_REALS, hidden_bias), dbn_of_number(call, DBN_REALS, constant));
+}
+
+const dbn_statistic dbn_coupling_statistics[] = {DBN_STATISTIC(spin_couplings, 3),
+                                                 DBN_STATISTIC(coupling_strengths, 4),
+                                                 DBN_STATISTIC(in_spins, 5),
+                                                 {0}};

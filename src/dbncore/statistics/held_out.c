@@ -3,7 +3,8 @@
 
 enum { N_FRACTIONS = 11, N_CONFIDENCES = 5, MAX_NEWTON_STEPS = 30 };
 #define MIN_FRACTION 0.05
-#define PRIOR_STD 0.3 /* of the log of the logits' scale */
+#define PRIOR_STD 0.3      /* of the log of the logits' scale */
+#define GAUSSIAN_SPAN 3.29 /* standard deviations, from the 5th percentile to the 95th */
 #define MAX_LOG_SCALE 1.5
 #define MAX_LOG_COUNT 20 /* as in learn/prediction.c */
 
@@ -189,8 +190,31 @@ static dbn_value loss_range(dbn_call *call, const dbn_value *arguments) {
                      dbn_of_number(call, DBN_REALS, trivial));
 }
 
-const dbn_statistic dbn_held_out_statistics[] = {DBN_STATISTIC(loss_range, 1),
-                                                 DBN_STATISTIC(linear_share, 3),
-                                                 DBN_STATISTIC(calibration, 2),
-                                                 DBN_STATISTIC(loss_and_score, 3),
-                                                 {0}};
+static dbn_value target_scaling(dbn_call *call, const dbn_value *arguments) {
+    dbn_table sample = dbn_as_table(call, arguments[1], DBN_ANY, DBN_ANY);
+    dbn_vector means = dbn_vector_in(call, arguments[0], "mean", sample.cols);
+    dbn_vector variances = dbn_vector_in(call, arguments[0], "variance", sample.cols);
+    bool is_poisson =
+        !strcmp(dbn_as_text(call, dbn_field_of(call, arguments[2], "name")), "poisson");
+    bool is_robust = dbn_vector_in(call, arguments[2], "quantiles", DBN_ANY).size;
+    double scale_if_constant = dbn_as_real(call, arguments[3]);
+    dbn_table scaling = dbn_table_new(call, 2, sample.cols);
+    DBN_UPTO_FREEING(call, k, sample.cols) {
+        double offset = is_poisson ? 0 : means.at[k];
+        double scale = is_poisson ? means.at[k] : sqrt(variances.at[k]);
+        if (is_robust) { /* A few wild targets must not sway a quantile. */
+            dbn_vector sorted = dbn_sorted(call, dbn_column(sample, k));
+            double span = dbn_quantile(sorted, 0.95, NULL) - dbn_quantile(sorted, 0.05, NULL);
+            offset = dbn_quantile(sorted, 0.5, NULL);
+            if (span > 0) scale = span / GAUSSIAN_SPAN;
+        }
+        DBN_CELL(scaling, 0, k) = offset;
+        DBN_CELL(scaling, 1, k) = scale > 0 ? scale : scale_if_constant;
+    }
+    return dbn_of_table(call, DBN_REALS, scaling);
+}
+
+const dbn_statistic dbn_held_out_statistics[] = {
+    DBN_STATISTIC(loss_range, 1),     DBN_STATISTIC(linear_share, 3),
+    DBN_STATISTIC(calibration, 2),    DBN_STATISTIC(loss_and_score, 3),
+    DBN_STATISTIC(target_scaling, 4), {0}};

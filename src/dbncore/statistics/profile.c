@@ -46,6 +46,16 @@ static dbn_value summary(dbn_call *call, const dbn_value *arguments) {
     dbn_value found = DBN_TUPLE(call, dbn_of_number(call, DBN_INTEGERS, n_rows));
     DBN_UPTO(field, N_FIELDS)
         dbn_append(call, &found, dbn_of_vector(call, DBN_REALS, dbn_column(merged, field)));
+    dbn_vector is_binary = dbn_vector_new(call, n_columns), stds = dbn_vector_new(call, n_columns);
+    DBN_UPTO(c, n_columns) {
+        double n_bits = DBN_CELL(merged, c, N_ZEROS) + DBN_CELL(merged, c, N_ONES);
+        is_binary.at[c] = DBN_CELL(merged, c, MINIMUM) >= 0 && n_bits == DBN_CELL(merged, c, COUNT);
+        double std = sqrt(DBN_CELL(merged, c, VARIANCE));
+        double rounding = std > 1 ? 1e-15 : 1e-12; /* long serial numbers do vary */
+        stds.at[c] = std > rounding * fabs(DBN_CELL(merged, c, MEAN)) ? std : 1;
+    }
+    dbn_append(call, &found, dbn_of_vector(call, DBN_FLAGS, is_binary));
+    dbn_append(call, &found, dbn_of_vector(call, DBN_REALS, stds));
     return found;
 }
 

@@ -162,5 +162,29 @@ static dbn_value draw_parent(dbn_call *call, const dbn_value *arguments) {
     return dbn_of_vector(call, DBN_REALS, drawn);
 }
 
-const dbn_statistic dbn_state_statistics[] = {
-    DBN_STATISTIC(encode, 4), DBN_STATISTIC(decode, 4), DBN_STATISTIC(draw_parent, 5), {0}};
+static dbn_value with_every_state(dbn_call *call, const dbn_value *arguments) {
+    dbn_table cells = dbn_as_table(call, arguments[0], DBN_ANY, DBN_ANY);
+    dbn_vector n_states = dbn_as_vector(call, arguments[1], cells.cols);
+    dbn_require(call, cells.rows);
+    dbn_vector *absent = DBN_SCRATCH(call, dbn_vector, cells.cols);
+    size_t n_added = 0;
+    DBN_UPTO(c, cells.cols) {
+        size_t count = dbn_index(call, n_states.at[c], UINT16_MAX);
+        absent[c] = dbn_room(call, count);
+        DBN_UPTO(state, count)
+            if (!dbn_count_equal(dbn_column(cells, c), state)) dbn_push(&absent[c], state);
+        n_added = dbn_max(n_added, absent[c].size);
+    }
+    dbn_table rows = dbn_table_new(call, cells.rows + n_added, cells.cols);
+    DBN_UPTO(c, cells.cols) {
+        DBN_UPTO(r, rows.rows) DBN_CELL(rows, r, c) = DBN_CELL(cells, r % cells.rows, c);
+        DBN_UPTO(k, absent[c].size) DBN_CELL(rows, cells.rows + k, c) = absent[c].at[k];
+    }
+    return dbn_of_table(call, DBN_REALS, rows);
+}
+
+const dbn_statistic dbn_state_statistics[] = {DBN_STATISTIC(encode, 4),
+                                              DBN_STATISTIC(decode, 4),
+                                              DBN_STATISTIC(draw_parent, 5),
+                                              DBN_STATISTIC(with_every_state, 2),
+                                              {0}};
