@@ -21,9 +21,7 @@ from dbn._options import (
     Tonga,
 )
 from dbn._persistence import export_onnx, load, save
-from dbn._rbm.diagnosis import Diagnosis
-from dbn._rbm.estimator import RBM
-from dbn._rbm.likelihood import LogPartition, UnreliableEstimateWarning
+from dbn._rbm import RBM, Diagnosis, LogPartition, UnreliableEstimateWarning
 from dbn._supervised.classifier import DBNClassifier
 from dbn._supervised.regressor import DBNRegressor
 from dbn._tabular.imputer import RBMImputer

@@ -1,16 +1,15 @@
 """Saving, loading and exporting models."""
 
-import os
 from pathlib import Path
 
 from dbn._base import Estimator, Model
 from dbn._checks import needing
 from dbn._io.atomic import replacing
 from dbn._io.model_file import read_model, write_model
-from dbn._types import Untyped
+from dbn._types import FilePath, Untyped
 
 
-def save(model: Estimator, path: str | os.PathLike[str]) -> None:
+def save(model: Estimator, path: FilePath) -> None:
     """Write a fitted model to one file, with everything needed to predict and to go on training.
 
     An existing file is replaced in one step, so a crash or a full disk leaves it whole. Callbacks
@@ -24,7 +23,7 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
     write_model(model, Path(path))
 
 
-def load(path: str | os.PathLike[str]) -> Untyped:
+def load(path: FilePath) -> Untyped:
     """Read a model written by `save` or a `Checkpoint`. No code in the file is ever run.
 
     Raises ValueError if it is truncated, altered, from a newer release or too large for memory.
@@ -32,7 +31,7 @@ def load(path: str | os.PathLike[str]) -> Untyped:
     return read_model(Path(path))
 
 
-def export_onnx(model: Model, path: str | os.PathLike[str], *, transform: bool = False) -> None:
+def export_onnx(model: Model, path: FilePath, *, transform: bool = False) -> None:
     """Write a model's prediction, input scaling included, as an ONNX graph.
 
     The input ``X`` is float32, with a text column given as the position of its value in the

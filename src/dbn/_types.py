@@ -1,10 +1,16 @@
-"""Names for the types that cross the public interface."""
+"""Names for the types that the public interface and most modules use."""
 
 from collections.abc import Callable, Sequence
+from os import PathLike
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
+Array = np.ndarray
+Arrays = dict[str, Array]
+Generator = np.random.Generator
+Jobs = int | None  # scikit-learn's n_jobs
+FilePath = str | PathLike[str]
 ArrayLike = Any
 """What scikit-learn takes or gives as rows or targets: an array, list, sparse matrix, DataFrame."""
 
@@ -15,8 +21,8 @@ Tree = dict[str, Any]
 T = TypeVar("T")
 Auto = Literal["auto"]
 PerLayer: TypeAlias = T | Sequence[T]
-RandomState = int | np.random.RandomState | np.random.Generator | None
-Schedule = Callable[[np.ndarray], np.ndarray]
+RandomState = int | np.random.RandomState | Generator | None
+Schedule = Callable[[Array], Array]
 
 
 class Record(TypedDict, total=False):

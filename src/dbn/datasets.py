@@ -1,9 +1,9 @@
 """Data sets. Files come from the folder named by ``DBN_DATA``, or else a checksummed download."""
 
 import contextlib
-import itertools
 import os
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from dbn._checks import real, whole
 from dbn._data import as_frame, series_of
 from dbn._io.tables.alignment import Alignment, load_alignment
 from dbn._io.tables.file import TableFile, explaining
-from dbn._types import ArrayLike, RandomState
+from dbn._types import Array, ArrayLike, FilePath, RandomState
 
 __all__ = [
     "lagged",
@@ -54,8 +54,8 @@ _SHA256 = {
 
 _SITES_COMPARED_IN_A_CALL = 2**32  # few enough for Ctrl-C to be heard
 
-_Sequences = str | os.PathLike[str] | Sequence[str]
-_Arrays = tuple[np.ndarray, ...]
+_Sequences = FilePath | Sequence[str]
+_Arrays = tuple[Array, ...]
 
 
 def _fetch(folder: str, name: str) -> Path:
@@ -85,7 +85,7 @@ def load_mnist() -> _Arrays:
     from dbn._io.tables.reading import read_frames
 
     parts = []
-    for part, name in itertools.product(("train", "t10k"), ("images-idx3", "labels-idx1")):
+    for part, name in product(("train", "t10k"), ("images-idx3", "labels-idx1")):
         file = TableFile(_fetch("mnist", f"{part}-{name}-ubyte.gz"))
         parts.append(np.array(*read_frames(file), order="C").squeeze())
     return tuple(parts)
@@ -126,7 +126,7 @@ def make_rectangles(n_samples: int = 1200, *, random_state: RandomState = None) 
     Sides run from 4 to 28 pixels and differ by at least 3, after Larochelle et al. (2007).
     """
     rng, n_samples = seeded(seed_from(random_state)), whole("n_samples", n_samples)
-    shapes = [(h, w) for h, w in itertools.product(range(4, 29), repeat=2) if abs(h - w) >= 3]
+    shapes = [(h, w) for h, w in product(range(4, 29), repeat=2) if abs(h - w) >= 3]
     sides, images = rng.choice(shapes, n_samples), np.zeros((n_samples, 28, 28), np.uint8)
     for image, (top, left), (height, width) in zip(
         images, rng.integers(29 - sides), sides, strict=True
@@ -200,7 +200,7 @@ def query_positions(path: _Sequences) -> pd.Series:
         return positions[alignment.sites()[1]].reset_index(drop=True)
 
 
-def _site_codes(X: ArrayLike) -> np.ndarray:
+def _site_codes(X: ArrayLike) -> Array:
     """Code each column's values: (n_rows, n_columns) uint8."""
     if np.ndim(X) == 1 and all(isinstance(row, str) for row in X):
         if len(set(map(len, X))) > 1:
@@ -220,9 +220,7 @@ def _site_codes(X: ArrayLike) -> np.ndarray:
     return codes
 
 
-def sequence_weights(
-    X: ArrayLike, identity: float = 0.9, *, n_jobs: int | None = None
-) -> np.ndarray:
+def sequence_weights(X: ArrayLike, identity: float = 0.9, *, n_jobs: int | None = None) -> Array:
     """Return one over the number of sequences at least `identity` alike with each, itself included.
 
     As `sample_weight`, this keeps much-sequenced relatives from dominating a family. The sum is the

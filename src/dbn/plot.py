@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import textwrap
 from collections.abc import Sequence
+from math import ceil, isqrt, sqrt
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ import pandas as pd
 from dbn._base import Model
 from dbn._checks import needing, whole
 from dbn._rbm import RBM, Diagnosis
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +34,7 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 def _mosaic(
-    rows: np.ndarray,
+    rows: Array,
     shape: tuple[int, int] | None,
     n_columns: int | None,
     ax: Axes | None,
@@ -42,12 +42,12 @@ def _mosaic(
     limit: float | None = None,
 ) -> Axes:
     count, size = rows.shape
-    height, width = shape or (math.isqrt(size),) * 2
+    height, width = shape or (isqrt(size),) * 2
     if height * width != size:
         raise ValueError(
             f"Rows of {size} values are not {height}x{width} images. Pass shape=(height, width)."
         )
-    n_columns = math.ceil(math.sqrt(count)) if n_columns is None else whole("n_columns", n_columns)
+    n_columns = ceil(sqrt(count)) if n_columns is None else whole("n_columns", n_columns)
     n_rows = -(-count // n_columns)
     tiles = np.full((n_rows * n_columns, height + 1, width + 1), np.nan)
     tiles[:count, :-1, :-1] = rows.reshape(count, height, width)

@@ -20,7 +20,7 @@ from .job import (
     scores,
     sums_by,
 )
-from .layer import Layer, random_layer
+from .layer import Layer, Layers, random_layer
 from .memory import fits_in_memory, free_memory
 from .ranks import Comm, Ranks, ranks_of
 from .seeds import key_from, seed_from, seeded
@@ -56,7 +56,17 @@ from .settings import (
     Substitution,
     UpDown,
 )
-from .stages import MEAN_FIELD_STEPS, Stage, betas_of, fill, forward, gibbs, work_in
+from .stages import (
+    MEAN_FIELD_STEPS,
+    BoundStages,
+    Stage,
+    Stages,
+    betas_of,
+    fill,
+    forward,
+    gibbs,
+    work_in,
+)
 from .threads import (
     Parallelism,
     available_threads,
@@ -68,6 +78,7 @@ from .threads import (
 from .units import (
     UNITS,
     Shape,
+    Shapes,
     Units,
     check_facing,
     ends_by_unit,

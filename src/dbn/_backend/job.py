@@ -1,17 +1,16 @@
 """Runs stages that do not learn over some rows."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 import dbncore
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike, Jobs
 
 from .layer import Layer
 from .memory import fits_in_memory
 from .settings import FreeEnergy
-from .stages import Stage, forward, work_in
+from .stages import BoundStages, Stage, forward, work_in
 from .threads import threads_for
 
 LINEAR, INDICATOR, ASINH, PIECEWISE, FOURIER, MISSING, CAPPED = range(7)
@@ -23,10 +22,10 @@ EVALUATION_BATCH = 96
 class EncodingArrays(NamedTuple):
     """How the core turns columns into units: dbn_encoding in model/source.h. Each is (n_units,)."""
 
-    offset: np.ndarray
-    scale: np.ndarray
-    column: np.ndarray | None = None
-    kind: np.ndarray | None = None
+    offset: Array
+    scale: Array
+    column: Array | None = None
+    kind: Array | None = None
 
 
 class Data(NamedTuple):
@@ -36,9 +35,9 @@ class Data(NamedTuple):
     encoding: EncodingArrays | None = None  # None if the cells are a layer's units already
     unlabelled: ArrayLike = None  # numbered on from n_rows
     target_size: int = 0
-    labels: np.ndarray | None = None  # (n_rows,) int32
-    targets: np.ndarray | None = None  # (n_rows, target_size) float32
-    weights: np.ndarray | None = None  # (n_rows,) float32
+    labels: Array | None = None  # (n_rows,) int32
+    targets: Array | None = None  # (n_rows, target_size) float32
+    weights: Array | None = None  # (n_rows,) float32
 
     @classmethod
     def unobserved(cls, n_rows: int, n_units: int) -> "Data":
@@ -50,7 +49,7 @@ class Data(NamedTuple):
         """How many labelled rows there are."""
         return self.table.shape[0]
 
-    def with_targets(self, targets: np.ndarray) -> "Data":
+    def with_targets(self, targets: Array) -> "Data":
         """Return these rows with a row of targets for each."""
         return self._replace(
             target_size=targets.shape[1], targets=targets.astype(np.float32, copy=False)
@@ -59,12 +58,12 @@ class Data(NamedTuple):
 
 def evaluate(
     data: Data,
-    stages: Sequence[Stage[Layer]],
-    n_jobs: int | None = 1,
+    stages: BoundStages,
+    n_jobs: Jobs = 1,
     key: int = 0,
-    rows: np.ndarray | None = None,
+    rows: Array | None = None,
     keeps_outputs: bool = True,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Array, Array]:
     """Return what the last stage passes on, in float32, and the sum of the stages' scores."""
     n_rows = data.n_rows if rows is None else len(rows)
     threads = min(n_rows, threads_for(n_rows * work_in(stages), n_jobs))
@@ -78,38 +77,38 @@ def evaluate(
 
 def outputs(
     data: Data,
-    stages: Sequence[Stage[Layer]],
-    n_jobs: int | None = 1,
+    stages: BoundStages,
+    n_jobs: Jobs = 1,
     key: int = 0,
-    rows: np.ndarray | None = None,
-) -> np.ndarray:
+    rows: Array | None = None,
+) -> Array:
     """Return the first of those alone: (n_rows, width)."""
     return evaluate(data, stages, n_jobs, key, rows)[0]
 
 
 def scores(
     data: Data,
-    stages: Sequence[Stage[Layer]],
-    n_jobs: int | None = 1,
+    stages: BoundStages,
+    n_jobs: Jobs = 1,
     key: int = 0,
-    rows: np.ndarray | None = None,
-) -> np.ndarray:
+    rows: Array | None = None,
+) -> Array:
     """Return the second alone: (n_rows,)."""
     return evaluate(data, stages, n_jobs, key, rows, keeps_outputs=False)[1]
 
 
-def log_weights(layer: Layer, units: np.ndarray | Data, n_jobs: int | None = 1) -> np.ndarray:
+def log_weights(layer: Layer, units: Array | Data, n_jobs: Jobs = 1) -> Array:
     """Return minus the free energy of some states of a layer's visible units."""
     data = units if isinstance(units, Data) else Data(units)
     return scores(data, [Stage(FreeEnergy(), [layer])], n_jobs)
 
 
-def means_above(layer: Layer, units: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+def means_above(layer: Layer, units: Array, n_jobs: Jobs = 1) -> Array:
     """Return the hidden units' means. A mixture's are the probabilities of its components."""
     return outputs(Data(units), forward([layer]), n_jobs)
 
 
-def sums_by(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def sums_by(weights: Array, rows: Array) -> Array:
     """Return ``weights.T @ rows`` by the core's product, whose bits no BLAS threads can change."""
     core = dbncore.core
     sums = core.padded(np.zeros((weights.shape[1], rows.shape[1]), np.float32))

@@ -1,11 +1,12 @@
 """A layer's parameters, as views on the flat buffer that the core trains (model/layer.h)."""
 
 import copy
+from collections.abc import Sequence
 
 import numpy as np
 
 import dbncore
-from dbn._types import Tree
+from dbn._types import Array, Generator, Tree
 
 from .memory import fits_in_memory
 from .units import Shape, Units, resting_inputs, size_of, trait_by_unit
@@ -64,12 +65,15 @@ class Layer:
         return mirror
 
 
+Layers = Sequence[Layer]
+
+
 def random_layer(
     visible: Units,
     hidden: Units,
-    rng: np.random.Generator,
+    rng: Generator,
     std: float | None = None,
-    input_means: np.ndarray | None = None,
+    input_means: Array | None = None,
 ) -> Layer:
     """Return a layer with uniform random weights of standard deviation `std`.
 

@@ -1,14 +1,14 @@
 """The processes that train one model: this one alone, or the ranks of an MPI communicator."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from dbn._options import Cluster
-from dbn._types import ArrayLike, T
+from dbn._types import Array, ArrayLike, T
 
 from .layer import Layer
 from .threads import affinity, sharing_cores
@@ -30,15 +30,15 @@ class Ranks:
         """Return every rank's value, on every rank."""
         return [value]
 
-    def sum(self, own: ArrayLike) -> np.ndarray:
+    def sum(self, own: ArrayLike) -> Array:
         """Add up every rank's array."""
         return np.sum(self.gather(own), axis=0)
 
-    def stack(self, own: np.ndarray) -> np.ndarray:
+    def stack(self, own: Array) -> Array:
         """Join every rank's rows."""
         return np.concatenate(self.gather(own))
 
-    @contextlib.contextmanager
+    @contextmanager
     def together(self) -> Iterator[None]:
         """Make an error on any rank an error on all of them."""
         yield
@@ -53,7 +53,7 @@ class Ranks:
     def average(self, layers: Sequence[Layer], fraction: float, last: bool) -> None:
         """Move the ranks' parameters to their mean, in which this rank weighs `fraction`."""
 
-    def adopt(self, arrays: Sequence[np.ndarray]) -> None:
+    def adopt(self, arrays: Sequence[Array]) -> None:
         """Overwrite arrays with the first rank's."""
 
 
@@ -79,7 +79,7 @@ class MpiRanks(Ranks):
         )
         several_hosts = any(host != other for other, _ in places)
         self.overlap = several_hosts if cluster.overlap is None else cluster.overlap
-        self.in_flight: list[tuple[Request, Layer, np.ndarray, np.ndarray]] = []
+        self.in_flight: list[tuple[Request, Layer, Array, Array]] = []
 
     def gather(self, value: T) -> list[T]:
         reports = self.comm.allgather((None, value))
@@ -88,7 +88,7 @@ class MpiRanks(Ranks):
                 raise _FailedElsewhereError(f"Rank {rank} failed: {failure}")
         return [value for _, value in reports]
 
-    @contextlib.contextmanager
+    @contextmanager
     def together(self) -> Iterator[None]:
         try:
             with sharing_cores(self.n_sharing):
@@ -137,7 +137,7 @@ class MpiRanks(Ranks):
                 layer.buffer *= fraction
                 self.comm.Allreduce(self.in_place, layer.buffer)
 
-    def adopt(self, arrays: Sequence[np.ndarray]) -> None:
+    def adopt(self, arrays: Sequence[Array]) -> None:
         if len({tuple(sizes) for sizes in self.gather([array.size for array in arrays])}) > 1:
             raise ValueError(
                 "The ranks differ in their settings or in n_jobs; give them all the same."

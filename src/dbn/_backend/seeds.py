@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from dbn._checks import whole
+from dbn._types import Generator
 
 
 def seed_from(random_state: object) -> int:
@@ -21,12 +22,12 @@ def seed_from(random_state: object) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def seeded(seed: int, *purpose: int | str) -> np.random.Generator:
+def seeded(seed: int, *purpose: int | str) -> Generator:
     """Return a generator for one purpose."""
     words = (zlib.crc32(word.encode()) if isinstance(word, str) else word for word in purpose)
     return np.random.default_rng([seed, *words])
 
 
-def key_from(rng: np.random.Generator) -> int:
+def key_from(rng: Generator) -> int:
     """Draw a key for the core's counter-based generator."""
     return int(rng.integers(2**63))

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import ClassVar, dataclass_transform
 
-import numpy as np
+from dbn._types import Array
 
 Betas = tuple[float, ...]
 UNTEMPERED: Betas = (1.0,)
@@ -47,9 +47,9 @@ class BoundStep(Objective):
 
 class Folding(Objective):
     steps: int
-    lows: np.ndarray
-    highs: np.ndarray
-    widths: np.ndarray
+    lows: Array
+    highs: Array
+    widths: Array
 
 
 class Energy(Objective):
@@ -65,7 +65,7 @@ class Conditional(Objective):
 
 
 class ConditionalAnneal(Objective):
-    betas: np.ndarray
+    betas: Array
     runs: int
 
     @property
@@ -82,7 +82,7 @@ class Enumeration(Objective):
 
 
 class Substitution(Objective):
-    values: np.ndarray
+    values: Array
 
 
 class Adversarial(Objective):
@@ -153,7 +153,7 @@ class UpDown(Contrastive):
 
 
 class Anneal(Objective):
-    betas: np.ndarray
+    betas: Array
     min_move_beta: float
 
 
@@ -163,7 +163,7 @@ class DeepClamp(Objective):
 
 
 class DeepLift(Objective):
-    reference: np.ndarray
+    reference: Array
 
 
 class Optimizer(CoreSettings):
@@ -204,4 +204,4 @@ class Regularizer(CoreSettings):
     l1_squared: float = 0.0
     activity: float = 0.0
     activity_cost: float = 0.0
-    mask: np.ndarray | None = None  # (n_visible, n_hidden)
+    mask: Array | None = None  # (n_visible, n_hidden)

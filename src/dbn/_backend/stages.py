@@ -7,6 +7,7 @@ import numpy as np
 
 from dbn._checks import choice
 from dbn._options import Tempering
+from dbn._types import Array
 
 from .layer import Layer
 from .settings import UNTEMPERED, Betas, Forward, Gibbs, Objective, Regularizer
@@ -26,11 +27,15 @@ class Stage(NamedTuple, Generic[L]):
     learns: bool = False
     connections: Sequence[str] = ()  # one for each layer, unless all are "dense"
     regularizer: Regularizer | None = None  # on the first layer
-    norm_limits: np.ndarray | None = None  # (n_layers,)
+    norm_limits: Array | None = None  # (n_layers,)
     allows_sparse: bool = False  # in training, the core may give it the sparse connection
 
 
-def work_in(stages: Sequence[Stage[Layer]]) -> int:
+Stages = list[Stage[str]]
+BoundStages = list[Stage[Layer]]
+
+
+def work_in(stages: BoundStages) -> int:
     """Estimate the multiply-adds that one row costs on the way through."""
     return sum(
         stage.objective.passes * layer.buffer.size for stage in stages for layer in stage.layers

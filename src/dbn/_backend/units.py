@@ -1,12 +1,12 @@
 """The core's table of unit types, and unit layers made of them."""
 
-import math
-from collections.abc import Iterable
+from math import isfinite, isinf
 from typing import NamedTuple
 
 import numpy as np
 
 import dbncore
+from dbn._types import Array
 
 Units = tuple[tuple[str, int], ...]
 """Visible or hidden units, as runs of (unit type, count). A one-hot run is one variable."""
@@ -53,6 +53,9 @@ class Shape(NamedTuple):
         return self.hidden[0][0]
 
 
+Shapes = list[Shape]
+
+
 def units_in(*unit_layers: Units) -> list[UnitType]:
     """Return the type of every run."""
     return [UNITS[name] for units in unit_layers for name, _ in units]
@@ -60,7 +63,7 @@ def units_in(*unit_layers: Units) -> list[UnitType]:
 
 def is_bounded(*unit_layers: Units) -> bool:
     """Tell whether all the units have bounded values, which keeps SGD stable."""
-    return all(math.isfinite(unit.high) for unit in units_in(*unit_layers))
+    return all(isfinite(unit.high) for unit in units_in(*unit_layers))
 
 
 def is_binary(*unit_layers: Units) -> bool:
@@ -78,7 +81,7 @@ def has_energy(*unit_layers: Units) -> bool:
     return all(unit.has_energy for unit in units_in(*unit_layers))
 
 
-def have_energy(shapes: Iterable[Shape]) -> bool:
+def have_energy(shapes: Shapes) -> bool:
     """Tell whether all these layers do."""
     return all(has_energy(*shape) for shape in shapes)
 
@@ -86,7 +89,7 @@ def have_energy(shapes: Iterable[Shape]) -> bool:
 def check_facing(one: Units, other: Units) -> None:
     """Refuse unit layers that no weights could join."""
     for limited, facing in ((one, other), (other, one)):
-        if has_input_limit(limited) and any(math.isinf(unit.low) for unit in units_in(facing)):
+        if has_input_limit(limited) and any(isinf(unit.low) for unit in units_in(facing)):
             raise ValueError(
                 "Exponential units cannot face Gaussian ones: no weights would keep their input "
                 "negative. Use truncated_exponential for one of them."
@@ -104,23 +107,23 @@ def spans(units: Units) -> list[tuple[str, slice]]:
     return [(name, slice(end - count, end)) for (name, count), end in zip(units, ends, strict=True)]
 
 
-def trait_by_unit(units: Units, trait: str) -> np.ndarray:
+def trait_by_unit(units: Units, trait: str) -> Array:
     """Return a field of `UnitType` for each unit: (n_units,)."""
     by_run = np.array([getattr(UNITS[name], trait) for name, _ in units])
     return by_run.repeat([count for _, count in units])
 
 
-def ends_by_unit(units: Units) -> np.ndarray:
+def ends_by_unit(units: Units) -> Array:
     """Return each unit's least and largest value: (2, n_units)."""
     return np.array([trait_by_unit(units, "low"), trait_by_unit(units, "high")])
 
 
-def gaussian_units(units: Units) -> np.ndarray:
+def gaussian_units(units: Units) -> Array:
     """Mark the units that have a precision: (n_units,)."""
     return trait_by_unit(units, "parameter") == "log_precision"
 
 
-def resting_inputs(units: Units) -> np.ndarray:
+def resting_inputs(units: Units) -> Array:
     """Return the input of units that nothing drives."""
     return trait_by_unit(units, "resting_input").astype(np.float32)
 

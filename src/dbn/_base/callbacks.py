@@ -13,7 +13,7 @@ from dbn._checks import listed, real
 from dbn._io.atomic import check_writable
 from dbn._io.model_file import write_model
 from dbn._training import Listener, State
-from dbn._types import Record, Untyped
+from dbn._types import FilePath, Record, Untyped
 
 Callback = Callable[[Untyped, Record], object]
 
@@ -65,7 +65,7 @@ class Checkpoint:
         Skip a save that would come sooner than this after the last.
     """
 
-    def __init__(self, path: str | os.PathLike[str], every_seconds: float = 0.0) -> None:
+    def __init__(self, path: FilePath, every_seconds: float = 0.0) -> None:
         self.path, self.every_seconds = path, real("every_seconds", every_seconds, 0)
         self._last_saved = -math.inf
 

@@ -13,7 +13,7 @@ from dbn._types import Tree
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """A dataclass of arguments, which keeps all that a fit leaves in `_state`."""
 
-    def _arguments(self) -> dict[str, object]:
+    def _arguments(self) -> Tree:
         """Return the public estimator's arguments, whichever a subclass's constructor has."""
         return {each.name: getattr(self, each.name) for each in fields(library_class(self))}
 

@@ -12,11 +12,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from dbn._backend import (
+    BoundStages,
     Comm,
     Data,
     Layer,
+    Layers,
     Parallelism,
-    Stage,
     fill,
     forward,
     key_from,
@@ -28,8 +29,8 @@ from dbn._backend import (
 from dbn._checks import choice, is_auto, one_or_each
 from dbn._data import ENCODERS, Dataset, Encoding, Inputs, Table, read_dataset
 from dbn._io.model_file import library_class
-from dbn._training import IMPUTATION, Fit, Network, OptimizerSettings, State, Step, connect
-from dbn._types import ArrayLike, RandomState, Tree, Untyped
+from dbn._training import IMPUTATION, Fit, Network, OptimizerSettings, Plan, State, connect
+from dbn._types import Array, ArrayLike, RandomState, Tree, Untyped
 
 from .callbacks import listener_for, read_callbacks
 from .estimator import Estimator
@@ -48,7 +49,7 @@ class Config:
     parallelism: Parallelism
     tuning: OptimizerSettings  # of the last phase
 
-    def as_arguments(self) -> dict[str, object]:
+    def as_arguments(self) -> Tree:
         """Return the values that were chosen, by the names of the arguments."""
         return vars(self) | vars(self.tuning)
 
@@ -91,7 +92,7 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
             inputs, type(self).__name__, self.visible, self._allows_nan, encoding, **how
         )
 
-    def _run(self, steps: list[Step], config: Config, state: State, dataset: Dataset) -> State:
+    def _run(self, steps: Plan, config: Config, state: State, dataset: Dataset) -> State:
         """Carry out a plan, and record in the state what it was."""
         if state.unfinished and state.unfinished != dataset.fingerprint():
             raise ValueError(
@@ -110,7 +111,7 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         state.usable, state.unfinished = True, None
         return state
 
-    def _resolved_arguments(self, config: Config, state: State) -> dict[str, object]:
+    def _resolved_arguments(self, config: Config, state: State) -> Tree:
         """Return the arguments that ask for exactly this fit. Callbacks may not outlive it."""
         chosen = config.as_arguments()
         settled = {
@@ -146,11 +147,11 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
             return self
         return self._fit(Inputs(X, y, resuming=True, ranks=ranks_of(comm), **fit_arguments))
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def transform(self, X: ArrayLike) -> Array:
         """Return the mean of the top hidden layer for each row, as float32. It never samples."""
         return self._encode(X)
 
-    def _encode(self, X: ArrayLike) -> np.ndarray:
+    def _encode(self, X: ArrayLike) -> Array:
         return self._through(X, self._network.hidden)
 
     @property
@@ -215,7 +216,7 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         """Return the RBM that was trained to infer missing values, if there is one."""
         return self._network.layers.get(IMPUTATION)
 
-    def _fill_stages(self) -> list[Stage[Layer]]:
+    def _fill_stages(self) -> BoundStages:
         if not self._allows_nan or (self._encoding.fills and self.missing != "marginalize"):
             return []
         layer = self._imputation_model()
@@ -223,7 +224,7 @@ class Model(Settings, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
             raise ValueError("This model was trained without missing='marginalize'. Fit it again.")
         return [fill(layer or self._network.independent_model, draw=False)]
 
-    def _through(self, X: ArrayLike, layers: list[Layer]) -> np.ndarray:
+    def _through(self, X: ArrayLike, layers: Layers) -> Array:
         """Pass the user's rows up through layers, filling in missing values first."""
         if type(X) is np.ndarray and (found := self._network.one_row(X, layers)) is not None:
             return found

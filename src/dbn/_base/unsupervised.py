@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from sklearn.utils.validation import check_array
+from sklearn.utils import check_array
 
 from dbn._backend import Comm, Data, forward, outputs, ranks_of, seed_from
 from dbn._checks import listed
@@ -17,7 +17,7 @@ from dbn._data import (
     given_encoders,
 )
 from dbn._training import Network, State
-from dbn._types import ArrayLike, PerLayer
+from dbn._types import Array, ArrayLike, PerLayer
 from dbncore import statistics
 
 from .model import Model
@@ -76,7 +76,7 @@ class Unsupervised(Model):
         return self.inverse_transform(self._encode(X))
 
 
-def read_codes(X: ArrayLike, size: int, name: str = "X") -> np.ndarray:
+def read_codes(X: ArrayLike, size: int, name: str = "X") -> Array:
     """Check rows of so many hidden units' values."""
     codes = check_array(X, dtype=np.float32, order="C", input_name=name)
     if codes.shape[1] != size:

@@ -10,7 +10,7 @@ from dbn._base import read_codes
 from dbn._data import Inputs, in_batches
 from dbn._rbm import Generative, new_density_state, resolve_on_held_out_rows
 from dbn._training import State
-from dbn._types import ArrayLike, RandomState
+from dbn._types import Array, ArrayLike, RandomState
 
 from .joined import biases_of, blocks_of, entropy_of, levels_of, mean_field
 from .training import DBMSettings, plan, resolve_defaults
@@ -38,17 +38,17 @@ class DBM(DBMSettings, Generative):
         return levels_of(self._layer.shape, self._encoding.n_units)
 
     @property
-    def coefs_(self) -> list[np.ndarray]:
+    def coefs_(self) -> list[Array]:
         """Each layer's weights from the bottom up, with a row for each unit below it; editable."""
         return blocks_of(self._layer.weights, self._levels)
 
     @property
-    def intercepts_(self) -> list[np.ndarray]:
+    def intercepts_(self) -> list[Array]:
         """Each hidden layer's biases, from the bottom up; editable."""
         return biases_of(self._layer, self._levels)[1:]
 
     @property
-    def intercept_visible_(self) -> np.ndarray:
+    def intercept_visible_(self) -> Array:
         """The visible units' biases; editable."""
         return biases_of(self._layer, self._levels)[0]
 
@@ -56,13 +56,13 @@ class DBM(DBMSettings, Generative):
     def _n_features_out(self) -> int:
         return len(self.intercepts_[-1])
 
-    def _even_layers(self, data: Data) -> Iterator[np.ndarray]:
+    def _even_layers(self, data: Data) -> Iterator[Array]:
         """Yield some rows at a time, with the mean field of the even hidden layers beside them."""
         stages = self._network.bind([mean_field(INFERENCE_STEPS)])
         for rows in in_batches(range(data.n_rows), ROWS_AT_A_TIME):
             yield outputs(data, stages, self.n_jobs, rows=rows)
 
-    def _encode(self, X: ArrayLike) -> np.ndarray:
+    def _encode(self, X: ArrayLike) -> Array:
         *below, top = self._levels
         parts = self._even_layers(self._data(X))
         if len(below) % 2:
@@ -92,7 +92,7 @@ class DBM(DBMSettings, Generative):
         ]
         return self._encoding.rows_of(np.vstack(parts))
 
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
+    def score_samples(self, X: ArrayLike) -> Array:
         """Return the mean-field lower bound on each row's log-likelihood, in nats.
 
         Its error is that of `log_partition`, which gives a standard error and a reverse estimate.

@@ -4,16 +4,15 @@ The data's units and the second, fourth and further hidden layers are that RBM's
 row is one with missing values, and chains, annealing and persistent training serve as they are.
 """
 
-import itertools
-from collections.abc import Sequence
+from itertools import cycle, pairwise
 
-import numpy as np
 from scipy.special import entr
 
-from dbn._backend import Gibbs, Layer, Shape, Stage, spans
+from dbn._backend import Gibbs, Layer, Shape, Shapes, Stage, spans
+from dbn._types import Array
 
 
-def joined_shape(shapes: Sequence[Shape]) -> Shape:
+def joined_shape(shapes: Shapes) -> Shape:
     """Return the units of the RBM, from those of the layers."""
     hidden = [shape.hidden[0] for shape in shapes]
     return Shape((*shapes[0].visible, *hidden[1::2]), tuple(hidden[::2]))
@@ -27,17 +26,17 @@ def levels_of(joined: Shape, n_data_units: int) -> list[slice]:
     return levels
 
 
-def blocks_of(weights: np.ndarray, levels: list[slice]) -> list[np.ndarray]:
+def blocks_of(weights: Array, levels: list[slice]) -> list[Array]:
     """Return a view of each layer's weights, with a row for each unit below it."""
     return [
         (weights.T if index % 2 else weights)[below, above]
-        for index, (below, above) in enumerate(itertools.pairwise(levels))
+        for index, (below, above) in enumerate(pairwise(levels))
     ]
 
 
-def biases_of(joined: Layer, levels: list[slice]) -> list[np.ndarray]:
+def biases_of(joined: Layer, levels: list[slice]) -> list[Array]:
     """Return a view of the biases at each level, from the data's up."""
-    sides = itertools.cycle([joined.visible_bias, joined.hidden_bias])
+    sides = cycle([joined.visible_bias, joined.hidden_bias])
     return [side[level] for side, level in zip(sides, levels, strict=False)]
 
 
@@ -46,6 +45,6 @@ def mean_field(n_steps: int) -> Stage[str]:
     return Stage(Gibbs(n_steps, clamp=True, mean_field=True), ["hidden0"])
 
 
-def entropy_of(means: np.ndarray) -> np.ndarray:
+def entropy_of(means: Array) -> Array:
     """Return each row's entropy under independent Bernoulli units."""
     return (entr(means) + entr(1 - means)).sum(axis=1, dtype=float)

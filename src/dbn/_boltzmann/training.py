@@ -1,8 +1,8 @@
 """A deep Boltzmann machine's arguments, their defaults, and the plan that trains it."""
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import ceil
 from typing import cast
 
 import numpy as np
@@ -30,8 +30,8 @@ from dbn._rbm import (
     stack_shapes,
     with_early_stopping,
 )
-from dbn._training import Fit, Network, Phase, State, Step, read_given
-from dbn._types import Auto, PerLayer
+from dbn._training import Fit, Network, Phase, Plan, State, read_given
+from dbn._types import Array, Auto, PerLayer
 
 from .joined import biases_of, blocks_of, entropy_of, joined_shape, levels_of, mean_field
 
@@ -90,11 +90,11 @@ def resolve_defaults(settings: DBMSettings, state: State, dataset: Dataset) -> D
     given, pretraining = given_for_pretraining(settings, len(shapes), follows=SHARED), []
     for index, own in enumerate(given):
         usual = for_likelihood(shapes[index], dataset, own)
-        n_epochs = math.ceil((UPPER_EPOCHS if index else FIRST_EPOCHS) * usual.n_epochs)
+        n_epochs = ceil((UPPER_EPOCHS if index else FIRST_EPOCHS) * usual.n_epochs)
         pretraining.append(usual._replace(n_epochs=n_epochs).resolve(own))
     for_joint = read_given(vars(settings), len(shapes))
     joint = for_likelihood(shapes[0], dataset, for_joint)
-    joint = joint.at_rate(JOINT_RATE)._replace(n_epochs=math.ceil(JOINT_EPOCHS * joint.n_epochs))
+    joint = joint.at_rate(JOINT_RATE)._replace(n_epochs=ceil(JOINT_EPOCHS * joint.n_epochs))
     phases = [*pretraining, joint.resolve(for_joint)]
     choices = stack_choices(
         settings,
@@ -149,20 +149,20 @@ def join_layers(config: DBMConfig, fit: Fit) -> None:
 class BoundMonitor(LikelihoodMonitor):
     """Follows the variational bound. Its feed gives the even hidden layers' means."""
 
-    def units_of(self, rows: np.ndarray, fit: Fit) -> np.ndarray:
+    def units_of(self, rows: Array, fit: Fit) -> Array:
         units = super().units_of(rows, fit)
         latent = units[:, fit.encoding.n_units :]
         latent[:] = seeded(fit.seed, "latent").random(latent.shape) < latent
         return units
 
-    def log_weights_of(self, rows: np.ndarray, fit: Fit) -> np.ndarray:
+    def log_weights_of(self, rows: Array, fit: Fit) -> Array:
         means = fit.outputs(self.feed, rows)[:, fit.encoding.n_units :]
         return super().log_weights_of(rows, fit) + entropy_of(means)
 
 
-def plan(config: DBMConfig, state: State, dataset: Dataset) -> list[Step]:
+def plan(config: DBMConfig, state: State, dataset: Dataset) -> Plan:
     """Pretrain the layers one by one, join them, and train them together."""
-    steps: list[Step] = []
+    steps: Plan = []
     if not is_joined(state):
         steps = [
             *pretraining_steps(replace(config, gibbs_steps=1), state, dataset),

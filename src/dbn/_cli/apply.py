@@ -6,8 +6,8 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+from pandas import DataFrame, Series
 from sklearn.base import BaseEstimator
 from sklearn.utils import gen_batches
 
@@ -19,7 +19,7 @@ from dbn._io.tables.reading import format_of, read_frames
 from dbn._io.tables.spelling import TEXT, matched
 from dbn._io.tables.values import as_numbers
 from dbn._io.tables.writing import Result, check_output_format
-from dbn._types import ArrayLike
+from dbn._types import ArrayLike, Generator
 
 from .filling import as_exact_numbers, filled
 from .inputs import (
@@ -54,16 +54,14 @@ def _arrow_table(columns: list[ArrayLike], names: ArrayLike) -> pa.Table:
     return pa.table(list(map(pa.array, columns)), list(map(str, names)))
 
 
-def _beside_kept(options: Namespace, given: pd.DataFrame, result: pd.DataFrame) -> Result:
+def _beside_kept(options: Namespace, given: DataFrame, result: DataFrame) -> Result:
     """Put the columns that --keep names before the result for the same rows."""
     kept = {cells.name: cells for cells in (column_of(given, name) for name in options.keep)}
     result = result.rename(columns={name: f"{name} (predicted)" for name in kept})
     return Result(_arrow_table([*kept.values(), *series_of(result)], [*kept, *result]), len(kept))
 
 
-def _read_for(
-    options: Namespace, model: BaseEstimator
-) -> tuple[DataFile, pd.DataFrame, pd.DataFrame]:
+def _read_for(options: Namespace, model: BaseEstimator) -> tuple[DataFile, DataFrame, DataFrame]:
     """Return the data file, its cells, and its rows as the model takes them."""
     columns = columns_of(model)
     file = data_file(options, columns)
@@ -74,7 +72,7 @@ def _read_for(
 def _row_by_row(
     options: Namespace,
     model: BaseEstimator,
-    work: Callable[[pd.DataFrame], pd.DataFrame],
+    work: Callable[[DataFrame], DataFrame],
     width: int,
 ) -> Iterator[Result]:
     """Stream the file through `work`, which gives about `width` columns."""
@@ -94,13 +92,13 @@ def predict(options: Namespace) -> None:
     model = load_model(options, method, "Train one with a --target of the right kind.")
     name = columns_of(model).notes.get("target") or "prediction"
 
-    def predicted(X: pd.DataFrame) -> pd.DataFrame:
-        result = pd.DataFrame(model.predict(X), columns=quantiles_of(model) or None)
+    def predicted(X: DataFrame) -> DataFrame:
+        result = DataFrame(model.predict(X), columns=quantiles_of(model) or None)
         result.columns = [f"{name} {n}" for n in result] if result.shape[1] > 1 else [name]
         if not options.probabilities:
             return result
         names = [f"P({label})" for label in model.classes_]
-        return result.join(pd.DataFrame(model.predict_proba(X), columns=names))
+        return result.join(DataFrame(model.predict_proba(X), columns=names))
 
     emit(options, _row_by_row(options, model, predicted, len(getattr(model, "classes_", [0]))))
 
@@ -110,15 +108,15 @@ def transform(options: Namespace) -> None:
     _check_table_output(options)
     model = load_model(options, "transform")
 
-    def codes(X: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(model.transform(X)).add_prefix("unit")
+    def codes(X: DataFrame) -> DataFrame:
+        return DataFrame(model.transform(X)).add_prefix("unit")
 
     emit(options, _row_by_row(options, model, codes, len(model.get_feature_names_out())))
 
 
 def _true_targets(
-    options: Namespace, frame: pd.DataFrame, file: TableFile, columns: ModelColumns
-) -> tuple[pd.Series, TableFile]:
+    options: Namespace, frame: DataFrame, file: TableFile, columns: ModelColumns
+) -> tuple[Series, TableFile]:
     if options.labels:
         return read_labels(options, frame, file)
     wanted = options.target or (has_header(frame) and columns.notes.get("target"))
@@ -153,7 +151,7 @@ def evaluate(options: Namespace) -> None:
     report(options, result)
 
 
-def _seed(options: Namespace) -> int | np.random.Generator:
+def _seed(options: Namespace) -> int | Generator:
     # The file never changes, so the model's own sequence of seeds would give the same draws.
     return np.random.default_rng() if options.seed is None else options.seed
 
@@ -169,7 +167,7 @@ def sample(options: Namespace) -> None:
     for wanted, text in options.clamp:
         if not (found := matched([wanted], columns.labels)):
             raise ValueError(f"--clamp: the model has no column {wanted!r}.")
-        cells = pd.Series([text], dtype=TEXT, name=wanted)
+        cells = Series([text], dtype=TEXT, name=wanted)
         position = columns.labels.index(found[wanted])
         strict = columns._replace(with_unseen=None)
         clamp[found[wanted]] = model_values(cells, source, strict, position)[0]
@@ -177,7 +175,7 @@ def sample(options: Namespace) -> None:
     if steps and isinstance(model, dbn.RBMSynthesizer):
         raise ValueError("A synthesizer sets the length of its own chains. Leave out --steps.")
     drawn = model.sample(options.rows, clamp=clamp or None, random_state=_seed(options), **steps)
-    table = _arrow_table(series_of(pd.DataFrame(drawn)), columns.labels)
+    table = _arrow_table(series_of(DataFrame(drawn)), columns.labels)
     emit(options, [Result(table, has_header=columns.has_names)])
 
 
@@ -228,7 +226,7 @@ def outliers(options: Namespace) -> None:
             "likelihoods do not compare with the others'. --model detector scores such rows."
         )
     places = list(itertools.islice(file.places(), len(X)))
-    result = pd.DataFrame({file.place: places, "score": np.nan})
+    result = DataFrame({file.place: places, "score": np.nan})
     if is_scored.any():
         result.loc[is_scored, "score"] = model.score_samples(X[is_scored])
     result = result.sort_values("score", kind="stable")[:count]
@@ -236,7 +234,7 @@ def outliers(options: Namespace) -> None:
         result["outlier"] = result["score"] < model.offset_
         odd = result.index[result["outlier"]][:MAX_EXPLAINED_ROWS]
         gains = np.asarray(model.explain(X.iloc[odd])) if len(odd) else np.empty((0, 1))
-        result["oddest column"] = pd.Series(labels[gains.argmax(axis=1)], odd).convert_dtypes()
+        result["oddest column"] = Series(labels[gains.argmax(axis=1)], odd).convert_dtypes()
     emit(options, [_beside_kept(options, frame.iloc[result.index], result)])
 
 

@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 import dbn
-from dbn._types import Tree, Untyped
+from dbn._types import Array, Tree, Untyped
 
 from .output import progress, report
 
@@ -34,13 +34,13 @@ DIGITS_RECIPE = {"hidden_layer_sizes": (48, 64), "hidden": "bernoulli"}
 SHADES = np.array(list(" .:*#"))
 
 
-def _drawn_digits(X: np.ndarray, y: np.ndarray, **settings: Untyped) -> np.ndarray:
+def _drawn_digits(X: Array, y: Array, **settings: Untyped) -> Array:
     """Draw each digit from a DBN of black and white images, as its pixels' probabilities."""
     model = dbn.DBN((64, 256), conditional=True, pretrain_epochs=100, **settings).fit(X >= 8, y)
     return np.asarray(model.reconstruct(model.sample(y=range(10))))
 
 
-def _show(digits: np.ndarray) -> None:
+def _show(digits: Array) -> None:
     shades = SHADES[np.digitize(digits, [0.2, 0.4, 0.6, 0.8])].reshape(-1, 8, 8)
     print("digits that a DBN draws:")
     for rows in shades.swapaxes(0, 1):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+from pandas import DataFrame, Series
 
 from dbn._checks import shown
 from dbn._data import INFREQUENT
@@ -17,6 +17,7 @@ from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import read_frames
 from dbn._io.tables.spelling import folded, matched, tidy
 from dbn._io.tables.values import as_categories, as_dates, as_numbers, numbers_or_dates
+from dbn._types import Array
 
 from .models import ModelColumns
 
@@ -45,21 +46,21 @@ def data_file(options: Namespace, model: ModelColumns | None = None) -> DataFile
     return file
 
 
-def has_header(frame: pd.DataFrame) -> bool:
+def has_header(frame: DataFrame) -> bool:
     """Tell whether all the columns have names."""
     return all(isinstance(label, str) for label in frame)
 
 
-def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+def with_index(frame: DataFrame) -> DataFrame:
     """Turn an index that has a name into the first columns."""
     return frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
 
 
-def _no_column(frame: pd.DataFrame, name: str) -> ValueError:
+def _no_column(frame: DataFrame, name: str) -> ValueError:
     return ValueError(f"The file has no column {name!r}. Its columns are {shown(list(frame))}.")
 
 
-def column_of(frame: pd.DataFrame, wanted: str) -> pd.Series:
+def column_of(frame: DataFrame, wanted: str) -> Series:
     """Return the column that is given by name, in any letter case, or by number."""
     for table in (frame, with_index(frame)):
         if found := matched([wanted], [label for label in table if isinstance(label, str)]):
@@ -69,14 +70,12 @@ def column_of(frame: pd.DataFrame, wanted: str) -> pd.Series:
     raise _no_column(frame, wanted)
 
 
-def labels_of(frame: pd.DataFrame, wanted: Sequence[str]) -> list[Label]:
+def labels_of(frame: DataFrame, wanted: Sequence[str]) -> list[Label]:
     """Return the labels of columns that are given by name or by number."""
     return [column_of(frame, each).name for each in wanted]
 
 
-def read_labels(
-    options: Namespace, frame: pd.DataFrame, data: TableFile
-) -> tuple[pd.Series, TableFile]:
+def read_labels(options: Namespace, frame: DataFrame, data: TableFile) -> tuple[Series, TableFile]:
     """Read the targets that --labels names."""
     file = TableFile(options.labels, "", data.encoding, ",\t;|", options.decimal or "")
     file.header = has_header(frame) and data.format != "libsvm"
@@ -90,14 +89,14 @@ def read_labels(
     return labels.iloc[: len(frame), 0].rename("label"), file
 
 
-def _holds_numbers(frame: pd.DataFrame) -> np.ndarray:
+def _holds_numbers(frame: DataFrame) -> Array:
     """Mark the columns that are NumPy's numbers already. Thousands of them cost no time."""
     return np.array(
         [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes]
     )
 
 
-def categories_to_learn(cells: pd.Series) -> pd.Series:
+def categories_to_learn(cells: Series) -> Series:
     """Read categories, and point out two that may be one."""
     is_alignment = cells.dtype == "category"
     values = as_categories(cells, list(cells.cat.categories) if is_alignment else ())
@@ -108,7 +107,7 @@ def categories_to_learn(cells: pd.Series) -> pd.Series:
     return values
 
 
-def _mostly_differs(cells: pd.Series) -> bool:
+def _mostly_differs(cells: Series) -> bool:
     # A large sample would hold many pairs if each value were there twice.
     if len(cells) > SAMPLED_ROWS and cells.sample(SAMPLED_ROWS, random_state=0).is_unique:
         return True
@@ -116,8 +115,8 @@ def _mostly_differs(cells: pd.Series) -> bool:
 
 
 def _training_values(
-    cells: pd.Series, file: TableFile, is_text: bool, takes_dates: bool
-) -> pd.Series | str:
+    cells: Series, file: TableFile, is_text: bool, takes_dates: bool
+) -> Series | str:
     """Return a column's values, or the reason to leave it out."""
     if cells.name == "":
         return "it has no name, like a row index"
@@ -139,12 +138,12 @@ def _training_values(
 
 
 def training_columns(
-    frame: pd.DataFrame,
+    frame: DataFrame,
     file: TableFile,
     skipped: Collection[Label | None] = (),
     text: Collection[Label] = (),
     takes_dates: bool = True,
-) -> tuple[pd.DataFrame, list[int]]:
+) -> tuple[DataFrame, list[int]]:
     """Return the useful columns as numbers, dates or categories, and their positions."""
     X, labels = frame.copy(deep=False), frame.columns
     X.index = range(len(X))
@@ -152,7 +151,7 @@ def training_columns(
     is_ready = _holds_numbers(X) & ~labels.isin([*text, ""]) & X[:1].notna().all().to_numpy()
     positions = np.flatnonzero(is_kept & ~is_ready)
 
-    def read(position: int) -> pd.Series | str:
+    def read(position: int) -> Series | str:
         return _training_values(
             frame.iloc[:, position], file, labels[position] in text, takes_dates
         )
@@ -172,7 +171,7 @@ def training_columns(
     return X, np.flatnonzero(is_kept).tolist()
 
 
-def _libsvm_columns(frame: pd.DataFrame, zero_based: bool | None, model: ModelColumns) -> list[str]:
+def _libsvm_columns(frame: DataFrame, zero_based: bool | None, model: ModelColumns) -> list[str]:
     """Name a model's columns in a libsvm file, which leaves out any that is always zero."""
     if model.has_names:
         if not re.fullmatch(r"\d+y?", "".join(model.labels)):
@@ -192,7 +191,7 @@ def _libsvm_columns(frame: pd.DataFrame, zero_based: bool | None, model: ModelCo
     return [str(fitting[0] + position) for position in model.labels]
 
 
-def locate(frame: pd.DataFrame, file: DataFile, model: ModelColumns) -> list[int]:
+def locate(frame: DataFrame, file: DataFile, model: ModelColumns) -> list[int]:
     """Return the positions of a model's columns: by name, or in order if either has no names."""
     count, labels = len(model.labels), frame.columns
     if model.has_names and has_header(frame):
@@ -213,8 +212,8 @@ def locate(frame: pd.DataFrame, file: DataFile, model: ModelColumns) -> list[int
 
 
 def known_categories(
-    cells: pd.Series, file: TableFile, known: Sequence[object], noted: set[Label] | None
-) -> pd.Series:
+    cells: Series, file: TableFile, known: Sequence[object], noted: set[Label] | None
+) -> Series:
     """Read categories as they were spelled in training.
 
     A new one is refused, unless there is a set of the columns in which one has been `noted`.
@@ -230,16 +229,14 @@ def known_categories(
     return values
 
 
-def model_values(
-    cells: pd.Series, file: TableFile, model: ModelColumns, position: int
-) -> pd.Series:
+def model_values(cells: Series, file: TableFile, model: ModelColumns, position: int) -> Series:
     """Read cells as the column that a model has at a position."""
     if position in model.levels:
         return known_categories(cells, file, model.levels[position], model.with_unseen)
     return (as_dates if position in model.times else as_numbers)(cells, file)
 
 
-def model_columns(frame: pd.DataFrame, file: DataFile, model: ModelColumns) -> pd.DataFrame:
+def model_columns(frame: DataFrame, file: DataFile, model: ModelColumns) -> DataFrame:
     """Return the rows as a fitted model takes them."""
     if file.format == "libsvm":
         given = frame.reindex(

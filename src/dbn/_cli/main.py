@@ -1,10 +1,10 @@
 """Runs one command, and turns whatever goes wrong into one line and an exit status."""
 
-import functools
 import io
 import os
 import sys
 import warnings
+from functools import cache, partial
 
 from pyarrow import ArrowException
 
@@ -30,7 +30,7 @@ def run(arguments: list[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            note = functools.cache(functools.partial(_say, "note"))  # once, not for each part
+            note = cache(partial(_say, "note"))  # once, not for each part
             warnings.showwarning = lambda message, *_, **__: note(str(message))
             options.run(options)
         with naming("standard output"):

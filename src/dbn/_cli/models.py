@@ -90,7 +90,7 @@ def independent_likelihood(model: BaseEstimator, X: ArrayLike) -> float:
     return np.mean(found + encoding.log_folding(data, independent, 1))
 
 
-def progress_of(model: BaseEstimator) -> dict[str, object]:
+def progress_of(model: BaseEstimator) -> Tree:
     """Describe a model, which may be a checkpoint, as far as it has been trained."""
     if is_table_model(model):
         return {"finished": True}

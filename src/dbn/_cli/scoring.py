@@ -3,19 +3,17 @@
 import warnings
 
 import numpy as np
-import pandas as pd
+from pandas import DataFrame, Series
 from sklearn import metrics
 from sklearn.base import BaseEstimator
 
 import dbn
-from dbn._types import Tree
+from dbn._types import Array, Tree
 
 from .models import independent_likelihood, quantiles_of
 
 
-def _class_scores(
-    model: BaseEstimator, X: pd.DataFrame, truth: np.ndarray, known: pd.Series
-) -> Tree:
+def _class_scores(model: BaseEstimator, X: DataFrame, truth: Array, known: Series) -> Tree:
     is_true, probabilities = truth[:, None] == model.classes_, model.predict_proba(X)
     fractions = known.value_counts(normalize=True)
     result = {
@@ -30,7 +28,7 @@ def _class_scores(
 
 
 def scores_of(
-    model: BaseEstimator, X: pd.DataFrame, y: pd.Series | None, baseline_y: pd.Series | None
+    model: BaseEstimator, X: DataFrame, y: Series | None, baseline_y: Series | None
 ) -> Tree:
     """Score the rows that have a target or, for a likelihood, every cell."""
     if isinstance(model, dbn.DeepAutoencoder):
@@ -44,7 +42,7 @@ def scores_of(
     if y is None or baseline_y is None:
         baseline = independent_likelihood(model, X)
         return result | {"log likelihood": model.score(X), "baseline log likelihood": baseline}
-    truth, known = np.asarray(y[usable].tolist()), pd.Series(baseline_y.dropna().tolist())
+    truth, known = np.asarray(y[usable].tolist()), Series(baseline_y.dropna().tolist())
     predicted = model.predict(X).reshape(len(X), -1)
     if quantiles := quantiles_of(model):
         for name, guesses in ("", predicted), ("baseline ", np.quantile(known, quantiles)):

@@ -5,7 +5,7 @@ import warnings
 from argparse import Namespace
 
 import numpy as np
-import pandas as pd
+from pandas import DataFrame, Series
 from sklearn.base import BaseEstimator
 
 import dbn
@@ -15,7 +15,7 @@ from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import read_frames
 from dbn._io.tables.spelling import tidy
 from dbn._io.tables.values import as_numbers, numbers_or_dates
-from dbn._types import ArrayLike, Tree
+from dbn._types import Array, ArrayLike, Tree
 from dbn.datasets import sequence_weights
 from dbncore import statistics
 
@@ -73,8 +73,8 @@ def _check_flags(options: Namespace) -> None:
 
 
 def _read_target(
-    cells: pd.Series, file: TableFile, kind: str | None, is_text: bool
-) -> tuple[str, pd.Series]:
+    cells: Series, file: TableFile, kind: str | None, is_text: bool
+) -> tuple[str, Series]:
     """Return the kind of model that the target calls for, and the target as it takes it."""
     if kind not in (None, "classifier", "regressor"):
         raise ValueError(f"--model {kind} takes no target. Leave the column out with --drop.")
@@ -83,7 +83,7 @@ def _read_target(
     if kind == "regressor":
         y = as_numbers(cells, file)
     else:
-        y = pd.Series(None if is_text else numbers_or_dates(cells, file))
+        y = Series(None if is_text else numbers_or_dates(cells, file))
         is_numeric = y.dtype.kind in "biuf"
         is_whole = is_numeric and (y.dropna() % 1 == 0).all() and y.abs().max() < 2**53
         is_few = y.nunique() <= min(MAX_NUMBERED_CLASSES, max(2, y.count() / 3))
@@ -98,12 +98,12 @@ def _read_target(
     return kind, y.rename(cells.name)
 
 
-def _default_target(frame: pd.DataFrame, file: DataFile) -> str | None:
+def _default_target(frame: DataFrame, file: DataFile) -> str | None:
     has_y = "y" in frame and "y" not in file.drop
     return "y" if has_y and file.format in NAMING_THEIR_TARGET else None
 
 
-def _has_values(X: pd.DataFrame) -> np.ndarray:
+def _has_values(X: DataFrame) -> Array:
     """Mark the rows that are not wholly missing, without a pass over a table that has none."""
     has_values = np.array(X.iloc[:, 0].notna())
     has_values[~has_values] = X[~has_values].notna().any(axis=1)
@@ -111,8 +111,8 @@ def _has_values(X: pd.DataFrame) -> np.ndarray:
 
 
 def fit_table_model(
-    options: Namespace, model: BaseEstimator, frame: pd.DataFrame, file: DataFile
-) -> tuple[pd.DataFrame, list[int]]:
+    options: Namespace, model: BaseEstimator, frame: DataFrame, file: DataFile
+) -> tuple[DataFrame, list[int]]:
     """Fit to all of a file's rows. Return them as they were read, and the columns' positions."""
     skipped = labels_of(frame, options.drop)
     if isinstance(model, dbn.RBMOutlierDetector) and _default_target(frame, file):
@@ -128,9 +128,7 @@ def fit_table_model(
     return X, positions
 
 
-def _read(
-    options: Namespace, file: DataFile
-) -> tuple[str, pd.DataFrame, ArrayLike, ArrayLike, Tree]:
+def _read(options: Namespace, file: DataFile) -> tuple[str, DataFrame, ArrayLike, ArrayLike, Tree]:
     """Return the kind of model, the rows, any target and context, and notes for other commands."""
     (frame,) = read_frames(file)
     kind, y, target = options.model or "rbm", None, None
@@ -179,7 +177,7 @@ def resumed(model: BaseEstimator, options: Namespace) -> BaseEstimator | None:
     return saved.set_params(**{name: wanted[name] for name in FREE_TO_CHANGE})
 
 
-def _split(options: Namespace, rows: np.ndarray, classes: pd.Series | None) -> list[np.ndarray]:
+def _split(options: Namespace, rows: Array, classes: Series | None) -> list[Array]:
     """Return the rows to train on, and those to hold out."""
     fraction = min(options.holdout, MAX_HELD_OUT / len(rows))
     codes = None if classes is None else classes.factorize(sort=True)[0]

@@ -23,7 +23,7 @@ from dbn._checks import whole
 from dbn._data import Encoding, Inputs, Supervision, as_frame, read_dataset
 from dbn._rbm import new_density_state, with_held_out_rows
 from dbn._training import State
-from dbn._types import ArrayLike, RandomState
+from dbn._types import Array, ArrayLike, RandomState
 
 from .inference import LAYERS, annealing, infer
 from .training import ConditionalSettings, plan, resolve_defaults
@@ -42,7 +42,7 @@ def _as_columns(context: ArrayLike) -> ArrayLike:
     return context.reshape(-1, 1) if len(context.shape) == 1 else context
 
 
-def _context_units(encoding: Encoding, context: ArrayLike) -> np.ndarray:
+def _context_units(encoding: Encoding, context: ArrayLike) -> Array:
     try:
         return outputs(encoding.data(encoding.read(_as_columns(context), False, OWNER)), [])
     except ValueError as error:
@@ -106,12 +106,12 @@ class ConditionalRBM(ConditionalSettings, Model):
         return new_unsupervised_state(Settings(random_state=0), "bernoulli", dataset).encoding
 
     @property
-    def coefs_(self) -> list[np.ndarray]:
+    def coefs_(self) -> list[Array]:
         """The transposes of W, A and B, each with a row for every unit that it starts from."""
         return [self._network.layers[name].weights for name in LAYERS]
 
     @property
-    def intercepts_(self) -> list[np.ndarray]:
+    def intercepts_(self) -> list[Array]:
         """The visible biases b and the hidden ones c."""
         return [self._network.top.visible_bias, self._network.top.hidden_bias]
 
@@ -126,10 +126,10 @@ class ConditionalRBM(ConditionalSettings, Model):
             raise ValueError(f"X has {len(rows)} rows, but the context has {len(units)}.")
         return Data(units).with_targets(rows)
 
-    def _infer(self, contexts: Data) -> tuple[np.ndarray, np.ndarray]:
+    def _infer(self, contexts: Data) -> tuple[Array, Array]:
         return infer(self._network, contexts, self._key(self._state.seed), self.n_jobs)
 
-    def score_samples(self, X: ArrayLike, context: ArrayLike) -> np.ndarray:
+    def score_samples(self, X: ArrayLike, context: ArrayLike) -> Array:
         """Return each row's log-likelihood given its context, in nats.
 
         It is exact if the visible or the hidden units have at most 4,096 states. Otherwise each
@@ -141,7 +141,7 @@ class ConditionalRBM(ConditionalSettings, Model):
         """Return the mean of `score_samples`, so that a search can maximise likelihood."""
         return float(self.score_samples(X, context).mean())
 
-    def predict_proba(self, context: ArrayLike) -> np.ndarray:
+    def predict_proba(self, context: ArrayLike) -> Array:
         """Return, for each context, the probability that each visible unit is on.
 
         A binary column has one unit, and a categorical column one for each of its values.
@@ -170,7 +170,7 @@ class ConditionalRBM(ConditionalSettings, Model):
         *,
         n_steps: int = 200,
         random_state: RandomState = None,
-    ) -> np.ndarray:
+    ) -> Array:
         """Draw the frames that follow those of `start`, each given the last few before it.
 
         The model's context must have been earlier frames, the oldest first, as from
@@ -189,7 +189,7 @@ class ConditionalRBM(ConditionalSettings, Model):
             frames += list(np.asarray(self.sample(context, n_steps=n_steps, random_state=rng)))
         return np.array(frames[-n_frames:])
 
-    def transform(self, X: ArrayLike, context: ArrayLike) -> np.ndarray:  # type: ignore[override]
+    def transform(self, X: ArrayLike, context: ArrayLike) -> Array:  # type: ignore[override]
         """Return the hidden units' means for each row and its context, as float32."""
         data, (weights, _, from_context) = self._contexts(context, X), self.coefs_
         joined = Layer((("gaussian", len(weights) + len(from_context)),), self._network.top.hidden)
@@ -197,9 +197,7 @@ class ConditionalRBM(ConditionalSettings, Model):
         joined.hidden_bias[:] = self.intercepts_[1]
         return means_above(joined, np.hstack([np.asarray(data.targets), data.table]), self.n_jobs)
 
-    def fit_transform(
-        self, X: ArrayLike, context: ArrayLike, **fit_arguments: ArrayLike
-    ) -> np.ndarray:
+    def fit_transform(self, X: ArrayLike, context: ArrayLike, **fit_arguments: ArrayLike) -> Array:
         """Fit, and then transform the same rows."""
         return self.fit(X, context, **fit_arguments).transform(X, context)
 

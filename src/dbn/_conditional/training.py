@@ -26,12 +26,12 @@ from dbn._training import (
     Monitor,
     NewLayer,
     Phase,
+    Plan,
     State,
-    Step,
     epochs_for,
     read_given,
 )
-from dbn._types import Auto, Record
+from dbn._types import Array, Auto, Record
 
 from .inference import LAYERS, annealing
 
@@ -128,7 +128,7 @@ def resolve_defaults(
 class HeldOutLikelihood(Monitor):
     """Keeps the weights under which some rows are likeliest, by brief annealing."""
 
-    rows: np.ndarray
+    rows: Array
     keeps_best = True
 
     def should_stop(self, epochs: Epochs, record: Record) -> bool:
@@ -146,7 +146,7 @@ class HeldOutLikelihood(Monitor):
         return False
 
 
-def plan(config: ConditionalConfig, dataset: Dataset) -> list[Step]:
+def plan(config: ConditionalConfig, dataset: Dataset) -> Plan:
     """Start from independent units that ignore the context, and train all the weights together."""
     shape, context = config.shape, (("gaussian", dataset.supervision.size),)
     shifts = [Shape(context, (("gaussian", size_of(units)),)) for units in shape]

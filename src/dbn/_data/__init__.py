@@ -18,9 +18,8 @@ from .encoding import Encoding
 from .features import are_heavy_tailed
 from .filling import as_series, cell_type_of, filled_column, from_numbers, with_missing_filled
 from .fitting import fit_encoding
-from .profile import Profile
+from .profile import Profile, Summary, summarise
 from .reading import Inputs, fix_classes, read_dataset
 from .rows import in_batches, shuffled, subsample
-from .summary import Summary, summarise
 from .table import INFREQUENT, MAX_LEVELS, Levels, Table, column_number, read_table
 from .targets import Loss, Supervision, by_class, class_numbers, read_labels, require_target

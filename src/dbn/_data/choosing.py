@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dbn._checks import choice
+from dbn._types import Array
 from dbncore import statistics
 
 from .encoders import ENCODERS, one_hot_groups
@@ -14,7 +15,7 @@ from .table import Table, column_number
 Visible = str | Sequence[str] | dict[str | int, str]
 
 
-def given_encoders(visible: Visible, table: Table) -> np.ndarray:
+def given_encoders(visible: Visible, table: Table) -> Array:
     """Read an estimator's `visible` as a name in ENCODERS, or "auto", for each column."""
     encoders = np.full(table.n_columns, "auto", object)
     if isinstance(visible, Mapping):
@@ -40,7 +41,7 @@ def shared_codes(profile: Profile) -> list[int]:
     )
 
 
-def common_encoder(given: np.ndarray, profile: Profile, preferred: str | None) -> str | None:
+def common_encoder(given: Array, profile: Profile, preferred: str | None) -> str | None:
     """Return the one encoder that suits every column, if any does. Bits come before `preferred`."""
     summary = profile.summary
     if summary.minimum.min() < 0 and (summary.ones == summary.present).all():
@@ -53,9 +54,7 @@ def common_encoder(given: np.ndarray, profile: Profile, preferred: str | None) -
     return preferred
 
 
-def choose_encoders(
-    given: np.ndarray, profile: Profile, common: str | None, bounded: bool
-) -> np.ndarray:
+def choose_encoders(given: Array, profile: Profile, common: str | None, bounded: bool) -> Array:
     """Replace each "auto". Exponential hidden units need real columns to be `bounded`."""
     table, summary = profile.table, profile.summary
     encoders, is_automatic = given.copy(), given == "auto"

@@ -9,10 +9,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pandas import DataFrame, Series
 from pandas.api.types import infer_dtype, is_datetime64_dtype, is_hashable, is_number
-from sklearn.utils.validation import check_array
+from sklearn.utils import check_array
 
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 
 Kind = Literal["number", "category", "time", "duration"]
 Level = str | int | float
@@ -25,22 +26,22 @@ MAX_FEW_LEVELS, MIN_ROWS_FOR_A_LEVEL = 10, 4
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty", "complex")
 
 
-def as_frame(X: ArrayLike) -> pd.DataFrame:
+def as_frame(X: ArrayLike) -> DataFrame:
     """Return a pandas, Polars or Arrow table, or any dense array, as a pandas DataFrame."""
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
         for label, column in X.select_dtypes("category").items():
             if not column.cat.ordered:  # a dictionary lists its values as they happen to come
                 X[label] = column.cat.reorder_categories(column.cat.categories.sort_values())
-    elif not isinstance(X, pd.DataFrame):
+    elif not isinstance(X, DataFrame):
         values = as_array(X, accept_sparse=False)
-        X = pd.DataFrame(values.astype(str) if values.dtype.kind == "S" else values)
+        X = DataFrame(values.astype(str) if values.dtype.kind == "S" else values)
     if 0 in X.shape:
         raise ValueError(f"X has shape {X.shape}; it needs at least one row and one column.")
     return X
 
 
-def series_of(frame: pd.DataFrame) -> list[pd.Series]:
+def series_of(frame: DataFrame) -> list[Series]:
     """Return a frame's columns, whether or not their names differ."""
     return [cells for _, cells in frame.items()]
 
@@ -59,7 +60,7 @@ def is_arrow_dictionary(dtype: object) -> bool:
     return str(dtype).startswith("dictionary<")
 
 
-def _kind_of_text(present: pd.Series) -> Kind:
+def _kind_of_text(present: Series) -> Kind:
     """Find dates in ISO 8601, and numbers that are too many to learn as levels."""
     first = present.iloc[0]
     if re.match(ISO_DATE, first) and present[:20].str.match(ISO_DATE).all():
@@ -71,7 +72,7 @@ def _kind_of_text(present: pd.Series) -> Kind:
     return "number" if are_many and distinct.str.fullmatch(NUMBER).all() else "category"
 
 
-def kind_of(column: pd.Series) -> Kind:
+def kind_of(column: Series) -> Kind:
     """Tell what a column holds, whichever dtype stores it. A time of day is a duration."""
     if column.dtype == "category" or is_arrow_dictionary(column.dtype):
         return "category"
@@ -90,7 +91,7 @@ def kind_of(column: pd.Series) -> Kind:
     return "category" if all(map(is_hashable, present)) else "number"
 
 
-def _parsed(column: pd.Series, errors: str = "raise") -> pd.Series:
+def _parsed(column: Series, errors: str = "raise") -> Series:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     elif isinstance(column.dtype, pd.ArrowDtype) or column.dtype.kind != "M":
@@ -98,7 +99,7 @@ def _parsed(column: pd.Series, errors: str = "raise") -> pd.Series:
     return pd.to_datetime(column, errors, utc=True, format="ISO8601").dt.tz_localize(None)
 
 
-def has_zone(column: pd.Series, name: str, in_training: bool | None = None) -> bool | None:
+def has_zone(column: Series, name: str, in_training: bool | None = None) -> bool | None:
     """Tell whether a column's times have a zone. Those in UTC read alike either way: None."""
     zoned: bool | None = False
     if column.hasnans or not is_datetime64_dtype(column):
@@ -116,7 +117,7 @@ def has_zone(column: pd.Series, name: str, in_training: bool | None = None) -> b
     return zoned
 
 
-def to_numbers(column: pd.Series, kind: Kind, name: str) -> np.ndarray:
+def to_numbers(column: Series, kind: Kind, name: str) -> Array:
     """Return cells as float64. Times are seconds since 1970, in UTC if they have a zone."""
     if column.dtype.kind == "c":
         raise ValueError(f"X's {name} holds {column.dtype}. Convert it to real numbers.")
@@ -139,13 +140,13 @@ def to_numbers(column: pd.Series, kind: Kind, name: str) -> np.ndarray:
         raise raised(f"{expected}: {str(error).splitlines()[0]}.") from None
 
 
-def to_times(seconds: np.ndarray, zone: object) -> pd.Series:
+def to_times(seconds: Array, zone: object) -> Series:
     """Undo `to_numbers` for times, in a zone or in none."""
     ticks = (1e6 * seconds).round().clip(-9e18, 9e18)  # what 64 bits hold
-    return pd.Series(pd.to_datetime(ticks, unit="us", utc=True)).dt.tz_convert(zone)
+    return Series(pd.to_datetime(ticks, unit="us", utc=True)).dt.tz_convert(zone)
 
 
-def levels_of(column: pd.Series) -> list[Level]:
+def levels_of(column: Series) -> list[Level]:
     """Return a column's categories. One that is neither text nor a number is known by its text."""
     levels = column.astype("category").cat.categories.tolist()
     return [level if isinstance(level, Level) else str(level) for level in levels]

@@ -9,13 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from dbn._backend import Data, Ranks, outputs, seeded
+from dbn._types import Array, Generator
 from dbncore import statistics
 
 from .encoding import Encoding
 from .profile import Profile
 from .rows import MIN_BYTES_ON_DISK, subsample
-from .target_encoding import target_encoding
-from .targets import Supervision
+from .targets import Supervision, target_encoding
 
 STREAM_ROWS = 10_000
 N_DIGESTED = 8  # of a summary's fields. Checkpoints hold the digest, so this must stay.
@@ -25,8 +25,8 @@ MAX_HELD_UNITS = 2**23  # of all the rows together, where they are encoded at on
 class Fold(NamedTuple):
     """One split of the rows."""
 
-    training: np.ndarray
-    held_out: np.ndarray
+    training: Array
+    held_out: Array
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Dataset:
 
     profile: Profile
     supervision: Supervision
-    training: np.ndarray
-    validation: np.ndarray | None
+    training: Array
+    validation: Array | None
     streaming: bool  # this is one chunk of partial_fit
     given_validation: "Dataset | None" = None  # X_val and y_val
     _data: list[Data] = field(default_factory=list)  # once it is made
@@ -47,7 +47,7 @@ class Dataset:
         return self.profile.ranks
 
     @property
-    def rows(self) -> np.ndarray:
+    def rows(self) -> Array:
         """The rows for training and for validation together."""
         return self.profile.rows
 
@@ -67,7 +67,7 @@ class Dataset:
             self._hold(self._cells(encoding), encoding)
         return self._data[0]
 
-    def _hold(self, cells: np.ndarray, encoding: Encoding) -> "Dataset":
+    def _hold(self, cells: Array, encoding: Encoding) -> "Dataset":
         """Keep the rows. Where columns turn into many units, a small table is encoded only once."""
         unlabelled, given = self.profile.unlabelled, self.supervision
         rows = Data(cells, encoding.arrays, unlabelled and encoding.cells(unlabelled))
@@ -77,7 +77,7 @@ class Dataset:
         self._data.append(Data(*rows[:3], given.size, given.labels, given.targets, given.weights))
         return self
 
-    def _cells(self, encoding: Encoding) -> np.ndarray:
+    def _cells(self, encoding: Encoding) -> Array:
         """Return the cells, with level means that leave out each row's own target."""
         cells, table = encoding.cells(self.profile.table), self.profile.table
         if encoding.target_means and not self.streaming and len(self.training):
@@ -93,7 +93,7 @@ class Dataset:
         return self.given_validation or self
 
     @property
-    def held_out(self) -> np.ndarray | None:
+    def held_out(self) -> Array | None:
         """The rows of that dataset on which a network does not train, if any."""
         return self.given_validation.rows if self.given_validation else self.validation
 
@@ -107,19 +107,17 @@ class Dataset:
             raise ValueError("early_stopping needs rows to hold out: at least two of some class.")
         return replace(self, training=training, validation=validation)
 
-    def folds(self, count: int, fraction: float, rng: np.random.Generator) -> list[Fold]:
+    def folds(self, count: int, fraction: float, rng: Generator) -> list[Fold]:
         """Return those of so many splits that leave every rank some rows on both sides."""
         splits = statistics.deal_out(self.rows, self.supervision.labels, fraction, count, rng)
         return [Fold(*split) for split in splits if all(self.ranks.gather(all(map(len, split))))]
 
-    def of_rows(self, rows: np.ndarray, with_unlabelled: bool = True) -> "Dataset":
+    def of_rows(self, rows: Array, with_unlabelled: bool = True) -> "Dataset":
         """Return a dataset that knows nothing of the other labelled rows."""
         profile = replace(self.profile if with_unlabelled else self.profile.labelled, rows=rows)
         return Dataset(profile, self.supervision, rows, None, self.streaming)
 
-    def with_labels(
-        self, unlabelled_rows: np.ndarray, labels: np.ndarray, encoding: Encoding
-    ) -> "Dataset":
+    def with_labels(self, unlabelled_rows: Array, labels: Array, encoding: Encoding) -> "Dataset":
         """Return a dataset in which copies of some unlabelled rows have these labels."""
         table, given = self.profile.table, self.supervision
         parts = [table.values, (self.profile.unlabelled or table).values[unlabelled_rows]]
@@ -145,39 +143,39 @@ class Dataset:
         """Whether any rank was given unlabelled rows."""
         return any(self.ranks.gather(self.profile.unlabelled is not None))
 
-    def with_unlabelled(self, rows: np.ndarray) -> np.ndarray:
+    def with_unlabelled(self, rows: Array) -> Array:
         """Append the numbers of the unlabelled rows."""
         table, unlabelled = self.profile.table, self.profile.unlabelled
         if unlabelled is None:
             return rows
         return np.concatenate([rows, table.n_rows + np.arange(unlabelled.n_rows)])
 
-    def total(self, rows: np.ndarray) -> int:
+    def total(self, rows: Array) -> int:
         """Count these rows and their counterparts on the other ranks."""
         return sum(self.ranks.gather(len(rows)))
 
-    def stacked(self, own: np.ndarray) -> np.ndarray:
+    def stacked(self, own: Array) -> Array:
         """Join this rank's array to those of the other ranks."""
         return self.ranks.stack(own)
 
-    def some(self, rows: np.ndarray, count: int) -> np.ndarray:
+    def some(self, rows: Array, count: int) -> Array:
         """Pick this rank's share of up to so many rows."""
         return subsample(rows, math.ceil(count / self.ranks.size))
 
-    def units(self, encoding: Encoding, rows: np.ndarray, n_jobs: int = 1) -> np.ndarray:
+    def units(self, encoding: Encoding, rows: Array, n_jobs: int = 1) -> Array:
         """Return the visible units of these rows, and of their counterparts on the other ranks."""
         return self.stacked(outputs(self.data(encoding), [], n_jobs, rows=rows))
 
-    def supervision_of(self, rows: np.ndarray) -> Supervision:
+    def supervision_of(self, rows: Array) -> Supervision:
         """Return what supervises these rows, and their counterparts on the other ranks."""
         return self.supervision.of(rows, self.stacked)
 
-    def relative_weights(self, rows: np.ndarray) -> np.ndarray:
+    def relative_weights(self, rows: Array) -> Array:
         """Return the weights of some rows of all ranks, with a mean of 1."""
         weights = self.stacked(self.supervision.weights_of(rows))
         return np.asarray(weights / weights.mean(), np.float32)
 
-    def weighted_means(self, encoding: Encoding) -> np.ndarray:
+    def weighted_means(self, encoding: Encoding) -> Array:
         """Return the units' means, with the rows' weights if those differ."""
         rows = subsample(self.rows, MAX_HELD_UNITS // encoding.n_units + 100)
         if np.ptp(weights := self.relative_weights(rows)) == 0 or self.supervision.size:
@@ -185,7 +183,7 @@ class Dataset:
         units = self.units(encoding, rows)
         return np.average(np.where(np.isnan(units), encoding.means, units), axis=0, weights=weights)
 
-    def expected(self, rows: np.ndarray) -> int:
+    def expected(self, rows: Array) -> int:
         """Return the size to choose defaults for. A chunk's says nothing about its stream's."""
         return STREAM_ROWS if self.streaming else self.total(rows)
 

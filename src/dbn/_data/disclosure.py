@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dbn._backend import Ranks
+from dbn._types import Array
 
 from .columns import Level
 from .table import INFREQUENT, Levels, Table
@@ -15,7 +16,7 @@ MIN_CHUNK_ROWS = 200  # a level that a smaller chunk has once may be common in i
 MIN_IDENTIFIERS, MIN_DISTINCT_FRACTION = 50, 0.9
 
 
-def count_levels(tables: list[Table], ranks: Ranks) -> dict[int, np.ndarray]:
+def count_levels(tables: list[Table], ranks: Ranks) -> dict[int, Array]:
     """Count the rows that have each level of each categorical column."""
     counts = {}
     for column, levels in tables[0].levels.items():
@@ -26,7 +27,7 @@ def count_levels(tables: list[Table], ranks: Ranks) -> dict[int, np.ndarray]:
 
 
 def levels_to_store(
-    levels: Levels, counts: dict[int, np.ndarray], min_count: int, keep_unused: bool
+    levels: Levels, counts: dict[int, Array], min_count: int, keep_unused: bool
 ) -> Levels:
     """Pool identifiers, and each level that no column has `min_count` times, in a last level."""
     largest: Counter[Level] = Counter()  # a genotype that is rare at one site is common at others

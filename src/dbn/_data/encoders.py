@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dbn._backend import CAPPED, LINEAR, UNITS
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 from dbncore import statistics
 
 from . import features
-from .profile import Profile
-from .summary import Summary
+from .profile import Profile, Summary
 
 Scaling = Callable[[Summary], tuple[ArrayLike, ArrayLike]]
 """Gives the offsets and the widths of some columns, from their summary."""
@@ -28,7 +27,7 @@ class Encoder(NamedTuple):
     clips: bool = False
     reversible: bool = True  # its units can be turned back into a cell
 
-    def first_units(self, columns: np.ndarray, profile: Profile) -> np.ndarray:
+    def first_units(self, columns: Array, profile: Profile) -> Array:
         """Return the features that are not further ones."""
         if self.instead:
             return self.instead(columns, profile)
@@ -48,14 +47,14 @@ def _by_std(summary: Summary) -> tuple[ArrayLike, ArrayLike]:
     return summary.mean, summary.std
 
 
-def one_hot_groups(candidates: np.ndarray, profile: Profile) -> np.ndarray:
+def one_hot_groups(candidates: Array, profile: Profile) -> Array:
     """Give each column marked the first of its run with one 1 in every row, or else -1."""
     if candidates.sum() <= 2:
         return np.full(len(candidates), -1)
     return statistics.one_hot_groups(profile.sample, profile.summary, candidates)
 
 
-def _one_hot_units(columns: np.ndarray, profile: Profile) -> np.ndarray:
+def _one_hot_units(columns: Array, profile: Profile) -> Array:
     firsts = one_hot_groups(np.isin(range(profile.table.n_columns), columns), profile)[columns]
     if firsts.min() < 0:
         raise ValueError(

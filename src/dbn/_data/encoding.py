@@ -1,8 +1,8 @@
 """A fitted mapping between the user's columns and a model's visible units."""
 
-import functools
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,14 +27,14 @@ from dbn._backend import (
     scores,
     spans,
 )
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike, Jobs
 from dbncore import statistics
 
 from .columns import to_times
 from .encoders import ENCODERS
-from .summary import Summary, summarise
+from .profile import Summary, summarise
 from .table import INFREQUENT, Levels, Schema, Table, Times, names_of, read_table, unseen_category
-from .target_encoding import TargetMeans, with_target_means
+from .targets import TargetMeans, with_target_means
 
 SIGNS = np.array([[-1], [1]])
 FOLDING_STEPS = 128
@@ -55,26 +55,26 @@ class Encoding:
     times: Times
     fills: bool  # a missing value gives units their usual values, and not NaN
     target_means: TargetMeans
-    column: np.ndarray  # (n_units,), as are the next four
-    kind: np.ndarray
-    offset: np.ndarray
-    scale: np.ndarray
-    means: np.ndarray
-    bounds: np.ndarray | None = None  # (2, n_columns), to which new rows are clipped
+    column: Array  # (n_units,), as are the next four
+    kind: Array
+    offset: Array
+    scale: Array
+    means: Array
+    bounds: Array | None = None  # (2, n_columns), to which new rows are clipped
 
-    support: np.ndarray | None = None  # (3, n_columns): least, largest, and whether whole
+    support: Array | None = None  # (3, n_columns): least, largest, and whether whole
 
     def __post_init__(self) -> None:
         self.types = [ENCODERS[name].unit for name in self.encoders]
         self.n_columns, self.n_units = len(self.encoders), len(self.means)
 
-    @functools.cached_property
+    @cached_property
     def schema(self) -> Schema:
         """What reading a table needs to know."""
         ignored = {column for column, name in enumerate(self.encoders) if name == "ignored"}
         return Schema(self.levels, self.times, ignored)
 
-    @functools.cached_property
+    @cached_property
     def arrays(self) -> EncodingArrays:
         """The core's view of this encoding."""
         is_in_order = np.array_equal(self.column, np.arange(self.n_columns))
@@ -85,7 +85,7 @@ class Encoding:
         scale = np.where(self.kind == INDICATOR, np.maximum(self.means, 1e-30), self.scale)
         return EncodingArrays(self.offset, scale, self.column, self.kind + FILLED)
 
-    def cells(self, table: Table) -> np.ndarray | sparse.csr_matrix:
+    def cells(self, table: Table) -> Array | sparse.csr_matrix:
         """Return all the columns that the core reads."""
         return with_target_means(table, self.target_means) if self.target_means else table.values
 
@@ -94,26 +94,26 @@ class Encoding:
         return Data(self.cells(table), self.arrays)
 
     @property
-    def source_columns(self) -> np.ndarray:
+    def source_columns(self) -> Array:
         """The table's column behind each unit, be it by way of a target mean."""
         further = [column for column, means in self.target_means.items() for _ in means.T]
         return np.array([*range(self.n_columns), *further])[self.column]
 
-    @functools.cached_property
+    @cached_property
     def log_jacobian(self) -> float:
         """What turns a log-density over units into one over the user's columns."""
         continuous = [span for name, span in spans(self.units) if not UNITS[name].discrete]
         return float(sum(np.log(self.scale[span]).sum() for span in continuous))
 
-    @functools.cached_property
-    def _groups(self) -> dict[int, np.ndarray]:
+    @cached_property
+    def _groups(self) -> dict[int, Array]:
         """The indicator units of each categorical column."""
         indicators = self.kind == INDICATOR
         columns = np.unique(self.column[indicators]).tolist()
         return {column: np.flatnonzero(indicators & (self.column == column)) for column in columns}
 
-    @functools.cached_property
-    def _linear(self) -> np.ndarray:
+    @cached_property
+    def _linear(self) -> Array:
         """Each column's linear unit's offset, scale, mean and number, or NaN: (4, n_columns)."""
         units = np.flatnonzero(
             np.isin(self.kind, (LINEAR, CAPPED)) & (self.column < self.n_columns)
@@ -127,27 +127,27 @@ class Encoding:
         )
         return found
 
-    def _has_unit(self, *kinds: int) -> np.ndarray:
+    def _has_unit(self, *kinds: int) -> Array:
         return np.isin(range(self.n_columns), self.column[np.isin(self.kind, kinds)])
 
-    def _values_at(self, units: np.ndarray) -> np.ndarray:
+    def _values_at(self, units: Array) -> Array:
         """Return the cells that give each column's linear unit some values; NaN if it has none."""
         return units / self._linear[1] + self._linear[0]
 
-    @functools.cached_property
-    def fill_values(self) -> np.ndarray:
+    @cached_property
+    def fill_values(self) -> Array:
         """The mean that fills a missing value in each column, or NaN if its units mark that."""
         return np.where(self._has_unit(MISSING, FOURIER), np.nan, self._values_at(self._linear[2]))
 
-    @functools.cached_property
-    def _ranges(self) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def _ranges(self) -> tuple[Array, Array]:
         """The ends of each column's support, and those past which float32 could overflow."""
         support = np.array([UNITS[name][:2] for name in self.types]).T
         slack = np.where(np.isin(self.encoders, list(UNITS)), 1e-6, 2.0)
         return self._values_at(support + SIGNS * slack), self._values_at(SIGNS * 1e12)
 
-    @functools.cached_property
-    def ordinary_range(self) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def ordinary_range(self) -> tuple[Array, Array]:
         """The values within which `read` takes an array as it is. It is empty for categories."""
         lows, highs = np.stack([*self._ranges, *([] if self.bounds is None else [self.bounds])], 1)
         needs_reading = self.names or self.levels or self.times or self._groups
@@ -262,7 +262,7 @@ class Encoding:
             f"{found}, far outside its range in training. Is it scaled the same way?", stacklevel=2
         )
 
-    def decode(self, units: np.ndarray) -> np.ndarray:
+    def decode(self, units: Array) -> Array:
         """Return values in the user's scale, with each category's code or number."""
         if self.arrays.column is None and not self.offset.any() and (self.scale == 1).all():
             return units[:, : self.n_units]
@@ -271,21 +271,21 @@ class Encoding:
             values[:, column] = self.offset[group][units[:, group].argmax(axis=1)]
         return values
 
-    def decode_within_support(self, units: np.ndarray, drawn: bool = True) -> np.ndarray:
+    def decode_within_support(self, units: Array, drawn: bool = True) -> Array:
         """Keep draws, or means, of Gaussian columns where those lie: positive, whole, 0 to 1."""
         values = self.decode(units)
         if self.support is None:
             return values
         return statistics.within_support(self.support, values, drawn)
 
-    def fill_in(self, table: Table, units: np.ndarray, drawn: bool = True) -> np.ndarray:
+    def fill_in(self, table: Table, units: Array, drawn: bool = True) -> Array:
         """Decode units into a table's missing cells. The others stay exactly as they are."""
         values = table.dense()
         return np.where(np.isnan(values), self.decode_within_support(units, drawn), values)
 
     def log_folding(
-        self, data: Data, up: Layer, n_jobs: int | None, down: Layer | None = None
-    ) -> np.ndarray | float:
+        self, data: Data, up: Layer, n_jobs: Jobs, down: Layer | None = None
+    ) -> Array | float:
         """Return what reflecting and rounding the draws adds to each row's log-likelihood.
 
         The draws come from `down`, which by default is the mirror image of `up`.
@@ -297,7 +297,7 @@ class Encoding:
         folding = Folding(FOLDING_STEPS, lows, highs, is_whole * self.scale)
         return scores(data, [Stage(folding, [up, down or up.mirrored()])], n_jobs)
 
-    def present(self, values: np.ndarray) -> ArrayLike:
+    def present(self, values: Array) -> ArrayLike:
         """Return decoded values as they are, or as a DataFrame if they hold text or times."""
         if not (self.levels or self.times):
             return values
@@ -308,6 +308,6 @@ class Encoding:
             frame[column] = to_times(values[:, column], "UTC" if zoned else None)
         return frame.set_axis(self.names or frame.columns, axis=1)
 
-    def rows_of(self, units: np.ndarray) -> ArrayLike:
+    def rows_of(self, units: Array) -> ArrayLike:
         """Return visible units as the user's rows."""
         return self.present(self.decode(units))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dbn._backend import ASINH, FOURIER, INDICATOR, MISSING, PIECEWISE
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 from dbncore import statistics
 
 from .profile import Profile
@@ -16,31 +16,31 @@ FIELDS = "type", "kind", "column", "offset", "scale", "means", "starts_variable"
 FEATURE = np.dtype({"names": FIELDS, "formats": ["O", "i8", "i8", "f8", "f8", "f8", "?"]})
 """One visible unit, as `Encoding` describes them."""
 
-Transform = Callable[[np.ndarray, Profile], np.ndarray]
+Transform = Callable[[Array, Profile], Array]
 
 
-def features(*fields: ArrayLike, starts_variable: ArrayLike = False) -> np.ndarray:
+def features(*fields: ArrayLike, starts_variable: ArrayLike = False) -> Array:
     """Return an array of FEATURE, from each field's values or from the one that they share."""
     return np.rec.fromarrays(np.broadcast_arrays(*fields, starts_variable), FEATURE)
 
 
-def are_heavy_tailed(columns: np.ndarray, profile: Profile) -> np.ndarray:
+def are_heavy_tailed(columns: Array, profile: Profile) -> Array:
     """Mark those that standardising would mostly squeeze into one point."""
     return statistics.are_heavy_tailed(profile.sample[:, columns], profile.summary.std[columns])
 
 
-def compressed(columns: np.ndarray, profile: Profile) -> np.ndarray:
+def compressed(columns: Array, profile: Profile) -> Array:
     """Return units that are linear in a column's body and logarithmic in its tails."""
     _, *measures = statistics.compressed(profile.sample[:, columns], profile.summary.std[columns])
     return features("gaussian", ASINH, columns, *measures)
 
 
-def compressed_if_heavy(columns: np.ndarray, profile: Profile) -> np.ndarray:
+def compressed_if_heavy(columns: Array, profile: Profile) -> Array:
     """Return those of the heavy-tailed columns alone."""
     return compressed(columns[are_heavy_tailed(columns, profile)], profile)
 
 
-def piecewise_linear(columns: np.ndarray, profile: Profile) -> np.ndarray:
+def piecewise_linear(columns: Array, profile: Profile) -> Array:
     """Return a unit for each quantile bin, which goes from 0 to 1 across it.
 
     They rise away from the median on both sides, so most are 0 and the core skips them.
@@ -52,19 +52,19 @@ def piecewise_linear(columns: np.ndarray, profile: Profile) -> np.ndarray:
     return features("bernoulli", PIECEWISE, columns[places], *measures)
 
 
-def fourier(columns: np.ndarray, profile: Profile) -> np.ndarray:
+def fourier(columns: Array, profile: Profile) -> Array:
     """Return sines and cosines of the daily, weekly and yearly cycles that times can show."""
     places, *measures = statistics.fourier(profile.sample[:, columns])
     return features("spin", FOURIER, columns[places], *measures)
 
 
-def missing_indicators(columns: np.ndarray, profile: Profile) -> np.ndarray:
+def missing_indicators(columns: Array, profile: Profile) -> Array:
     """Return a unit that marks the empty cells of each column that has any."""
     fractions = 1 - profile.summary.present[columns] / profile.summary.n_rows
     return features("bernoulli", MISSING, columns, 0, 1, fractions)[fractions > 0]
 
 
-def all_levels(column: int, profile: Profile) -> np.ndarray:
+def all_levels(column: int, profile: Profile) -> Array:
     """Return one categorical variable, with a unit for each value."""
     table, counts = profile.table, profile.count_values(column)
     values = range(len(table.levels[column])) if column in table.levels else sorted(counts)
@@ -84,7 +84,7 @@ def all_levels(column: int, profile: Profile) -> np.ndarray:
     return features("categorical", INDICATOR, column, values, 1, means, starts_variable=is_first)
 
 
-def common_levels(column: int, profile: Profile) -> np.ndarray:
+def common_levels(column: int, profile: Profile) -> Array:
     """Return a unit for each of the commonest levels."""
     if (levels := profile.table.levels.get(column)) is None:
         raise ValueError(
@@ -99,6 +99,6 @@ def common_levels(column: int, profile: Profile) -> np.ndarray:
     return features("bernoulli", INDICATOR, column, codes, 1, means)
 
 
-def for_each_column(transform: Callable[[int, Profile], np.ndarray]) -> Transform:
+def for_each_column(transform: Callable[[int, Profile], Array]) -> Transform:
     """Turn a function of one column into a transform."""
     return lambda columns, profile: np.hstack([transform(n, profile) for n in columns.tolist()])

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas import DataFrame, Series
 
-from dbn._types import ArrayLike, Untyped
+from dbn._types import Array, ArrayLike, Untyped
 
 from .columns import ZONE, Kind, LevelCodes, is_arrow_dictionary, kind_of, to_times
 from .table import Schema
@@ -19,7 +20,7 @@ TEXT_TYPES = {
 }
 
 
-def cell_type_of(column: pd.Series) -> str:
+def cell_type_of(column: Series) -> str:
     """Name the type of a column's cells as pandas does, but tell zones and types of text apart."""
     present = column.dropna()
     cell_type = pd.api.types.infer_dtype(present)
@@ -31,21 +32,21 @@ def cell_type_of(column: pd.Series) -> str:
     return next(name for name, pattern in TEXT_TYPES.items() if text.fullmatch(pattern).all())
 
 
-def as_series(cells: ArrayLike, dtype: Untyped) -> pd.Series:
+def as_series(cells: ArrayLike, dtype: Untyped) -> Series:
     """Return cells in a dtype. Made from a list, they share no buffer with any other cells."""
-    cells = pd.Series(cells, dtype=getattr(cells, "dtype", object))
+    cells = Series(cells, dtype=getattr(cells, "dtype", object))
     if is_arrow_dictionary(dtype):
         arrow_type = dtype.pyarrow_dtype
         encoded = pa.array(cells, arrow_type.value_type).dictionary_encode()
-        return pd.Series(pd.arrays.ArrowExtensionArray(encoded.cast(arrow_type)))
+        return Series(pd.arrays.ArrowExtensionArray(encoded.cast(arrow_type)))
     return cells.astype(dtype)
 
 
 def from_numbers(
-    values: np.ndarray, kind: Kind, cell_type: str, zoned: bool | None, dtype: Untyped
-) -> pd.Series:
+    values: Array, kind: Kind, cell_type: str, zoned: bool | None, dtype: Untyped
+) -> Series:
     """Undo `to_numbers`, giving cells that the dtype can hold. Integers may come as objects."""
-    cells = pd.Series(values)
+    cells = Series(values)
     if kind == "time":
         zone = getattr(dtype, "tz", "UTC" if zoned or cell_type.startswith("zoned") else None)
         cells = to_times(values, zone)
@@ -65,8 +66,8 @@ def from_numbers(
 
 
 def filled_column(
-    column: pd.Series, values: np.ndarray, kind: Kind, levels: Sequence[object], zoned: bool | None
-) -> pd.Series:
+    column: Series, values: Array, kind: Kind, levels: Sequence[object], zoned: bool | None
+) -> Series:
     """Return a copy with a value in each missing cell. A category's is its position in `levels`."""
     is_categorical = column.dtype == "category"
     originals = list(column.cat.categories) if is_categorical else []
@@ -85,7 +86,7 @@ def filled_column(
     return joined.take(rows).set_axis(column.index)
 
 
-def with_missing_filled(frame: pd.DataFrame, values: np.ndarray, schema: Schema) -> pd.DataFrame:
+def with_missing_filled(frame: DataFrame, values: Array, schema: Schema) -> DataFrame:
     """Return a copy whose missing cells come from `values`. Times are filled to the second."""
     result = frame.copy()
     for index in np.flatnonzero(frame.isna().any()).tolist():

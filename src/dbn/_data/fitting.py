@@ -5,25 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from dbn._backend import CAPPED, PIECEWISE
+from dbn._types import Array
 from dbncore import statistics
 
 from .encoders import ENCODERS
 from .encoding import Encoding
 from .features import FEATURE, features, missing_indicators
 from .profile import Profile
-from .target_encoding import target_encoding
-from .targets import Supervision
+from .targets import Supervision, target_encoding
 
 TARGET_MEAN_SCALE = 2.0  # a level seldom explains more than a tenth of the variance
 
 
-def _in_order(parts: list[np.ndarray], *keys: str) -> np.ndarray:
+def _in_order(parts: list[Array], *keys: str) -> Array:
     units = np.concatenate([np.zeros(0, FEATURE), *parts])
     return units[np.lexsort([units[key] for key in reversed(keys)])]
 
 
 def fit_encoding(
-    encoders: np.ndarray, profile: Profile, supervision: Supervision, fills: bool
+    encoders: Array, profile: Profile, supervision: Supervision, fills: bool
 ) -> Encoding:
     """Measure what the encoders need, one for each column, and lay out their units."""
     table, first, further = profile.table, [], []

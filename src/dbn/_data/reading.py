@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbn._backend import Ranks
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 
 from . import disclosure
 from .choosing import Visible, given_encoders
@@ -41,11 +41,11 @@ class Inputs(NamedTuple):
     earlier_weights: tuple[float, int] = (0, 0)  # the sum and number of those in a stream so far
 
 
-Supervise = Callable[[np.ndarray | None, Profile], Supervision]
+Supervise = Callable[[Array | None, Profile], Supervision]
 """Codes the targets, given the rows' weights and the table's profile."""
 
 
-def fix_classes(y: np.ndarray, known: np.ndarray | None, inputs: Inputs) -> np.ndarray:
+def fix_classes(y: Array, known: Array | None, inputs: Inputs) -> Array:
     """Return the classes: those a model already has, those declared, or those in the data."""
     if inputs.classes is not None:
         declared = np.unique(inputs.classes)
@@ -110,7 +110,7 @@ def read_dataset(
     visible: Visible,
     allow_nan: bool,
     encoding: Encoding | None,
-    y: np.ndarray | None = None,
+    y: Array | None = None,
     supervise: Supervise = lambda weights, _: Supervision(weights),
     categories: list[Level] | None = None,
     drops_unused: bool = False,

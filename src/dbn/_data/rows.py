@@ -3,7 +3,7 @@
 import numpy as np
 
 from dbn._backend import free_memory
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike, Generator
 from dbncore import statistics
 
 from .table import Table
@@ -14,7 +14,7 @@ MIN_BYTES_ON_DISK = 2**30  # an array this large is probably a memmap, and worth
 CACHED_BYTES = 2**20
 
 
-def read_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray | None:
+def read_weights(sample_weight: ArrayLike, n_rows: int) -> Array | None:
     """Check `sample_weight`."""
     if sample_weight is None:
         return None
@@ -32,8 +32,8 @@ def read_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray | None:
 
 
 def training_rows(
-    table: Table, targets: np.ndarray | None, weights: np.ndarray | None, streaming: bool
-) -> tuple[np.ndarray, np.ndarray | None]:
+    table: Table, targets: Array | None, weights: Array | None, streaming: bool
+) -> tuple[Array, Array | None]:
     """Return the row numbers of an epoch, and the weights still to apply.
 
     On a small table, where chance matters most, the model depends only on what the rows are: they
@@ -56,14 +56,14 @@ def training_rows(
     return rows[statistics.order_by_cells(cells, weights is None)], weights
 
 
-def subsample(rows: np.ndarray, count: int) -> np.ndarray:
+def subsample(rows: Array, count: int) -> Array:
     """Pick up to `count` of the rows, the same ones each time."""
     if len(rows) <= count:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
 
 
-def in_batches(rows: ArrayLike, size: int) -> list[np.ndarray]:
+def in_batches(rows: ArrayLike, size: int) -> list[Array]:
     """Cut some rows' numbers into parts of at most `size`."""
     return [np.asarray(rows[start : start + size]) for start in range(0, len(rows), size)]
 
@@ -82,7 +82,7 @@ def with_rows_together(table: Table) -> Table:
     return table._replace(values=np.ascontiguousarray(values))
 
 
-def shuffled(rows: np.ndarray, rng: np.random.Generator, on_disk: bool) -> np.ndarray:
+def shuffled(rows: Array, rng: Generator, on_disk: bool) -> Array:
     """Return a random order. For a table on disk, one that reads a few hundred blocks at a time."""
     if not on_disk:
         return rng.permutation(rows)

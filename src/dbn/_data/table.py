@@ -13,7 +13,7 @@ from scipy import sparse
 
 import dbncore
 from dbn._checks import shown
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 
 from .columns import Level, LevelCodes, as_array, as_frame, has_zone, kind_of, levels_of, to_numbers
 
@@ -30,7 +30,7 @@ Times = dict[int, bool | None]
 class Table(NamedTuple):
     """An array or CSR matrix, with text replaced by codes, and times by seconds since 1970."""
 
-    values: np.ndarray | sparse.csr_matrix  # (n_rows, n_columns)
+    values: Array | sparse.csr_matrix  # (n_rows, n_columns)
     names: list[str] | None
     levels: Levels
     times: Times
@@ -52,7 +52,7 @@ class Table(NamedTuple):
         """Whether it has no column of categories or times."""
         return not (self.levels or self.times)
 
-    def column(self, number: int) -> np.ndarray:
+    def column(self, number: int) -> Array:
         """Copy one column as float64."""
         return self._replace(values=self.values[:, [number]]).dense()[:, 0]
 
@@ -60,7 +60,7 @@ class Table(NamedTuple):
         """Name a column for a message."""
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
 
-    def changed(self, change: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "Table":
+    def changed(self, change: Callable[[Array, Array], Array]) -> "Table":
         """Return a copy with each cell put through a function of it and its column's number."""
         values, columns = self.values, np.arange(self.n_columns)
         if isinstance(values, np.ndarray) or change(np.zeros(self.n_columns), columns).any():
@@ -70,7 +70,7 @@ class Table(NamedTuple):
         values.data = change(values.data, values.indices)
         return self._replace(values=values)
 
-    def dense(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def dense(self, rows: Array | slice = slice(None)) -> Array:
         """Copy some rows as float64."""
         part = self.values[rows]
         return np.array(part if isinstance(part, np.ndarray) else part.toarray(), float, order="C")
@@ -192,7 +192,7 @@ def _read_column(column: pd.Series, index: int, table: Table, schema: Schema | N
     return values
 
 
-def _codes(cells: ArrayLike, codes: LevelCodes, name: str, allow_unseen: bool) -> np.ndarray:
+def _codes(cells: ArrayLike, codes: LevelCodes, name: str, allow_unseen: bool) -> Array:
     positions, distinct = pd.factorize(cells)  # a missing value's is -1
     values, pooled = distinct.tolist(), None if allow_unseen else codes.exact.get(INFREQUENT)
     found = [pooled if (code := codes.find(value)) is None else code for value in values]

@@ -1,4 +1,9 @@
-"""What supervises a row besides its cells: its weight, and its class or other targets."""
+"""What supervises a row besides its cells: its weight, and its class or other targets.
+
+A level that is too rare to learn weights for can still stand for the mean of its rows' targets,
+shrunk towards all rows'. scikit-learn's TargetEncoder takes no weights, cannot pool ranks, and does
+not shrink a level that has one row.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,14 +12,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.stats import entropy
+from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 
-from dbn._backend import PINBALL_LOSS, POISSON_LOSS, Backprop
+from dbn._backend import PINBALL_LOSS, POISSON_LOSS, Backprop, seeded
 from dbn._checks import choice, plain, real
-from dbn._types import ArrayLike, Tree
+from dbn._types import Array, ArrayLike, Tree
+from dbncore import statistics
 
 from .profile import Profile
+from .table import INFREQUENT, Table
 
 
 class Loss(NamedTuple):
@@ -35,30 +42,28 @@ class Loss(NamedTuple):
 class Supervision(NamedTuple):
     """What training knows of each labelled row besides its cells, and what decodes that."""
 
-    weights: np.ndarray | None  # (n_rows,); None if they are all 1
+    weights: Array | None  # (n_rows,); None if they are all 1
     size: int = 0  # of the output layer
-    labels: np.ndarray | None = None  # (n_rows,) positions in `classes`
-    classes: np.ndarray | None = None
-    targets: np.ndarray | None = None  # (n_rows, size), standardised by `scaling`
-    scaling: np.ndarray | None = None  # offsets, then scales; a vector if y was one
+    labels: Array | None = None  # (n_rows,) positions in `classes`
+    classes: Array | None = None
+    targets: Array | None = None  # (n_rows, size), standardised by `scaling`
+    scaling: Array | None = None  # offsets, then scales; a vector if y was one
     loss_range: tuple[float, float] = (0, 1)  # of a perfect model, and of one that ignores X
     loss: Loss = Loss()
     weight_total: tuple[float, int] = (0, 0)  # the sum and number, with earlier chunks'
 
-    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+    def weights_of(self, rows: Array) -> Array:
         """Return some rows' weights."""
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
-    def of(
-        self, rows: np.ndarray, join: Callable[[np.ndarray], np.ndarray] = np.asarray
-    ) -> "Supervision":
+    def of(self, rows: Array, join: Callable[[Array], Array] = np.asarray) -> "Supervision":
         """Return what supervises some rows. `join` may add those of the other ranks."""
         name = "targets" if self.labels is None else "labels"
         answers: Tree = {name: join(getattr(self, name)[rows])}
         return self._replace(weights=join(self.weights_of(rows)), **answers)
 
 
-def require_target(y: ArrayLike, owner: str) -> np.ndarray:
+def require_target(y: ArrayLike, owner: str) -> Array:
     """Return `y` as an array."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
@@ -68,7 +73,7 @@ def require_target(y: ArrayLike, owner: str) -> np.ndarray:
     return array
 
 
-def read_labels(y: ArrayLike, owner: str, several: bool = False) -> np.ndarray:
+def read_labels(y: ArrayLike, owner: str, several: bool = False) -> Array:
     """Return one label a row or, if `several` may apply to it, a row of 0s and 1s."""
     given = require_target(y.toarray() if sparse.issparse(y) else y, owner)
     if several and given.ndim == 2 and given.shape[1] > 1:
@@ -94,7 +99,7 @@ def read_labels(y: ArrayLike, owner: str, several: bool = False) -> np.ndarray:
     return labels
 
 
-def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def class_numbers(labels: Array, classes: Array) -> Array:
     """Return each label's position among the known classes."""
     found, inverse = np.unique(labels, return_inverse=True)
     number = {label: position for position, label in enumerate(classes.tolist())}
@@ -105,17 +110,17 @@ def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([number[label] for label in found.tolist()], np.int32)[inverse]
 
 
-def _class_totals(supervision: Supervision, profile: Profile) -> np.ndarray:
+def _class_totals(supervision: Supervision, profile: Profile) -> Array:
     labels, rows = np.asarray(supervision.labels), profile.rows
     own = np.bincount(labels[rows], supervision.weights_of(rows), supervision.size)
     return profile.ranks.sum(own)
 
 
 def by_class(
-    y: np.ndarray,
-    classes: np.ndarray,
+    y: Array,
+    classes: Array,
     class_weight: dict[object, float] | str | None,
-    weights: np.ndarray | None,
+    weights: Array | None,
     profile: Profile,
 ) -> Supervision:
     """Code the labels, and fold `class_weight` into the rows' weights."""
@@ -162,3 +167,29 @@ def with_mean_weight_of_one(
         return supervision
     trivial = float(entropy(_class_totals(supervision, profile)))
     return supervision._replace(loss_range=(0, trivial))
+
+
+TargetMeans = dict[int, Array]
+"""For some columns of text, a row of numbers for each level: (n_levels, n_numbers)."""
+
+
+def target_encoding(column: int, profile: Profile, supervision: Supervision) -> tuple[Array, Array]:
+    """Return the means by level, and for each of the profile's rows those of the other folds.
+
+    A row that trained on a mean with its own target in it would learn to trust it too much.
+    """
+    rows, levels = profile.rows, profile.table.levels[column]
+    codes = profile.table.column(column)[rows]
+    coded = supervision.of(rows), rows, codes, len(levels), INFREQUENT in levels
+    sums = profile.ranks.sum(statistics.target_sums(*coded, seeded(0)))
+    return statistics.target_means(*coded, seeded(0), sums)
+
+
+def with_target_means(table: Table, target_means: TargetMeans) -> Array:
+    """Return the table's cells with the target means appended. A missing value's are 0."""
+    parts = [table.values]
+    for column, means_by_level in target_means.items():
+        codes = table.values[:, column]
+        found = means_by_level[np.nan_to_num(codes).astype(int)]
+        parts.append(np.where(np.isnan(codes)[:, None], 0, found))
+    return np.hstack(parts)

@@ -1,13 +1,12 @@
 """The deep auto-encoder of Hinton and Salakhutdinov (2006)."""
 
-from collections.abc import Sequence
 from dataclasses import field
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from dbn._backend import Backprop, Layer, Shape, Stage, scores, size_of
+from dbn._backend import Backprop, Layer, Shapes, Stage, scores, size_of
 from dbn._base import Unsupervised, new_unsupervised_state
 from dbn._data import Dataset, Inputs
 from dbn._options import Pretraining
@@ -31,8 +30,8 @@ from dbn._training import (
     Defaults,
     Given,
     Phase,
+    Plan,
     State,
-    Step,
     add_copy,
     clip,
     epochs_for,
@@ -64,7 +63,7 @@ class DeepAutoencoder(Stack, Unsupervised):
         return float(-scores(self._data(X), [*self._fill_stages(), unrolled], self.n_jobs).mean())
 
 
-def _for_fine_tuning(shapes: Sequence[Shape], n_rows: int, given: Given) -> Defaults:
+def _for_fine_tuning(shapes: Shapes, n_rows: int, given: Given) -> Defaults:
     """Backpropagate a loss that is summed over the columns."""
     batch_size = given.get("batch_size", clip(n_rows / 16, 8, 128))
     n_epochs = epochs_for(7000, n_rows, batch_size, 10, 200)
@@ -101,7 +100,7 @@ def _decoder_of(layer: Layer) -> Layer:
     return decoder
 
 
-def _plan(config: StackConfig, state: State, dataset: Dataset) -> list[Step]:
+def _plan(config: StackConfig, state: State, dataset: Dataset) -> Plan:
     encoder = hidden_names(len(config.shapes))
     decoder = [f"decoder{index}" for index in range(len(encoder))]
     unrolled = Stage(Backprop(reconstruct=True), encoder + decoder[::-1], learns=True)

@@ -17,7 +17,7 @@ from dbn._rbm import (
     resolve_on_held_out_rows,
 )
 from dbn._training import IMPUTATION, State
-from dbn._types import ArrayLike, RandomState
+from dbn._types import Array, ArrayLike, RandomState
 
 from .belief_training import DBNSettings, plan, resolve_defaults
 from .inference import codes_over_labels, unnormalised_bound
@@ -50,13 +50,13 @@ class DBN(DBNSettings, Generative, Stack):
         layers, is_rbm = self._network.layers, pretrains_rbms(read_pretrain(self.pretrain))
         return layers.get(IMPUTATION, layers["hidden0"] if is_rbm else None)
 
-    def _encode(self, X: ArrayLike) -> np.ndarray:
+    def _encode(self, X: ArrayLike) -> Array:
         network = self._network
         if network.classes is None:
             return super()._encode(X)
         return codes_over_labels(network, self._through(X, network.hidden[:-1]), self.n_jobs)
 
-    def score_samples(self, X: ArrayLike, *, n_draws: int = 100) -> np.ndarray:
+    def score_samples(self, X: ArrayLike, *, n_draws: int = 100) -> Array:
         """Estimate a lower bound on each row's log-likelihood, in nats.
 
         It weighs `n_draws` upward passes, seeded by the model, and tightens with more (Burda,

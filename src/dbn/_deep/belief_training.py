@@ -30,7 +30,7 @@ from dbn._rbm import (
     stack_shapes,
     with_early_stopping,
 )
-from dbn._training import IMPUTATION, Fit, NewLayer, Phase, State, Step, add_copy, read_given
+from dbn._training import IMPUTATION, Fit, NewLayer, Phase, Plan, State, add_copy, read_given
 from dbn._types import Auto, PerLayer
 
 DRAWS = 5  # for each row, in reweighted wake-sleep
@@ -132,7 +132,7 @@ class NewTiedLayer(NewLayer):
         return layer
 
 
-def _up_down(config: DBNConfig, dataset: Dataset) -> list[Step]:
+def _up_down(config: DBNConfig, dataset: Dataset) -> Plan:
     *recognition, top = hidden_names(len(config.shapes))
     if not recognition:
         raise ValueError(
@@ -141,9 +141,7 @@ def _up_down(config: DBNConfig, dataset: Dataset) -> list[Step]:
     if config.n_draws > 1 and not have_energy(config.shapes):
         raise ValueError("relu units have no exact energy to weigh draws by. Use n_draws=1.")
     # The first layer is about to stop being an RBM, which impute needs.
-    steps: list[Step] = [
-        partial(add_copy, IMPUTATION, "hidden0", Layer.copy)
-    ] * config.models_density
+    steps: Plan = [partial(add_copy, IMPUTATION, "hidden0", Layer.copy)] * config.models_density
     generative = [f"generative{index}" for index in range(len(recognition))]
     steps += [
         partial(add_copy, *pair, Layer.mirrored)
@@ -156,7 +154,7 @@ def _up_down(config: DBNConfig, dataset: Dataset) -> list[Step]:
     return [*steps, phase]
 
 
-def plan(config: DBNConfig, state: State, dataset: Dataset) -> list[Step]:
+def plan(config: DBNConfig, state: State, dataset: Dataset) -> Plan:
     """Pretrain the layers that are new, and then fine-tune them all."""
     depth, is_untied = len(config.shapes), "generative0" in state.network.layers
     if dataset.streaming and is_untied:  # it can only go on by up-down

@@ -5,10 +5,10 @@ from scipy.special import softmax
 
 from dbn._backend import (
     AppendLabel,
+    BoundStages,
     BoundStep,
     Data,
     FreeEnergy,
-    Layer,
     Stage,
     forward,
     key_from,
@@ -18,6 +18,7 @@ from dbn._backend import (
 )
 from dbn._rbm import require_energy
 from dbn._training import Network
+from dbn._types import Array, Jobs
 
 
 def _with_each_label(network: Network, data: Data) -> list[Data]:
@@ -30,11 +31,11 @@ def _with_each_label(network: Network, data: Data) -> list[Data]:
     ]
 
 
-def _join_label(network: Network) -> list[Stage[Layer]]:
+def _join_label(network: Network) -> BoundStages:
     return [] if network.classes is None else [Stage(AppendLabel(), network.hidden[-1:])]
 
 
-def codes_over_labels(network: Network, below: np.ndarray, n_jobs: int | None) -> np.ndarray:
+def codes_over_labels(network: Network, below: Array, n_jobs: Jobs) -> Array:
     """Return a labelled top RBM's hidden means, averaged over the label that nobody gave.
 
     `below` holds the means of the layer under it: (n_rows, n_units).
@@ -50,8 +51,8 @@ def codes_over_labels(network: Network, below: np.ndarray, n_jobs: int | None) -
 
 
 def unnormalised_bound(
-    network: Network, data: Data, n_draws: int, seed: int, n_jobs: int | None
-) -> np.ndarray:
+    network: Network, data: Data, n_draws: int, seed: int, n_jobs: Jobs
+) -> Array:
     """Estimate each row's importance-weighted bound on log p(x), plus the top RBM's log Z."""
     *recognition, top = network.hidden
     require_energy(*network.hidden)

@@ -1,11 +1,11 @@
 """Writing a file so that it is either the old one or the whole new one."""
 
-import contextlib
 import os
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -24,7 +24,7 @@ def _is_stream(path: Path) -> bool:
     return _descriptor(path) is not None or (path.exists() and not path.is_file())
 
 
-@contextlib.contextmanager
+@contextmanager
 def naming(what: object) -> Iterator[None]:
     """Say what was being written when the system refuses, as it does when a disk is full."""
     try:
@@ -50,7 +50,7 @@ def check_writable(path: Path) -> None:
                 trial.write(b"\0")
 
 
-@contextlib.contextmanager
+@contextmanager
 def _passing_on(path: Path) -> Iterator[Path]:
     descriptor = _descriptor(path)
     with tempfile.TemporaryDirectory() as folder:
@@ -72,7 +72,7 @@ def _copy_permissions(old: os.stat_result, new: Path) -> None:
         new.chmod(old.st_mode & ~0o070)
 
 
-@contextlib.contextmanager
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, whose file takes the place of `path` once it is safely on disk."""
     check_writable(path)

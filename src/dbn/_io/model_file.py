@@ -14,13 +14,11 @@ from dbn import _options
 from dbn._backend import fits_in_memory
 from dbn._checks import plain
 from dbn._training import lost_schedule
-from dbn._types import Tree, Untyped
+from dbn._types import Arrays, Tree, Untyped
 
 from .atomic import replacing
 from .migration import FORMAT_VERSION, check_version, upgraded
 from .series import restored_series, saved_series
-
-Arrays = dict[str, np.ndarray]
 
 CLASSES: dict[str, Untyped] = {
     name: kind for name, kind in vars(_options).items() if is_dataclass(kind)

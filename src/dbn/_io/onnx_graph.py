@@ -23,6 +23,7 @@ from dbn._backend import (
 )
 from dbn._data import Encoding
 from dbn._training import Network
+from dbn._types import Array
 
 from .onnx_builder import Graph, Value
 
@@ -126,7 +127,7 @@ def _impute(graph: Graph, layer: Layer, units: Value, missing: Value) -> Value:
     # As dbn_pin does: a one-hot group's observed cells decide, or rule themselves out.
     certain = (units - np.float32(0.5)) * np.float32(2e30)
 
-    def given(inputs: Value | np.ndarray) -> Value:
+    def given(inputs: Value | Array) -> Value:
         means = _activate(graph, mirror, graph.Where(missing, inputs, certain))
         return graph.Where(missing, means, units)
 

@@ -5,15 +5,16 @@ import contextlib
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas import Series
 
 from dbn._types import Tree
 
 
-def saved_series(series: pd.Series) -> Tree:
+def saved_series(series: Series) -> Tree:
     """Return a description from which `restored_series` gives the same cells and dtype."""
     dtype = series.dtype
     if dtype == "category":
-        categories = saved_series(pd.Series(dtype.categories))
+        categories = saved_series(Series(dtype.categories))
         return {"codes": series.array.codes, "categories": categories, "ordered": dtype.ordered}
     with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
         table = pa.Table.from_pandas(series.to_frame("cells"), preserve_index=False)
@@ -34,15 +35,15 @@ def saved_series(series: pd.Series) -> Tree:
     )
 
 
-def restored_series(saved: Tree) -> pd.Series:
+def restored_series(saved: Tree) -> Series:
     """Undo `saved_series`."""
     if "categories" in saved:
         categories = restored_series(saved["categories"]).rename(None)
-        return pd.Series(pd.Categorical.from_codes(saved["codes"], categories, saved["ordered"]))
+        return Series(pd.Categorical.from_codes(saved["codes"], categories, saved["ordered"]))
     table = pa.ipc.open_stream(saved["arrow"].tobytes()).read_all()
     table.validate(full=True)
     if saved.get("is_arrow"):  # pandas cannot parse the names of all such dtypes.
-        return pd.Series(pd.arrays.ArrowExtensionArray(table["cells"]))
+        return Series(pd.arrays.ArrowExtensionArray(table["cells"]))
     series = table.to_pandas()["cells"]
     if saved.get("storage"):
         return series.astype(pd.StringDtype(saved["storage"]))

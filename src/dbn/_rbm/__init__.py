@@ -25,7 +25,7 @@ from .greedy import (
     output_std,
     pretraining_steps,
 )
-from .likelihood import require_energy, warn_of
+from .likelihood import LogPartition, UnreliableEstimateWarning, require_energy, warn_of
 from .mixture import with_priors
 from .monitor import LikelihoodMonitor
 from .settings import GenerativeSettings, StackSettings, check_sizes, pretrains_rbms, read_pretrain

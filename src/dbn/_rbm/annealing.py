@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbn._backend import Anneal, Data, Layer, Stage, evaluate, key_from, means_above, scores
+from dbn._types import Array, Generator
 from dbncore import statistics
 
 from .modes import IMPROPER, BaseMixture, find_modes
@@ -25,8 +26,8 @@ MIN_EFFECTIVE_RUNS, MAX_BRACKET = 10, 2.0
 class Annealed(NamedTuple):
     """Where some runs ended, and their weights."""
 
-    ends: np.ndarray  # (n_runs, n_visible)
-    weights: np.ndarray  # (n_runs,), which sum to 1
+    ends: Array  # (n_runs, n_visible)
+    weights: Array  # (n_runs,), which sum to 1
     log_z: float  # an estimate that errs low
     stderr: float
     effective: float  # number of runs
@@ -53,7 +54,7 @@ def anneal_stage(
     )
 
 
-def components_for(base: BaseMixture, n_runs: int, rng: np.random.Generator) -> Data:
+def components_for(base: BaseMixture, n_runs: int, rng: Generator) -> Data:
     """Draw the component that each run starts in."""
     return Data(rng.choice(len(base.priors), (n_runs, 1), p=base.priors))
 
@@ -71,7 +72,7 @@ def anneal(sampler: Sampler, base: BaseMixture, n_runs: int, n_steps: int) -> An
 
 def anneal_back(
     sampler: Sampler, base: BaseMixture, rows: Data, n_runs: int, n_steps: int, key: int
-) -> np.ndarray:
+) -> Array:
     """Return estimates of log Z that err high, from some of the rows: (n_runs,)."""
     chosen = np.linspace(0, rows.n_rows - 1, n_runs).astype(np.int64)
     stage = anneal_stage(sampler.layer, base, n_steps, reverse=True)
@@ -80,7 +81,7 @@ def anneal_back(
 
 def upper_estimates(
     sampler: Sampler, base: BaseMixture, rows: Data, log_z: float, n_runs: int, n_steps: int
-) -> np.ndarray:
+) -> Array:
     """Anneal back, and if that ends far above `log_z` also to one component: it may be easier."""
     key = key_from(sampler.rng)
     found = anneal_back(sampler, base, rows, n_runs, n_steps, key)
@@ -101,7 +102,7 @@ class PilotRun(NamedTuple):
 
     base: BaseMixture  # that suits further annealing
     runs: Annealed
-    like_data: np.ndarray  # the states of chains that started like the data
+    like_data: Array  # the states of chains that started like the data
     n_steps: int = 0
     reverse: float = -np.inf  # an estimate of log Z that errs high
     is_rough: bool = True  # slower runs are affordable, and would give a better log Z

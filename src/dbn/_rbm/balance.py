@@ -9,6 +9,7 @@ import numpy as np
 
 from dbn._backend import Gibbs, Layer, has_input_limit, means_above, seeded, sums_by
 from dbn._training import Fit
+from dbn._types import Array
 from dbncore import statistics
 
 from .annealing import PILOT_CHAINS, anneal
@@ -20,7 +21,7 @@ from .sampler import Sampler
 DIRECTIONS, ROUNDS, RUNS, STEPS = 8, 4, 768, 600
 
 
-def _directions(mixture: Layer, rows: np.ndarray) -> np.ndarray:
+def _directions(mixture: Layer, rows: Array) -> Array:
     """Return the main directions of the components' means, (n_visible, n), scaled for `rows`."""
     means = means_above(mixture.mirrored(), np.eye(mixture.n_hidden)) - rows.mean(axis=0)
     variances, mixes = np.linalg.eigh(sums_by(means.T, means.T))

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
-
 from dbn._backend import UNITS, Regularizer
 from dbn._checks import is_auto, resolve
 from dbn._data import Dataset, Encoding
 from dbn._options import Penalty, Pretraining
 from dbn._training import State, read_given
+from dbn._types import Array
 
 from .defaults import for_density
 from .density import maximises_likelihood, with_early_stopping
@@ -19,7 +18,7 @@ ACTIVITY_COST = 5.0
 MIN_UNITS_FOR_L1 = 16  # it can hold a new unit's weights at zero, so there must be some to spare
 
 
-def _by_unit(mask: np.ndarray, encoding: Encoding, n_hidden: int) -> np.ndarray:
+def _by_unit(mask: Array, encoding: Encoding, n_hidden: int) -> Array:
     if mask.shape == (n_hidden, encoding.n_columns):
         return mask.T[encoding.column]
     if mask.shape != (n_hidden, len(encoding.column)):

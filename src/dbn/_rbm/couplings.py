@@ -14,7 +14,7 @@ from dbn._backend import (
 )
 from dbn._checks import needing
 from dbn._data import Encoding
-from dbn._types import Untyped
+from dbn._types import Array, Untyped
 from dbncore import statistics
 
 from .sampler import Sampler
@@ -22,7 +22,7 @@ from .sampler import Sampler
 CHAINS, STEPS = 4000, 20
 
 
-def zero_sum_weights(layer: Layer) -> np.ndarray:
+def zero_sum_weights(layer: Layer) -> Array:
     """Return the weights, (n_visible, n_hidden), less their mean within each one-hot group."""
     weights = layer.weights.astype(float)
     for name, span in spans(layer.visible):
@@ -31,7 +31,7 @@ def zero_sum_weights(layer: Layer) -> np.ndarray:
     return weights
 
 
-def _hidden_covariance(sampler: Sampler) -> np.ndarray:
+def _hidden_covariance(sampler: Sampler) -> Array:
     """Return the mean of Cov(h | v) over the model's states: (n_hidden, n_hidden)."""
     layer = sampler.layer
     states = sampler.from_data(CHAINS, Gibbs(STEPS, move_period=int(has_energy(*layer.shape))))
@@ -41,7 +41,7 @@ def _hidden_covariance(sampler: Sampler) -> np.ndarray:
     return np.diag((noise**2).mean(axis=0))
 
 
-def coupling_strengths(sampler: Sampler, encoding: Encoding, corrected: bool) -> np.ndarray:
+def coupling_strengths(sampler: Sampler, encoding: Encoding, corrected: bool) -> Array:
     """Return the norm of each pair of columns' block of W Cov(h | v) W'.
 
     That matrix is the mean second derivative of log p(v).
@@ -54,7 +54,7 @@ def coupling_strengths(sampler: Sampler, encoding: Encoding, corrected: bool) ->
     return statistics.coupling_strengths(weighted, weights, columns, corrected)
 
 
-def _in_spins(layer: Layer) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+def _in_spins(layer: Layer) -> tuple[Array, Array, Array, float]:
 
     if not is_binary(*layer.shape):
         raise ValueError(
@@ -77,7 +77,7 @@ def to_ising(layer: Layer) -> Untyped:
     )
 
 
-def effective_couplings(layer: Layer, order: int) -> np.ndarray:
+def effective_couplings(layer: Layer, order: int) -> Array:
     """Return the coefficients of products of spins in log p, with the hidden ones summed out."""
     weights, _, biases, _ = _in_spins(layer)
     fits_in_memory("The result", 16.0 * layer.n_visible**order, "Use order=2.")

@@ -1,14 +1,12 @@
 """What "auto" means for one layer. bench/defaults.py measures these rules."""
 
 import math
-from collections.abc import Sequence
 
-import numpy as np
-
-from dbn._backend import UNITS, Shape, gaussian_units, is_bounded, size_of, units_in
+from dbn._backend import UNITS, Shape, Shapes, gaussian_units, is_bounded, size_of, units_in
 from dbn._data import Dataset
 from dbn._options import Pretraining
 from dbn._training import Defaults, Given, clip, epochs_for
+from dbn._types import Array
 
 ROWS_FOR_MORE_UPDATES = 10_000
 
@@ -25,7 +23,7 @@ def _sgd_rate(shape: Shape, for_bits: float) -> float:
     return for_bits / _range_of(shape) ** 2
 
 
-def rectifier_rate(shapes: Sequence[Shape]) -> float:
+def rectifier_rate(shapes: Shapes) -> float:
     """Return a rate for Adam, which moves a wide layer's output further."""
     return min(0.003, 1 / max(shape.widest for shape in shapes))
 
@@ -34,7 +32,7 @@ def _affordable_gibbs_steps(shape: Shape) -> int:
     return clip(1e5 / shape.n_weights, 1, 3)
 
 
-def gibbs_steps_for(shapes: Sequence[Shape], dataset: Dataset) -> int:
+def gibbs_steps_for(shapes: Shapes, dataset: Dataset) -> int:
     """Let small RBMs' chains go further between updates, unless the rows bear more updates."""
     if any(shape.hidden_type == "drelu" for shape in shapes):  # whose two modes mix slowly
         return 5
@@ -118,7 +116,7 @@ def for_pretraining(
     return Defaults(optimizer, batch_size, n_epochs, sgd_rate, rate, sgd_decay=2e-4)
 
 
-def pretraining_rows(method: str, dataset: Dataset) -> np.ndarray:
+def pretraining_rows(method: str, dataset: Dataset) -> Array:
     """Return the rows that a method of pretraining can learn from."""
     return dataset.training if method == "supervised" else dataset.with_unlabelled(dataset.training)
 

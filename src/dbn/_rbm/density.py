@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from dbn._backend import Shape, have_energy
+from dbn._backend import Shapes, have_energy
 from dbn._base import Settings, new_unsupervised_state
 from dbn._checks import is_auto, resolve
 from dbn._data import Dataset, shared_codes
@@ -46,7 +46,7 @@ def new_density_state(settings: Settings, hidden: PerLayer[str], dataset: Datase
     return state
 
 
-def maximises_likelihood(settings: Settings, shapes: Sequence[Shape]) -> bool:
+def maximises_likelihood(settings: Settings, shapes: Shapes) -> bool:
     """Tell whether RBMs of these shapes train with persistent chains, on an exact energy."""
     return settings.sampler != "cd" and have_energy(shapes)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dbn._backend import Data, Gibbs, Units, gibbs, means_above
+from dbn._types import Array, Generator
 from dbncore import statistics
 
 from .likelihood import LogPartition
@@ -46,9 +47,9 @@ class Diagnosis:
     problems: tuple[str, ...]
     autocorrelation_time: float
     chain_gap: float
-    means: np.ndarray
-    correlations: np.ndarray
-    shares: np.ndarray
+    means: Array
+    correlations: Array
+    shares: Array
     distance_ratio: float
     log_partition: LogPartition
 
@@ -67,8 +68,8 @@ class Diagnosis:
 
 
 def _cluster_fractions(
-    visible: Units, rows: np.ndarray, others: np.ndarray, rng: np.random.Generator
-) -> tuple[float, np.ndarray]:
+    visible: Units, rows: Array, others: Array, rng: Generator
+) -> tuple[float, Array]:
     """Cluster `rows` coarsely and finely. Return the largest difference, and its fractions."""
     found = []
     for count in CLUSTER_COUNTS:
@@ -79,7 +80,7 @@ def _cluster_fractions(
     return max(found, key=lambda entry: entry[0])
 
 
-def _distance_ratio(rows: np.ndarray, samples: np.ndarray) -> float:
+def _distance_ratio(rows: Array, samples: Array) -> float:
     from sklearn.neighbors import NearestNeighbors
 
     index = NearestNeighbors(algorithm="brute").fit(rows)
@@ -106,8 +107,8 @@ def _mixing(sampler: Sampler) -> tuple[float, float]:
 
 def diagnose(
     visible: Units,
-    rows: np.ndarray,
-    samples: np.ndarray,
+    rows: Array,
+    samples: Array,
     top: Sampler,
     log_partition: LogPartition,
     warning: str | None,

@@ -19,6 +19,7 @@ from dbn._backend import (
 )
 from dbn._data import subsample
 from dbn._training import Network
+from dbn._types import Array, Jobs
 
 from .annealing import PilotRun, anneal_stage, components_for, reweighted
 from .sampler import from_mixture
@@ -28,7 +29,7 @@ LATENT_STEPS, MAX_REVERSE_ROWS = 20, 5000
 IDLE_MOVE_PERIOD = 16  # steps between independence moves, where nearly all are refused
 
 
-def as_states(network: Network, data: Data, rows: np.ndarray, key: int) -> np.ndarray:
+def as_states(network: Network, data: Data, rows: Array, key: int) -> Array:
     """Return rows as states that the visible units could take: grey is a probability."""
     units = outputs(data, [], rows=rows)
     for name, span in spans(network.encoding.units):
@@ -39,7 +40,7 @@ def as_states(network: Network, data: Data, rows: np.ndarray, key: int) -> np.nd
     return units
 
 
-def top_states(network: Network, data: Data, seed: int, n_jobs: int | None) -> Data:
+def top_states(network: Network, data: Data, seed: int, n_jobs: Jobs) -> Data:
     """Return states of the top RBM's visible units that stand for these rows."""
     *recognition, top = network.hidden
     rows = subsample(np.arange(data.n_rows), MAX_REVERSE_ROWS)
@@ -53,12 +54,12 @@ def draw_rows(
     network: Network,
     pilot: PilotRun | None,
     n_samples: int,
-    labels: np.ndarray | None,
+    labels: Array | None,
     clamped: Data | None,
     chain: Gibbs,
     key: int,
-    n_jobs: int | None,
-) -> np.ndarray:
+    n_jobs: Jobs,
+) -> Array:
     """Return samples of the visible units, given any labels and cells: (n_samples, n_units).
 
     `pilot` is the top RBM's. Without an energy it has none, and makes no independence moves.

@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 
 from dbn._backend import Layer, Units, log_weights
 from dbn._training import Fit
+from dbn._types import Array, Generator
 
 from .annealing import pilot_run
 from .likelihood import enumerate_states
@@ -23,7 +24,7 @@ MAX_LOG_ODDS = 6  # of a mode, against the state with no hidden unit on
 IDLE_STD = 1e-3  # of the other hidden units' weights, so that they can learn if training goes on
 
 
-def _as_rbm(mixture: Layer, blend: np.ndarray, log_odds: float) -> Layer:
+def _as_rbm(mixture: Layer, blend: Array, log_odds: float) -> Layer:
     """Give each component a unit that moves the visible inputs from a blend of all to its own."""
     priors = softmax(log_priors_of(mixture))
     rbm = Layer(mixture.visible, (("bernoulli", mixture.n_hidden),))
@@ -44,7 +45,7 @@ def _best_rbm(mixture: Layer) -> Layer:
     each, (first, second) = np.eye(count), np.triu_indices(count, 1)
     states = np.vstack([np.zeros(count), each[first] + each[second]])
 
-    def log_pairs(blend: np.ndarray) -> float:
+    def log_pairs(blend: Array) -> float:
         none_on, *two_on = log_weights(_as_rbm(mixture, blend, 0).mirrored(), states)
         return float(logsumexp([-2 * MAX_LOG_ODDS, *(two_on - none_on)]))
 
@@ -55,7 +56,7 @@ def _best_rbm(mixture: Layer) -> Layer:
     return _as_rbm(mixture, blend, -log_pairs(blend) / 2)
 
 
-def _widened(small: Layer, hidden: Units, means: np.ndarray, rng: np.random.Generator) -> Layer:
+def _widened(small: Layer, hidden: Units, means: Array, rng: Generator) -> Layer:
     """Return the small RBM with more hidden units, which are idle on rows of these means."""
     layer = Layer(small.visible, hidden)
     count = small.n_hidden

@@ -33,7 +33,7 @@ from dbn._checks import choice, flag, whole
 from dbn._data import Inputs
 from dbn._options import Tempering
 from dbn._training import State
-from dbn._types import ArrayLike, RandomState, Untyped
+from dbn._types import Array, ArrayLike, Arrays, RandomState, Untyped
 
 from .config import resolve_defaults
 from .couplings import coupling_strengths, effective_couplings, to_ising, zero_sum_weights
@@ -42,9 +42,8 @@ from .generative import Generative
 from .greedy import first_rbm
 from .likelihood import require_energy, warn_of
 from .marginal import marginal_log_weights
-from .parameters import free_energy_gradient, read_parameter, write_parameter
+from .parameters import free_energy_gradient, read_parameter, tempered, write_parameter
 from .settings import RBMSettings, read_categories
-from .temperature import tempered
 
 # Two rows of each type's column that leave it unscaled.
 UNSCALED = {"spin": (-1, 1), "gaussian": (-1, 1), "exponential": (0.5, 1.5), "relu": (0.5, 1.5)}
@@ -133,7 +132,7 @@ class RBM(RBMSettings, Generative):
         return model
 
     @property
-    def weights_(self) -> np.ndarray:
+    def weights_(self) -> Array:
         """W over categorical columns, as (hidden unit, column, value), summing to 0 over values.
 
         Values are in the order of `categories_`. A column with fewer is padded with zeros.
@@ -150,7 +149,7 @@ class RBM(RBMSettings, Generative):
         ]
 
     @property
-    def h_samples_(self) -> np.ndarray:
+    def h_samples_(self) -> Array:
         """The hidden states of the persistent chains, which `warm_start` goes on from; editable."""
         layer, progress = self._layer, self._state.progress.get("rbm")
         if progress is None or (chains := progress.memory.get("worker0.stage0.chains0")) is None:
@@ -165,7 +164,7 @@ class RBM(RBMSettings, Generative):
             raise AttributeError("This needs a model whose columns are all categorical.")
         return [span for _, span in runs]
 
-    def _by_value(self, units: np.ndarray, padding: float) -> np.ndarray:
+    def _by_value(self, units: Array, padding: float) -> Array:
         """Reshape (n, n_visible) to (n, n_columns, most values)."""
         sizes = np.array([span.stop - span.start for span in self._categorical_spans()])
         is_value = np.arange(sizes.max()) < sizes[:, None]
@@ -173,14 +172,14 @@ class RBM(RBMSettings, Generative):
         result[:, is_value] = units
         return result
 
-    def _hidden_states(self, H: ArrayLike) -> np.ndarray:
+    def _hidden_states(self, H: ArrayLike) -> Array:
         name, size = self._layer.hidden[0]
         states, (low, high, *_) = read_codes(H, size, "H"), UNITS[name]
         if states.min() < low or states.max() > high:
             raise ValueError(f"H must hold values of {name} units, from {low:g} to {high:g}.")
         return states
 
-    def energy(self, V: ArrayLike, H: ArrayLike) -> np.ndarray:
+    def energy(self, V: ArrayLike, H: ArrayLike) -> Array:
         """Return E(v, h) row by row. ``exp(-E)`` sums over h to ``exp(-free_energy)``."""
         layer, data, states = self._energy_layer, self._complete_data(V), self._hidden_states(H)
         if len(states) != data.n_rows:
@@ -192,7 +191,7 @@ class RBM(RBMSettings, Generative):
 
     def sample_hidden(
         self, V: ArrayLike, *, beta: float = 1, random_state: RandomState = None
-    ) -> np.ndarray:
+    ) -> Array:
         """Draw the hidden units given each row, from ``exp(-beta E)``."""
         layer, scale = tempered(self._layer, beta)
         return self._draw_above(layer, self._complete_data(V), random_state) / scale
@@ -205,10 +204,10 @@ class RBM(RBMSettings, Generative):
         data = Data(self._hidden_states(H) * scale)
         return self._encoding.rows_of(self._draw_above(layer.mirrored(), data, random_state))
 
-    def _draw_above(self, layer: Layer, data: Data, random_state: RandomState) -> np.ndarray:
+    def _draw_above(self, layer: Layer, data: Data, random_state: RandomState) -> Array:
         return outputs(data, forward([layer], draw=True), self.n_jobs, self._key(random_state))
 
-    def pseudo_log_likelihood(self, X: ArrayLike) -> np.ndarray:
+    def pseudo_log_likelihood(self, X: ArrayLike) -> Array:
         """Return each row's sum over columns of ``log p(column | the others)``, which needs no Z.
 
         It is exact for discrete columns. Real ones are integrated numerically, which is slower.
@@ -216,7 +215,7 @@ class RBM(RBMSettings, Generative):
         stage = Stage(PseudoLikelihood(), [self._energy_layer])
         return scores(self._complete_data(X), [stage], self.n_jobs) + self._encoding.log_jacobian
 
-    def score_mutations(self, X: ArrayLike) -> np.ndarray:
+    def score_mutations(self, X: ArrayLike) -> Array:
         """Return the change in each row's log-likelihood if one column took another value.
 
         The shape is (n_rows, n_columns, n_values), in the order of `categories_`, with 0 at the
@@ -225,7 +224,7 @@ class RBM(RBMSettings, Generative):
         layer, data = self._energy_layer, self._complete_data(X)
         lows, highs = ends_by_unit(layer.visible)
 
-        def changes_to(values: np.ndarray) -> np.ndarray:
+        def changes_to(values: Array) -> Array:
             return outputs(data, [Stage(Substitution(values), [layer])], self.n_jobs)
 
         if all(unit.one_hot for unit in units_in(layer.visible)):
@@ -236,7 +235,7 @@ class RBM(RBMSettings, Generative):
             )
         return np.stack([changes_to(lows), changes_to(highs)], axis=2, dtype=float)
 
-    def couplings(self, *, corrected: bool = True) -> np.ndarray:
+    def couplings(self, *, corrected: bool = True) -> Array:
         """Return the strength of each pair of columns' direct interaction, as a symmetric matrix.
 
         It is the norm of ``W' Cov(h | v) W`` over the pair's values, in the zero-sum gauge and
@@ -247,7 +246,7 @@ class RBM(RBMSettings, Generative):
             self._sampler("couplings"), self._encoding, flag("corrected", corrected)
         )
 
-    def effective_couplings(self, order: int = 2) -> np.ndarray:
+    def effective_couplings(self, order: int = 2) -> Array:
         """Return the signed couplings between the visible units of a binary or spin RBM.
 
         With each unit written as a spin s of -1 or +1, log p has the terms ``J[i, j] s[i] s[j]``
@@ -264,7 +263,7 @@ class RBM(RBMSettings, Generative):
         """
         return to_ising(self._layer)
 
-    def free_energy(self, X: ArrayLike) -> np.ndarray:
+    def free_energy(self, X: ArrayLike) -> Array:
         """Return F(x) for each row, where ``log p(x) = -F(x) - log Z``. Lower is likelier.
 
         That p is the units' own density, before `sample` reflects or rounds any Gaussian column.
@@ -272,9 +271,7 @@ class RBM(RBMSettings, Generative):
         weights = log_weights(self._energy_layer, self._complete_data(X), self.n_jobs)
         return -weights - self._encoding.log_jacobian
 
-    def free_energy_gradient(
-        self, V: ArrayLike, sample_weight: ArrayLike = None
-    ) -> dict[str, np.ndarray]:
+    def free_energy_gradient(self, V: ArrayLike, sample_weight: ArrayLike = None) -> Arrays:
         """Return the weighted sum of the gradients of `free_energy`, by each parameter's name.
 
         Weights may be negative. With 1 / n for the data's rows and -1 / m for the model's samples,
@@ -287,7 +284,7 @@ class RBM(RBMSettings, Generative):
         weights = np.broadcast_to(weights, data.n_rows)
         return free_energy_gradient(self._energy_layer, data, weights, self.n_jobs)
 
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
+    def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's normalised log-likelihood in nats, using `log_partition`.
 
         It is that of the rows which `sample` draws: real columns give a log-density in the user's
@@ -315,7 +312,7 @@ class RBM(RBMSettings, Generative):
         *,
         n_steps: int = 200,
         random_state: RandomState = None,
-    ) -> list[np.ndarray]:
+    ) -> list[Array]:
         """Return the probability of each value of each cell, given the cells that its row has.
 
         The columns must be binary or categorical. Each gets an array (n_rows, n_values), with the

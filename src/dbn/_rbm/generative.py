@@ -22,7 +22,7 @@ from dbn._backend import (
 from dbn._base import Unsupervised
 from dbn._checks import choice, whole
 from dbn._data import Table, as_frame, column_number, read_table, subsample, with_missing_filled
-from dbn._types import ArrayLike, RandomState, Tree
+from dbn._types import Array, ArrayLike, RandomState, Tree
 
 from .annealing import PILOT_RUNS, SLOW_STEPS, PilotRun, pilot_run
 from .diagnosis import Diagnosis, diagnose
@@ -199,7 +199,7 @@ class Generative(GenerativeSettings, Unsupervised):
     def _sample(
         self,
         n_samples: int,
-        labels: np.ndarray | None,
+        labels: Array | None,
         clamped: Table | None,
         n_steps: int,
         sampler: object,
@@ -283,7 +283,7 @@ class Generative(GenerativeSettings, Unsupervised):
 
     def _infer_missing(
         self, X: ArrayLike, method: str, n_steps: int, random_state: RandomState
-    ) -> tuple[Table, np.ndarray]:
+    ) -> tuple[Table, Array]:
         """Return the rows, and the visible units after a chain that is clamped to them."""
         encoding, steps = self._encoding, whole("n_steps", n_steps)
         choice("method", method, ("mean", "mean_field", "sample"))

@@ -1,9 +1,8 @@
 """The steps that build a stack of hidden layers, and pretrain them."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil, sqrt
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from dbn._backend import (
     Layer,
     Shape,
     Stage,
+    Stages,
     betas_of,
     fill,
     forward,
@@ -36,6 +36,7 @@ from dbn._training import (
     NewLayer,
     OptimizerSettings,
     Phase,
+    Plan,
     Progress,
     State,
     Step,
@@ -43,7 +44,7 @@ from dbn._training import (
     clip,
     forget,
 )
-from dbn._types import Record
+from dbn._types import Array, Record
 
 from .balance import settle_modes
 from .defaults import for_contrastive_divergence, initial_bias_shift, initial_std, pretraining_rows
@@ -74,18 +75,18 @@ def contrastive(config: StackConfig, settings: OptimizerSettings) -> Contrastive
     )
 
 
-def feed(config: StackConfig, index: int = 0, draw: bool = False) -> list[Stage[str]]:
+def feed(config: StackConfig, index: int = 0, draw: bool = False) -> Stages:
     """Return the fixed stages that lead from the columns to hidden layer `index`."""
     filling = [fill(IMPUTATION, draw=False)] if config.missing == "marginalize" else []
     return filling + forward(hidden_names(index), draw)
 
 
-def _join_label(config: StackConfig, index: int) -> list[Stage[str]]:
+def _join_label(config: StackConfig, index: int) -> Stages:
     is_labelled = config.conditional and index == len(config.shapes) - 1
     return [Stage(AppendLabel(), [f"hidden{index}"])] if is_labelled else []
 
 
-def _states_of(config: StackConfig, index: int) -> list[Stage[str]]:
+def _states_of(config: StackConfig, index: int) -> Stages:
     """Return the stages that draw the input of layer `index`, as its RBM sees it."""
     if config.missing == "marginalize" and index == 0:
         return [fill("hidden0", draw=True)]
@@ -94,7 +95,7 @@ def _states_of(config: StackConfig, index: int) -> list[Stage[str]]:
 
 def output_std(shape: Shape) -> float:
     """Return the standard deviation of an output layer's first weights."""
-    return 0.5 / math.sqrt(size_of(shape.visible))
+    return 0.5 / sqrt(size_of(shape.visible))
 
 
 def new_output(name: str, below: Shape, state: State) -> NewLayer:
@@ -115,7 +116,7 @@ def new_hidden_layer(config: StackConfig, index: int) -> NewLayer:
             std = initial_std(shape)
         # Between unbounded units, a chain runs away unless the weights' norm is below 1.
         if config.sampler != "cd" and not any(map(is_bounded, shape)):
-            std = 0.5 / sum(math.sqrt(size_of(units)) for units in shape)
+            std = 0.5 / sum(sqrt(size_of(units)) for units in shape)
     if config.penalty and config.penalty.activity is not None:
         means = np.full(size_of(shape.hidden), config.penalty.activity)
         start = inputs_for_means(shape.hidden, means, 10_000)
@@ -124,7 +125,7 @@ def new_hidden_layer(config: StackConfig, index: int) -> NewLayer:
 
 
 def add_mixture(
-    config: StackConfig, index: int, phase: str, fit: Fit, feed: Sequence[Stage[str]] = ()
+    config: StackConfig, index: int, phase: str, fit: Fit, feed: Stages | None = None
 ) -> None:
     """Fit the mixture that an RBM's independence moves draw from, to a sample of its input.
 
@@ -139,7 +140,7 @@ def add_mixture(
         max_rows, n_iterations = clip(2**23 // layer.n_visible, 500, 8000), 12
         max_components = clip(min(dataset.total(dataset.training), max_rows) / 60, 16, 64)
     rows = dataset.some(dataset.training, max_rows)
-    stages = _states_of(config, index) if index else feed
+    stages = _states_of(config, index) if index else feed or []
     rng = seeded(fit.seed, name, "mixture")
     units = dataset.stacked(fit.outputs(stages, rows, key_from(rng)))
     if np.isnan(units).any():
@@ -153,7 +154,7 @@ def add_mixture(
 def monitored(phase: Phase, config: StackConfig, index: int, dataset: Dataset) -> Phase:
     """Follow the likelihood of held-out rows, or in a long run of some training rows."""
     settings = phase.settings
-    n_updates = settings.n_epochs * math.ceil(dataset.total(dataset.training) / settings.batch_size)
+    n_updates = settings.n_epochs * ceil(dataset.total(dataset.training) / settings.batch_size)
     is_long = n_updates >= MIN_MONITORED_UPDATES and not dataset.streaming
     is_guided = config.by_likelihood and is_long and not config.sparse_features
     if not (is_guided or (config.models_density and config.early_stopping)):
@@ -190,9 +191,7 @@ def first_rbm(config: StackConfig, dataset: Dataset) -> tuple[Step, Step, Phase]
     )
 
 
-def imputation_steps(
-    config: StackConfig, state: State, dataset: Dataset, train: bool
-) -> list[Step]:
+def imputation_steps(config: StackConfig, state: State, dataset: Dataset, train: bool) -> Plan:
     """Provide the RBM that infers missing values. It stays generative while the stack is tuned."""
     if config.missing != "marginalize":
         return []
@@ -214,8 +213,8 @@ def imputation_steps(
 class ReconstructionMonitor(Monitor):
     """The paper's rule: stop once an epoch lowers the reconstruction error by too little."""
 
-    stages: Sequence[Stage[str]]
-    rows: np.ndarray
+    stages: Stages
+    rows: Array
     tolerance: float
 
     def should_stop(self, epochs: Epochs, record: Record) -> bool:
@@ -264,7 +263,7 @@ def _phase(
 
 def pretraining_steps(
     config: StackConfig, state: State, dataset: Dataset, again: bool = False
-) -> list[Step]:
+) -> Plan:
     """Build and pretrain the layers that this fit adds, or pretrain all of them `again`."""
     how, depth = config.pretrain, len(config.shapes)
     has_output = state.network.target_units and not config.conditional

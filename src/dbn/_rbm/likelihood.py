@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 from dbn._backend import UNITS, Data, Enumeration, Layer, Stage, Units, has_energy, scores
 from dbn._checks import choice
+from dbn._types import Jobs
 
 from .annealing import MAX_BRACKET, Annealed, PilotRun, anneal, reweighted, upper_estimates
 from .sampler import Sampler
@@ -69,14 +70,14 @@ def count_states(units: Units) -> float:
     return 2 ** min(sum(bits), 100)
 
 
-def enumerate_states(layer: Layer, n_jobs: int | None) -> float:
+def enumerate_states(layer: Layer, n_jobs: Jobs) -> float:
     """Return log Z, summed over the states of the visible units."""
     n_parts = math.ceil(count_states(layer.visible) / STATES_IN_A_PART)
     stage = Stage(Enumeration(n_parts), [layer])
     return float(logsumexp(scores(Data.unobserved(n_parts, 1), [stage], n_jobs)))
 
 
-def exact_log_partition(layer: Layer, method: str, n_jobs: int | None) -> LogPartition | None:
+def exact_log_partition(layer: Layer, method: str, n_jobs: Jobs) -> LogPartition | None:
     """Sum over the visible or the hidden states, or return None if `method` calls for annealing."""
     require_energy(layer)
     choice("method", method, ("auto", "exact", "ais"))

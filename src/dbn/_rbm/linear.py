@@ -9,6 +9,7 @@ import numpy as np
 from dbn._backend import Layer, gaussian_units
 from dbn._data import Dataset, subsample
 from dbn._training import State
+from dbn._types import Array, Generator
 from dbncore import statistics
 
 MAX_UNITS, MAX_ROWS, MIN_ROWS_FOR_A_UNIT = 200, 2000, 10
@@ -29,9 +30,9 @@ def find_linear_relations(state: State, dataset: Dataset) -> None:
 def follow_linear_relations(
     state: State,
     layer: Layer,
-    given: np.ndarray,
-    filled: np.ndarray,
-    rng: np.random.Generator | None,
+    given: Array,
+    filled: Array,
+    rng: Generator | None,
 ) -> None:
     """Correct some filled units in place: by their means or, with `rng`, by a joint draw."""
     real = np.flatnonzero(gaussian_units(state.encoding.units))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dbn._backend import UNITS, Data, Layer, log_weights, outputs, seeded, spans, trait_by_unit
+from dbn._types import Array, Jobs
 
 from .annealing import anneal
 from .likelihood import count_states, enumerate_states
@@ -13,7 +14,7 @@ MAX_SUMMED_STATES = 2**12
 CHAINS, RUNS, STEPS, GOOD_STDERR = 256, 128, (20, 80, 320, 1280), 0.04
 
 
-def _free_units(layer: Layer, row: np.ndarray) -> np.ndarray:
+def _free_units(layer: Layer, row: Array) -> Array:
     """Mark the NaN units, but for those of a one-hot group whose 1 is there."""
     free = np.isnan(row)
     for name, span in spans(layer.visible):
@@ -22,7 +23,7 @@ def _free_units(layer: Layer, row: np.ndarray) -> np.ndarray:
     return free
 
 
-def _given(layer: Layer, seen: np.ndarray, free: np.ndarray) -> Layer:
+def _given(layer: Layer, seen: Array, free: Array) -> Layer:
     """Return the RBM of the free units, given the others. `seen` is 0 at the free ones."""
     counts = [(name, int(free[span].sum())) for name, span in spans(layer.visible)]
     rest = Layer(tuple(run for run in counts if run[1]), layer.hidden)
@@ -34,7 +35,7 @@ def _given(layer: Layer, seen: np.ndarray, free: np.ndarray) -> Layer:
     return rest
 
 
-def _log_z(rest: Layer, seed: int, n_jobs: int | None) -> tuple[float, str | None]:
+def _log_z(rest: Layer, seed: int, n_jobs: Jobs) -> tuple[float, str | None]:
     """Enumerate a few states, or anneal as slowly as it takes. Return any warning too."""
     for each in (rest, rest.mirrored()):
         if count_states(each.visible) <= MAX_SUMMED_STATES:
@@ -50,8 +51,8 @@ def _log_z(rest: Layer, seed: int, n_jobs: int | None) -> tuple[float, str | Non
 
 
 def marginal_log_weights(
-    layer: Layer, data: Data, rows: np.ndarray, seed: int, n_jobs: int | None
-) -> tuple[np.ndarray, str | None]:
+    layer: Layer, data: Data, rows: Array, seed: int, n_jobs: Jobs
+) -> tuple[Array, str | None]:
     """Return log p(what is there) + log Z for some rows, in the user's units, and any warning."""
     # With one hidden state and no weights, the free energy is the visible units' own energy.
     alone = Layer(layer.visible, (("categorical", 1),))

@@ -10,16 +10,17 @@ from dbn._backend import (
     log_weights,
     means_above,
 )
+from dbn._types import Array, Generator, Jobs
 
 SEEDING_ROWS = 1024
 
 
-def log_priors_of(mixture: Layer) -> np.ndarray:
+def log_priors_of(mixture: Layer) -> Array:
     """Return each component's log-prior, plus log Z."""
     return log_weights(mixture.mirrored(), np.eye(mixture.n_hidden))
 
 
-def with_priors(mixture: Layer, log_priors: np.ndarray) -> Layer:
+def with_priors(mixture: Layer, log_priors: Array) -> Layer:
     """Return the mixture with these log-priors, (n_components,), and so with Z as their sum."""
     mixture = mixture.copy()
     mixture.hidden_bias[:] = 0
@@ -27,7 +28,7 @@ def with_priors(mixture: Layer, log_priors: np.ndarray) -> Layer:
     return mixture
 
 
-def mixture_of(visible: Units, units: np.ndarray, memberships: np.ndarray) -> Layer:
+def mixture_of(visible: Units, units: Array, memberships: Array) -> Layer:
     """Return the likeliest mixture, given each row's weight in each component: EM's second half.
 
     `units` is (n_rows, n_units) and `memberships` (n_rows, n_components).
@@ -40,12 +41,12 @@ def mixture_of(visible: Units, units: np.ndarray, memberships: np.ndarray) -> La
 
 def fit_mixture(
     visible: Units,
-    units: np.ndarray,
-    weights: np.ndarray,
+    units: Array,
+    weights: Array,
     max_components: int,
     n_iterations: int,
-    rng: np.random.Generator,
-    n_jobs: int | None = 1,
+    rng: Generator,
+    n_jobs: Jobs = 1,
     random_seeds: bool = True,
 ) -> Layer:
     """Return a mixture for rows of units, (n_rows, n_units) float32, with these weights."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from dbn._backend import Gibbs, Layer, log_weights, means_above
+from dbn._types import Array
 
 from .mixture import fit_mixture, mixture_of, with_priors
 from .sampler import Sampler
@@ -21,11 +22,11 @@ class BaseMixture(NamedTuple):
 
     visible: Layer
     hidden: Layer
-    priors: np.ndarray  # (n_components,)
+    priors: Array  # (n_components,)
     fits_closely: bool = False  # nearly every chain would accept independence moves from it
     merged: "BaseMixture | None" = None  # one component for them all
 
-    def with_priors(self, weights: np.ndarray) -> "BaseMixture":
+    def with_priors(self, weights: Array) -> "BaseMixture":
         """Return the same components with priors in these proportions."""
         log_priors = np.log(weights + 1e-30)
         log_priors -= logsumexp(log_priors)
@@ -33,7 +34,7 @@ class BaseMixture(NamedTuple):
         return self._replace(visible=visible, priors=softmax(log_priors))
 
 
-def _fits_closely(sampler: Sampler, mixture: Layer, states: np.ndarray) -> bool:
+def _fits_closely(sampler: Sampler, mixture: Layer, states: Array) -> bool:
     """Tell whether chains in nine of ten of these states would accept some draws of the mixture."""
     layer = sampler.layer.with_mixture(mixture)
     proposals = sampler._replace(layer=layer).from_data(len(states), Gibbs(0))
@@ -44,7 +45,7 @@ def _fits_closely(sampler: Sampler, mixture: Layer, states: np.ndarray) -> bool:
     return bool(np.quantile(acceptance, 0.1) > MIN_ACCEPTANCE)
 
 
-def find_modes(sampler: Sampler, n_chains: int) -> tuple[BaseMixture, np.ndarray]:
+def find_modes(sampler: Sampler, n_chains: int) -> tuple[BaseMixture, Array]:
     """Fit a base to chains from the data, and from noise, which find modes that the data lacks.
 
     The states of those from the data come with it.
@@ -63,7 +64,7 @@ def find_modes(sampler: Sampler, n_chains: int) -> tuple[BaseMixture, np.ndarray
     memberships = means_above(mixture, visible, n_jobs)
     weights[-n_noisy:] = NOISE_WEIGHT
 
-    def base_for(memberships: np.ndarray) -> BaseMixture:
+    def base_for(memberships: Array) -> BaseMixture:
         return BaseMixture(
             mixture_of(layer.visible, visible, memberships),
             mixture_of(layer.hidden, hidden, memberships),

@@ -1,16 +1,15 @@
 """Estimates an RBM's likelihood between epochs, and says whether to go on, go back or stop."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from dbn._backend import Data, Stage, key_from, log_weights, seeded
+from dbn._backend import Data, Stages, key_from, log_weights, seeded
 from dbn._data import subsample
 from dbn._training import Epochs, Fit, Monitor
-from dbn._types import Record
+from dbn._types import Array, Record
 
 from .annealing import anneal, anneal_back
 from .modes import find_modes
@@ -33,18 +32,18 @@ class LikelihoodMonitor(Monitor):
     """If it `keeps_best`, its rows are held out, and it also stops a steady decline."""
 
     layer: str
-    feed: Sequence[Stage[str]]
-    rows: np.ndarray
+    feed: Stages
+    rows: Array
     every: int  # epochs
     n_steps: int  # of annealing
     keeps_best: bool
 
-    def units_of(self, rows: np.ndarray, fit: Fit) -> np.ndarray:
+    def units_of(self, rows: Array, fit: Fit) -> Array:
         """Return rows as the layer's input: (n_rows, n_visible)."""
         key = key_from(seeded(fit.seed, "watched rows"))
         return fit.outputs(self.feed, rows, key)
 
-    def log_weights_of(self, rows: np.ndarray, fit: Fit) -> np.ndarray:
+    def log_weights_of(self, rows: Array, fit: Fit) -> Array:
         """Return some rows' log-likelihoods before normalising."""
         return log_weights(fit.layers[self.layer], self.units_of(rows, fit), fit.n_jobs)
 

@@ -1,11 +1,11 @@
 """Runs Gibbs chains on one RBM."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dbn._backend import (
+    BoundStages,
     Data,
     Gibbs,
     Layer,
@@ -16,6 +16,7 @@ from dbn._backend import (
     key_from,
     outputs,
 )
+from dbn._types import Array, Generator, Jobs
 
 NOISE_LEVELS = (-3, -1, 0, 1, 3)  # hidden inputs, from nearly all off to nearly all on
 
@@ -29,24 +30,24 @@ class Sampler(NamedTuple):
     """An RBM, with the random numbers and the threads for its chains."""
 
     layer: Layer
-    rng: np.random.Generator
-    n_jobs: int | None
+    rng: Generator
+    n_jobs: Jobs
 
-    def run(self, rows: Data, stages: Sequence[Stage[Layer]]) -> np.ndarray:
+    def run(self, rows: Data, stages: BoundStages) -> Array:
         """Return the states in which some stages leave the rows."""
         return outputs(rows, stages, self.n_jobs, key_from(self.rng))
 
-    def hidden(self, visible: np.ndarray, draw: bool = True) -> np.ndarray:
+    def hidden(self, visible: Array, draw: bool = True) -> Array:
         """Return draws, or else means, of the hidden units: (n_rows, n_hidden)."""
         return self.run(Data(visible), forward([self.layer], draw))
 
-    def from_data(self, n_chains: int, chain: Gibbs) -> np.ndarray:
+    def from_data(self, n_chains: int, chain: Gibbs) -> Array:
         """Return where chains end that start like the training rows."""
         layer = self.layer
         rows = Data.unobserved(n_chains, layer.n_visible)
         return self.run(rows, [from_mixture(layer), gibbs(layer, chain)])
 
-    def from_noise(self, n_chains: int, chain: Gibbs) -> np.ndarray:
+    def from_noise(self, n_chains: int, chain: Gibbs) -> Array:
         """Return where they end from random hidden states, sparse and dense."""
         layer = self.layer
         mirror = layer.mirrored()

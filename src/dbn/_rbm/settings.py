@@ -10,7 +10,7 @@ from dbn._base import Settings
 from dbn._checks import choice, flag, is_auto, listed, one_of, or_auto, plain, whole
 from dbn._data import MAX_LEVELS, Level
 from dbn._options import Penalty, Pretraining, Tempering
-from dbn._types import ArrayLike, Auto, PerLayer
+from dbn._types import Array, ArrayLike, Auto, PerLayer
 
 MAX_LAYERS = 1000
 
@@ -23,7 +23,7 @@ def _check_penalty(name: str, value: object) -> Penalty:
     )
 
 
-def _check_mask(name: str, value: object) -> np.ndarray | None:
+def _check_mask(name: str, value: object) -> Array | None:
     if value is None:
         return None
     if (mask := np.asarray(value)).ndim != 2 or not np.isin(mask, (0, 1)).all():

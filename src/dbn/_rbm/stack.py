@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import numpy as np
-
 from dbn._backend import (
     Regularizer,
     Shape,
+    Shapes,
     Units,
     check_facing,
     fits_in_memory,
@@ -29,7 +28,7 @@ from dbn._training import (
     choose_precision,
     read_given,
 )
-from dbn._types import Tree, Untyped
+from dbn._types import Array, Tree, Untyped
 
 from .defaults import gibbs_steps_for
 from .settings import StackSettings, read_pretrain
@@ -43,12 +42,12 @@ class Stack(StackSettings, Model):
     """A model that is pretrained layer by layer."""
 
     @property
-    def coefs_(self) -> list[np.ndarray]:
+    def coefs_(self) -> list[Array]:
         """Each layer's weights from the bottom up, with a row for each of its inputs."""
         return [layer.weights for layer in self._network.stack]
 
     @property
-    def intercepts_(self) -> list[np.ndarray]:
+    def intercepts_(self) -> list[Array]:
         """Each layer's biases, from the bottom up."""
         return [layer.hidden_bias for layer in self._network.stack]
 
@@ -57,7 +56,7 @@ class Stack(StackSettings, Model):
 class StackConfig(Config):
     """How hidden layers are built, and trained one by one."""
 
-    shapes: Sequence[Shape]
+    shapes: Shapes
     pretraining: Sequence[OptimizerSettings]  # one for each hidden layer
     pretrain: Pretraining | None
     sampler: str | Tempering
@@ -83,7 +82,7 @@ class StackConfig(Config):
             name: one_or_each(getattr(each, name) for each in self.pretraining) for name in names
         }
 
-    def as_arguments(self) -> dict[str, object]:
+    def as_arguments(self) -> Tree:
         by_layer = self.by_layer(["n_epochs", "learning_rate"])
         return (
             super().as_arguments()
@@ -102,7 +101,7 @@ def stack_choices(
     settings: Settings,
     state: State,
     dataset: Dataset,
-    shapes: Sequence[Shape],
+    shapes: Shapes,
     pretrain: Pretraining | None,
     phases: Sequence[OptimizerSettings],
     *,
@@ -165,7 +164,7 @@ def hidden_units(
 
 def stack_shapes(
     hidden: list[tuple[str, int]], state: State, dataset: Dataset, label: Units = ()
-) -> list[Shape]:
+) -> Shapes:
     """Return the layers' shapes, if they can be trained. The top one also sees any `label`."""
     above: list[Units] = [(run,) for run in hidden]
     existing = [layer.hidden for layer in state.network.hidden]
@@ -195,14 +194,14 @@ def given_for_pretraining(
     return [read_given(arguments, depth, layer, **names) for layer in range(depth)]
 
 
-def least_stable(shapes: Sequence[Shape]) -> int:
+def least_stable(shapes: Shapes) -> int:
     """Return the number of the layer that must choose an optimiser which serves them all."""
     return min(range(len(shapes)), key=lambda index: is_bounded(*shapes[index]))
 
 
 def resolve_pretraining(
     settings: StackSettings,
-    shapes: Sequence[Shape],
+    shapes: Shapes,
     given: Sequence[Given],
     defaults_for: Callable[[Shape, Given], Defaults],
     state: State,

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dbn._backend import Layer, Stage
+from dbn._backend import Layer, Stages
 from dbn._data import Fold, Supervision
 from dbn._training import Fit
+from dbn._types import Array
 from dbncore import statistics
 
 from .ensemble import HELD_OUT
 from .linear import blend, fit_linear, raw_outputs
 
 
-def calibrate(
-    folds: Sequence[Fold], feed: Sequence[Stage[str]], fraction: float | None, fit: Fit
-) -> None:
+def calibrate(folds: Sequence[Fold], feed: Stages, fraction: float | None, fit: Fit) -> None:
     """Blend in a `fraction` of a linear model, found here if it is None, and calibrate."""
     state, dataset = fit.state, fit.dataset.for_validation
     outputs = dataset.stacked(state.progress["fine-tune"].saved.pop(HELD_OUT))
@@ -34,14 +33,14 @@ def calibrate(
     _calibrate(fit.layers["output"], known, outputs)
 
 
-def undo_smoothing(feed: Sequence[Stage[str]], rows: np.ndarray, fit: Fit) -> None:
+def undo_smoothing(feed: Stages, rows: Array, fit: Fit) -> None:
     """Give one network back the confidence that label smoothing took from it."""
     dataset, layers = fit.dataset.for_validation, fit.network.stack
     outputs = raw_outputs(fit, feed, layers, dataset, rows)
     _calibrate(layers[-1], dataset.supervision_of(rows), dataset.stacked(outputs))
 
 
-def _calibrate(layer: Layer, known: Supervision, outputs: np.ndarray) -> None:
+def _calibrate(layer: Layer, known: Supervision, outputs: Array) -> None:
     """Scale logits to the confidence that they earned, or shift quantiles into place."""
     scale, shifts = statistics.calibration(known, outputs)
     layer.weights *= scale

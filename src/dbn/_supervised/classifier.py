@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from dbn._backend import forward, outputs
 from dbn._data import Dataset, Inputs, by_class, fix_classes, read_labels
 from dbn._training import State
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 
 from .inputs import new_state
 from .predictor import Predictor
@@ -53,7 +53,7 @@ class DBNClassifier(ClassifierSettings, ClassifierMixin, Predictor):  # type: ig
     def _use_unlabelled_rows(self, state: State, dataset: Dataset) -> Dataset:
         return use_unlabelled_rows(self, state, dataset, self._trial)
 
-    def _trial(self, dataset: Dataset, consistency: float, held_out: np.ndarray) -> np.ndarray:
+    def _trial(self, dataset: Dataset, consistency: float, held_out: Array) -> Array:
         model = replace(self, consistency=consistency, callbacks=None, verbose=0)
         model._keep(model._train_on(dataset, model, new_state(model, dataset)))
         network = model._network
@@ -76,19 +76,19 @@ class DBNClassifier(ClassifierSettings, ClassifierMixin, Predictor):  # type: ig
         """
         return self._fit(Inputs(X, y, sample_weight, X_unlabeled, classes, streaming=True))
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> Array:
         """Return each row's probability of each class, in the order of `classes_`."""
         probabilities = self._outputs(X)
         if self._network.loss.name == "multilabel":
             return probabilities
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
-    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_log_proba(self, X: ArrayLike) -> Array:
         """Return the log of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> Array:
         """Return each row's likeliest class or, if multi-label, its row of 0s and 1s."""
         probabilities = self._outputs(X)
         if self._network.loss.name == "multilabel":

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from dbn._backend import Backprop, Parallelism, Shape, read_parallelism
+from dbn._backend import Backprop, Parallelism, Shape, Shapes, read_parallelism
 from dbn._checks import is_auto, resolve
 from dbn._data import Dataset, Fold
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation
@@ -21,6 +21,7 @@ from dbn._rbm import (
     stack_shapes,
 )
 from dbn._training import Defaults, Given, OptimizerSettings, State, read_given
+from dbn._types import Tree
 
 from .consistency import for_consistency, resolve_consistency
 from .defaults import (
@@ -56,7 +57,7 @@ class PredictorConfig(StackConfig):
     patience: int | None
     continuation: Curriculum | NormContinuation | None
 
-    def as_arguments(self) -> dict[str, object]:
+    def as_arguments(self) -> Tree:
         found = {"linear_share": self.linear_share or 0.0, "n_members": len(self.folds) or 1}
         return super().as_arguments() | vars(self.objective) | found
 
@@ -131,7 +132,7 @@ def _objective(
 
 
 def _fine_tuning_defaults(
-    shapes: Sequence[Shape],
+    shapes: Shapes,
     linear_share: float,
     consistency: float,
     state: State,
@@ -154,7 +155,7 @@ def _fine_tuning_defaults(
 
 def _pretraining(
     settings: PredictorSettings,
-    shapes: Sequence[Shape],
+    shapes: Shapes,
     given: list[Given],
     parallelism: Parallelism,
     state: State,

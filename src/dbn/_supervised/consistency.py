@@ -8,6 +8,7 @@ from dbn._backend import Backprop
 from dbn._checks import resolve
 from dbn._data import Dataset
 from dbn._training import Defaults, Given, State, clip
+from dbn._types import Array
 from dbncore import statistics
 
 from .settings import PredictorSettings
@@ -41,7 +42,7 @@ def resolve_consistency(settings: PredictorSettings, state: State) -> float:
     return consistency
 
 
-def consistency_rows(dataset: Dataset) -> np.ndarray:
+def consistency_rows(dataset: Dataset) -> Array:
     """Return the unlabelled rows, and the labelled ones often enough to be in every batch."""
     n_labelled = dataset.total(dataset.training)
     n_unlabelled = dataset.total(dataset.with_unlabelled(dataset.training)) - n_labelled

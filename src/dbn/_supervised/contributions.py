@@ -1,22 +1,19 @@
 """Shares a predictor's outputs out among its columns."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import sparse
 
-from dbn._backend import Data, DeepLift, Stage, outputs, seeded
+from dbn._backend import Data, DeepLift, Stage, Stages, outputs, seeded
 from dbn._data import subsample
 from dbn._training import Fit, Network, clip
+from dbn._types import Array, Jobs
 
 MIN_ROWS, MAX_ROWS, MAX_UNITS = 16, 1000, 2**23
 EXAMPLES_FOR_A_ROW = 600  # of training, which keeps the cost of the importances near 1%
 MIN_WORK = 5e6  # in multiply-adds, which any fit can afford
 
 
-def contributions(
-    network: Network, units: np.ndarray, directions: np.ndarray, n_jobs: int | None
-) -> np.ndarray:
+def contributions(network: Network, units: Array, directions: Array, n_jobs: Jobs) -> Array:
     """Return each column's share in a weighted sum of the output layer's inputs.
 
     `directions` holds the weights: (n_rows, n_outputs). The result is (n_rows, n_columns).
@@ -28,7 +25,7 @@ def contributions(
     return outputs(data, [stage], n_jobs) @ to_columns
 
 
-def find_importances(feed: Sequence[Stage[str]], n_epochs: int, fit: Fit) -> None:
+def find_importances(feed: Stages, n_epochs: int, fit: Fit) -> None:
     """Measure the mean size of each column's contributions, on some of the training rows."""
     network, dataset, output = fit.network, fit.dataset, fit.layers["output"]
     weights = network.hidden[0].weights

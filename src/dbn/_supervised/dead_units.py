@@ -9,6 +9,7 @@ import numpy as np
 from dbn._backend import Layer, forward
 from dbn._data import subsample
 from dbn._training import Fit, NewLayer
+from dbn._types import Array
 
 ROWS = 300
 MIN_STD = 0.5  # of a unit's output over the rows, beside that of a random one
@@ -21,7 +22,7 @@ def reinitialise_dead_units(random: NewLayer, fit: Fit) -> None:
     stages = [*(random.feed or []), *forward(["top"])]
     rows = subsample(fit.dataset.training, ROWS)
 
-    def stds(top: Layer) -> np.ndarray:
+    def stds(top: Layer) -> Array:
         own = fit.aside({"top": top}).outputs(stages, rows)
         return fit.dataset.stacked(np.nan_to_num(own)).std(axis=0)
 

@@ -1,12 +1,12 @@
 """What "auto" means for fine-tuning. bench/defaults.py and bench/tables.py measure these rules."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from math import ceil, log2, sqrt
 
 import numpy as np
 
-from dbn._backend import Backprop, Parallelism, Shape, is_bounded, rows_in_a_turn, size_of
+from dbn._backend import Backprop, Parallelism, Shapes, is_bounded, rows_in_a_turn, size_of
 from dbn._data import Dataset
 from dbn._options import AdaptiveDecay
 from dbn._training import Defaults, Given, Network, State, clip, epochs_for
@@ -27,14 +27,14 @@ def default_layers(state: State, dataset: Dataset, consistency: float) -> tuple[
         return "relu" if consistency else "bernoulli", [500, 500]
     n_rows, n_outputs = dataset.n_expected, dataset.supervision.size
     if state.n_members == 1:
-        return "relu", [clip(2 ** round(math.log2(2 * math.sqrt(n_rows))), NARROW, WIDE)] * 2
+        return "relu", [clip(2 ** round(log2(2 * sqrt(n_rows))), NARROW, WIDE)] * 2
     sizes = (NARROW, NARROW) if n_rows >= MANY_ROWS or n_outputs >= SEVERAL_OUTPUTS else (96, 64)
     sizes = (WIDE, WIDE) if n_outputs >= MANY_OUTPUTS else sizes
     return "relu", [state.n_members * size for size in sizes]
 
 
 def for_fine_tuning(
-    shapes: Sequence[Shape], n_rows: int, images: bool, linear_share: float, given: Given
+    shapes: Shapes, n_rows: int, images: bool, linear_share: float, given: Given
 ) -> Defaults:
     """Backpropagate through a stack and its output layer, the less the more of it is linear."""
     batch_size = given.get("batch_size", clip(n_rows / 16, 8, LARGEST_BATCH))
@@ -43,18 +43,18 @@ def for_fine_tuning(
         sgd_rate = min(sgd_rate, 4 / max(size_of(shape.visible) for shape in shapes))
     # Sigmoids need large weights to bend at all, so only rectifiers are shrunk.
     is_shrunk = shapes[0].hidden_type == "relu" and not images
-    decay = AdaptiveDecay(2 * min(2, math.sqrt(USUAL_ROWS / n_rows)))
+    decay = AdaptiveDecay(2 * min(2, sqrt(USUAL_ROWS / n_rows)))
     return Defaults(
         "adam",
         batch_size,
-        math.ceil((1 - 0.75 * linear_share) * epochs_for(4000, n_rows, batch_size, 10, 60)),
+        ceil((1 - 0.75 * linear_share) * epochs_for(4000, n_rows, batch_size, 10, 60)),
         sgd_rate * min(1, batch_size / 64),
         0.003 if images else 0.01,
         adaptive_decay=decay if is_shrunk else 0.0,
     )
 
 
-def for_members(shapes: Sequence[Shape], usual: Defaults, n_rows: int) -> Defaults:
+def for_members(shapes: Shapes, usual: Defaults, n_rows: int) -> Defaults:
     """Fine-tune the members of an ensemble, each of these shapes.
 
     A rate that warms up can go higher, and then fewer epochs do. Many classes share out the rows.

@@ -1,13 +1,10 @@
 """Scores a predictor on held-out rows, and ends fine-tuning once their loss stops falling."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from dbn._backend import Stage
+from dbn._backend import Stages
 from dbn._training import Epochs, Monitor
-from dbn._types import Record
+from dbn._types import Array, Record
 from dbncore import statistics
 
 
@@ -15,8 +12,8 @@ from dbncore import statistics
 class EarlyStopping(Monitor):
     """The last of its stages gives the outputs and the loss."""
 
-    stages: Sequence[Stage[str]]
-    rows: np.ndarray
+    stages: Stages
+    rows: Array
     patience: int | None  # None only measures
     earliest: int = 0  # epoch at which it may end
     tie: float = 0.0  # later weights are kept unless worse by this fraction of the avoidable loss

@@ -13,9 +13,11 @@ from dbn._backend import (
     FOURIER,
     MAX_SCALE,
     PIECEWISE,
+    BoundStages,
     Layer,
+    Layers,
     Parallelism,
-    Stage,
+    Stages,
     evaluate,
     random_layer,
     seeded,
@@ -35,7 +37,7 @@ from dbn._training import (
     Step,
     Workers,
 )
-from dbn._types import T
+from dbn._types import Array, Generator, T
 
 from . import members
 from .early_stopping import EarlyStopping
@@ -44,7 +46,7 @@ HELD_OUT = "held_out"  # the slot of Progress.saved for the members' outputs on 
 AVERAGING = 0.5  # the decay of the running mean of the weights, which is what is measured and kept
 FINE_SCALES = (0.005, 0.05)  # of fine features at the start: some members are smooth, some not
 
-Parts = dict[str, list[Layer]]
+Parts = dict[str, Layers]
 """Each member's part of each layer, by the layer's name."""
 
 
@@ -75,10 +77,10 @@ class NewMembers(NewLayer):
 
     count: int
 
-    def _rows(self, dataset: Dataset) -> np.ndarray:
+    def _rows(self, dataset: Dataset) -> Array:
         return dataset.rows
 
-    def _random(self, rng: np.random.Generator, input_means: np.ndarray | None) -> Layer:
+    def _random(self, rng: Generator, input_means: Array | None) -> Layer:
         whole, shape = Layer(*self.shape), members.part_of(self.name, self.shape, self.count)
         std = output_std(shape) if self.feed is None else self.std
         members.join(self.name, [random_layer(*shape, rng, std) for _ in range(self.count)], whole)
@@ -135,7 +137,7 @@ class EnsembleEpochs(Epochs):
             progress.memory |= {prefix + slot: array for slot, array in own.memory.items()}
         progress.setup = own.setup
 
-    def _bound(self, stages: Sequence[Stage[str]], parts: Parts, index: int) -> list[Stage[Layer]]:
+    def _bound(self, stages: Stages, parts: Parts, index: int) -> BoundStages:
         own = {name: each[index] for name, each in parts.items()}
         return self.fit.aside(own).network.bind(stages)
 
@@ -174,13 +176,11 @@ class EnsembleEpochs(Epochs):
         for name, means in self.means.items():
             members.join(name, means, self.fit.layers[name], self.scale_gain)
 
-    def validate(
-        self, stages: Sequence[Stage[str]], rows: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def validate(self, stages: Stages, rows: Array) -> tuple[Array, Array]:
         """Return each member's outputs and losses on its own held-out rows, which `rows` are."""
         data = self.fit.validation_data
 
-        def work(index: int) -> tuple[np.ndarray, np.ndarray]:
+        def work(index: int) -> tuple[Array, Array]:
             bound = self._bound(stages, self.parts | self.means, index)
             return evaluate(data, bound, rows=self.phase.folds[index].held_out)
 

@@ -1,10 +1,8 @@
 """Finds the trends that a regressor follows beyond the range of its training rows."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from dbn._backend import Stage, forward, outputs
+from dbn._backend import Stages, forward, outputs
 from dbn._data import subsample
 from dbn._training import Fit
 from dbncore import statistics
@@ -12,7 +10,7 @@ from dbncore import statistics
 ROWS, MAX_COLUMNS = 12, 300
 
 
-def find_slopes(feed: Sequence[Stage[str]], fit: Fit) -> None:
+def find_slopes(feed: Stages, fit: Fit) -> None:
     """Measure the outputs' partial dependence on each column that is clipped.
 
     A trend goes on at the gentler of its last two slopes, and only if they agree in their sign. So

@@ -5,15 +5,26 @@ z = relu(z) - relu(-z). An epoch of a small fit here may be several passes, sinc
 overhead would outweigh its updates.
 """
 
-import math
-from collections.abc import Sequence
+from math import ceil, sqrt
 
 import numpy as np
 
-from dbn._backend import Backprop, Layer, Shape, Stage, fill, outputs, random_layer, seeded, size_of
+from dbn._backend import (
+    Backprop,
+    Layer,
+    Layers,
+    Shapes,
+    Stage,
+    Stages,
+    fill,
+    outputs,
+    random_layer,
+    seeded,
+    size_of,
+)
 from dbn._data import Dataset
 from dbn._training import IMPUTATION, Fit, OptimizerSettings, Phase, State, clip
-from dbn._types import Untyped
+from dbn._types import Array, Untyped
 from dbncore import statistics
 
 from .defaults import for_fine_tuning
@@ -25,7 +36,7 @@ TRIAL_WIDTH, TRIAL_EPOCHS, TRIAL_EXAMPLES = 64, 4, 20_000
 HELD_OUT_FRACTION, MIN_HELD_OUT = 0.25, 3
 
 
-def has_room_to_skip(shapes: Sequence[Shape], n_outputs: int) -> bool:
+def has_room_to_skip(shapes: Shapes, n_outputs: int) -> bool:
     """Tell whether the layers are rectifiers that can spare two for each output."""
     return all(s.hidden_type == "relu" and size_of(s.hidden) >= 3 * 2 * n_outputs for s in shapes)
 
@@ -54,7 +65,7 @@ def blend(state: State, linear: Layer, fraction: float) -> None:
         state.history[-1] = state.history[-1] | {"linear_share": fraction}
 
 
-def fit_linear(fit: Fit, feed: Sequence[Stage[str]], rows: np.ndarray) -> Layer:
+def fit_linear(fit: Fit, feed: Stages, rows: Array) -> Layer:
     """Fit ridge or logistic regression on the visible units."""
     network, rows = fit.network, fit.dataset.some(rows, MAX_ROWS)
     n_rows, encoding = fit.dataset.total(rows), network.encoding
@@ -65,7 +76,7 @@ def fit_linear(fit: Fit, feed: Sequence[Stage[str]], rows: np.ndarray) -> Layer:
     settings = OptimizerSettings(
         n_epochs=clip(n_rows / 100, 2, MIN_PASSES),
         batch_size=batch_size,
-        learning_rate=rate * min(1, math.sqrt(16 / size_of(encoding.units))),
+        learning_rate=rate * min(1, sqrt(16 / size_of(encoding.units))),
         learning_rate_schedule="quadratic",  # a quiet end, to settle at the optimum
         momentum=0.9,
         weight_decay=penalty / n_rows,
@@ -79,14 +90,12 @@ def fit_linear(fit: Fit, feed: Sequence[Stage[str]], rows: np.ndarray) -> Layer:
     return linear
 
 
-def blend_linear_model(feed: Sequence[Stage[str]], fraction: float, fit: Fit) -> None:
+def blend_linear_model(feed: Stages, fraction: float, fit: Fit) -> None:
     """Train a linear model, and mix it into the network's output."""
     blend(fit.state, fit_linear(fit, feed, fit.dataset.training), fraction)
 
 
-def _fit_narrow_network(
-    fit: Fit, feed: Sequence[Stage[str]], rows: np.ndarray, objective: Backprop
-) -> list[Layer]:
+def _fit_narrow_network(fit: Fit, feed: Stages, rows: Array, objective: Backprop) -> Layers:
     """Fit it as the real one is fine-tuned, for a third to two thirds as long."""
     rng, hidden = seeded(fit.seed, "trial"), (("relu", TRIAL_WIDTH),)
     encoding, n_rows = fit.encoding, fit.dataset.total(rows)
@@ -100,15 +109,13 @@ def _fit_narrow_network(
     usual = for_fine_tuning(shapes, n_rows, False, 0, given)
     passes = np.clip(TRIAL_EXAMPLES / n_rows, usual.n_epochs / 3, usual.n_epochs * 2 / 3)
     stages = [*feed, Stage(objective, list(layers), learns=True)]
-    repeated = np.tile(rows, math.ceil(passes / TRIAL_EPOCHS))
+    repeated = np.tile(rows, ceil(passes / TRIAL_EPOCHS))
     phase = Phase("trial", stages, repeated, usual.resolve({"n_epochs": TRIAL_EPOCHS}))
     phase(fit.aside(layers))
     return list(layers.values())
 
 
-def raw_outputs(
-    fit: Fit, feed: Sequence[Stage[str]], layers: list[Layer], dataset: Dataset, rows: np.ndarray
-) -> np.ndarray:
+def raw_outputs(fit: Fit, feed: Stages, layers: Layers, dataset: Dataset, rows: Array) -> Array:
     """Return the logits or standardised targets that some layers give."""
     network = fit.network
     stages = [*network.bind(feed), Stage(network.loss.settings.noiseless, layers)]

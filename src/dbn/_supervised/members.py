@@ -3,12 +3,10 @@
 Each hidden layer's units are divided in order, and no weight joins two members.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import expit
 
-from dbn._backend import MAX_SCALE, Layer, Shape, size_of
+from dbn._backend import MAX_SCALE, Layer, Layers, Shape, Shapes, size_of
 
 
 def _is_cut(name: str) -> tuple[bool, bool]:
@@ -30,7 +28,7 @@ def part_of(name: str, shape: Shape, count: int) -> Shape:
     return Shape(*(((u[0][0], u[0][1] // count),) if is_cut else u for u, is_cut in pairs))
 
 
-def shapes_of_a_member(shapes: Sequence[Shape], count: int) -> Sequence[Shape]:
+def shapes_of_a_member(shapes: Shapes, count: int) -> Shapes:
     """Divide the hidden layers among the members."""
     if count == 1:
         return shapes
@@ -41,7 +39,7 @@ def shapes_of_a_member(shapes: Sequence[Shape], count: int) -> Sequence[Shape]:
     return [part_of(f"hidden{index}", shape, count) for index, shape in enumerate(shapes)]
 
 
-def split(name: str, whole: Layer, count: int) -> list[Layer]:
+def split(name: str, whole: Layer, count: int) -> Layers:
     """Return a copy of each member's part of a layer."""
     shape = part_of(name, whole.shape, count)
     parts = [Layer(*shape) for _ in range(count)]
@@ -53,7 +51,7 @@ def split(name: str, whole: Layer, count: int) -> list[Layer]:
     return parts
 
 
-def join(name: str, parts: Sequence[Layer], whole: Layer, scale_gain: float = 0) -> None:
+def join(name: str, parts: Layers, whole: Layer, scale_gain: float = 0) -> None:
     """Write the members' parts into a layer, with any scales that they learned for its input."""
     is_output = not _is_cut(name)[1]
     for index, part in enumerate(parts):

@@ -8,7 +8,7 @@ import numpy as np
 from dbn._backend import Adversarial, Stage
 from dbn._data import Dataset
 from dbn._rbm import feed, hidden_names, new_hidden_layer, new_output, pretraining_steps
-from dbn._training import NO_MONITOR, Phase, State, Step, forget
+from dbn._training import NO_MONITOR, Phase, Plan, State, forget
 
 from .calibration import calibrate, undo_smoothing
 from .config import PredictorConfig
@@ -24,7 +24,7 @@ from .linear import blend_linear_model, reserve_skip_connection
 TIE = 0.02
 
 
-def _pretraining(config: PredictorConfig, state: State, dataset: Dataset) -> list[Step]:
+def _pretraining(config: PredictorConfig, state: State, dataset: Dataset) -> Plan:
     steps = pretraining_steps(config, state, dataset, dataset.streaming and config.simultaneous)
     if config.folds or not config.tuning.n_epochs:
         return steps
@@ -65,9 +65,9 @@ def _fine_tuning(config: PredictorConfig, state: State, dataset: Dataset) -> Pha
     )
 
 
-def plan(config: PredictorConfig, state: State, dataset: Dataset) -> list[Step]:
+def plan(config: PredictorConfig, state: State, dataset: Dataset) -> Plan:
     """Pretrain the layers that are new, fine-tune them all, and then correct the outputs."""
-    steps: list[Step] = []
+    steps: Plan = []
     if len(config.shapes) > state.inherited and not state.usable:
         steps.append(partial(forget, ["output", "fine-tune"]))
     steps += [*_pretraining(config, state, dataset), new_output("output", config.shapes[-1], state)]

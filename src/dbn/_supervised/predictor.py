@@ -10,7 +10,7 @@ from dbn._backend import Comm, outputs, ranks_of
 from dbn._data import Dataset, Inputs, as_frame
 from dbn._rbm import Stack
 from dbn._training import Fit, State
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 
 from .config import hold_out_rows, resolve_defaults
 from .contributions import contributions
@@ -97,12 +97,12 @@ class Predictor(PredictorSettings, Stack):
             raise ValueError(f"In X_val and y_val: {error}") from None
         return replace(dataset, training=dataset.rows[:0])
 
-    def _outputs(self, X: ArrayLike) -> np.ndarray:
+    def _outputs(self, X: ArrayLike) -> Array:
         """Return the output layer's means: (n_rows, n_outputs)."""
         return self._through(X, self._network.stack).astype(float)
 
     @property
-    def feature_importances_(self) -> np.ndarray:
+    def feature_importances_(self) -> Array:
         """The mean size of each column's contributions in `explain`, as fractions that add to 1."""
         if (found := self._fitted().notes.get("feature_importances")) is None:
             raise AttributeError("feature_importances_ is set by a whole fit, not by partial_fit.")

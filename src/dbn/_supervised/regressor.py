@@ -10,7 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from dbn._backend import MAX_LOG_COUNT
 from dbn._data import Dataset, Inputs
 from dbn._training import State
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 
 from .predictor import Predictor
 from .targets import by_value, read_loss, read_real_targets
@@ -58,7 +58,7 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, Predictor):  # type: ignore
         """
         return self._fit(Inputs(X, y, sample_weight, X_unlabeled, streaming=True))
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> Array:
         """Return each row's targets, shaped as `y` was. A list of quantiles adds a last axis."""
         scaled, loss = self._outputs(X), self._network.loss
         if loss.name == "poisson":

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.stats import entropy
-from sklearn.utils.validation import check_array
+from sklearn.utils import check_array
 
 from dbn._checks import choice, listed, real
 from dbn._data import (
@@ -15,7 +15,7 @@ from dbn._data import (
     subsample,
     summarise,
 )
-from dbn._types import ArrayLike
+from dbn._types import Array, ArrayLike
 from dbncore import statistics
 
 SAMPLED_ROWS = 2000
@@ -36,7 +36,7 @@ def read_loss(loss: object, quantile: ArrayLike) -> Loss:
     return Loss(name, quantiles, listed=np.ndim(quantile) > 0)
 
 
-def read_real_targets(y: ArrayLike, owner: str) -> np.ndarray:
+def read_real_targets(y: ArrayLike, owner: str) -> Array:
     """Return one real target, or one row of them, for each row."""
     given = require_target(y, owner)
     targets = check_array(
@@ -50,7 +50,7 @@ def read_real_targets(y: ArrayLike, owner: str) -> np.ndarray:
     return targets
 
 
-def by_indicators(y: np.ndarray, weights: np.ndarray | None, profile: Profile) -> Supervision:
+def by_indicators(y: Array, weights: Array | None, profile: Profile) -> Supervision:
     """Take each column of 0s and 1s as a label of its own."""
     means, size = _summary(y.astype(float), profile).mean.clip(0, 1), y.shape[1]
     return Supervision(
@@ -63,16 +63,16 @@ def by_indicators(y: np.ndarray, weights: np.ndarray | None, profile: Profile) -
     )
 
 
-def _summary(columns: np.ndarray, profile: Profile) -> Summary:
+def _summary(columns: Array, profile: Profile) -> Summary:
     return summarise([(Table(columns, None, {}, {}), profile.rows)], False, profile.ranks)
 
 
 def by_value(
-    y: np.ndarray,
+    y: Array,
     loss: Loss,
-    scaling: np.ndarray | None,
+    scaling: Array | None,
     streaming: bool,
-    weights: np.ndarray | None,
+    weights: Array | None,
     profile: Profile,
 ) -> Supervision:
     """Standardise real targets, by the `scaling` that a model already has or else by their own."""

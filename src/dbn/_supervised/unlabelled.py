@@ -14,6 +14,7 @@ from dbn._backend import read_parallelism, seeded
 from dbn._checks import is_auto
 from dbn._data import Dataset
 from dbn._training import State
+from dbn._types import Array
 from dbncore import statistics
 
 from .consistency import USUAL_CONSISTENCY, suits_consistency
@@ -25,11 +26,11 @@ COMPONENTS, NEIGHBOURS = 50, 7  # bench/few_labels.py measures these
 FOLDS, ENOUGH_HELD_OUT = 4, 1000
 MIN_EVIDENCE = 1.645  # standard errors, which chance gives one time in twenty
 
-Trial = Callable[[Dataset, float, np.ndarray], np.ndarray]
+Trial = Callable[[Dataset, float, Array], Array]
 """Fits some rows with a given consistency, and returns the classes that it predicts for others."""
 
 
-def _nearest_neighbours(units: np.ndarray, are_images: bool) -> tuple[np.ndarray, np.ndarray]:
+def _nearest_neighbours(units: Array, are_images: bool) -> tuple[Array, Array]:
     """Return the distances to each row's nearest others, and those rows. It overwrites `units`."""
     from sklearn.decomposition import PCA
     from sklearn.neighbors import NearestNeighbors
@@ -61,7 +62,7 @@ class Graph:
         with threadpool_limits({"blas": 1, "openmp": n_jobs}), np.errstate(invalid="ignore"):
             self.neighbours = _nearest_neighbours(units, state.images)
 
-    def _spread(self, training: np.ndarray) -> list[np.ndarray]:
+    def _spread(self, training: Array) -> list[Array]:
         """Return the classes that some labels give to this rank's rows, and which are surer."""
         given = self.dataset.supervision
         labels = np.full(len(self.rows), -1)
@@ -69,7 +70,7 @@ class Graph:
         found = statistics.spread_labels(self.neighbours, self.dataset.stacked(labels), given.size)
         return [each[self.own] for each in found]
 
-    def predict(self, training: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    def predict(self, training: Array, held_out: Array) -> Array:
         """Return the classes that some labels give to other rows."""
         return self._spread(training)[0][self.rows.searchsorted(held_out)]
 
@@ -81,7 +82,7 @@ class Graph:
         return self.dataset.with_labels(rows[is_new], labels[is_new], self.encoding)
 
 
-def _evidence(dataset: Dataset, rows: np.ndarray, new: np.ndarray, old: np.ndarray) -> float:
+def _evidence(dataset: Dataset, rows: Array, new: Array, old: Array) -> float:
     """Return McNemar's statistic for the new predictions of some rows being the better ones."""
     truth = np.asarray(dataset.supervision.labels)[rows]
     gains = dataset.supervision.weights_of(rows) * (1.0 * (new == truth) - (old == truth))
@@ -114,7 +115,7 @@ def use_unlabelled_rows(
     folds = dataset.folds(FOLDS, 1 / FOLDS, seeded(state.seed, "trial"))
 
     @functools.cache
-    def alone(fold: int) -> np.ndarray:
+    def alone(fold: int) -> Array:
         training, held_out = folds[fold]
         return trial(dataset.of_rows(training, with_unlabelled=False), 0.0, held_out)
 

@@ -13,7 +13,7 @@ from dbn._backend import seed_from, seeded
 from dbn._base import Arguments, Estimator
 from dbn._checks import is_auto, or_auto, real, resolve, whole
 from dbn._data import series_of
-from dbn._types import ArrayLike, Auto, RandomState, Tree
+from dbn._types import Array, ArrayLike, Auto, Generator, RandomState, Tree
 
 from .columns import column_names, dense_frame, describe_column, position_of, read_frame
 from .disclosure import find_people
@@ -35,7 +35,7 @@ class TableModel(Arguments, Estimator):
     n_jobs: int | None = None
     random_state: RandomState = None
 
-    def _begin(self, X: ArrayLike, min_threshold: int) -> tuple[Tree, np.ndarray, Tree]:
+    def _begin(self, X: ArrayLike, min_threshold: int) -> tuple[Tree, Array, Tree]:
         """Return a new state, the values of the rows in a random order, and whose they are."""
         real("effort", self.effort, 0, ends="()")
         or_auto(whole)("n_components", self.n_components)
@@ -81,7 +81,7 @@ class TableModel(Arguments, Estimator):
             inner["rbm"].n_jobs = self.n_jobs
         return self._state
 
-    def _read(self, X: ArrayLike) -> tuple[pd.DataFrame, np.ndarray]:
+    def _read(self, X: ArrayLike) -> tuple[pd.DataFrame, Array]:
         """Return rows that must have the fitted columns, as a frame and as values."""
         columns = self._fitted()["columns"]
         frame, names = dense_frame(X), column_names(columns)
@@ -91,7 +91,7 @@ class TableModel(Arguments, Estimator):
             validate_data(self, frame, reset=False, skip_check_array=True)
         return frame, read_frame(columns, frame)
 
-    def _rng(self, random_state: RandomState) -> np.random.Generator:
+    def _rng(self, random_state: RandomState) -> Generator:
         """Seed one call that draws: by its own seed, or by the next in the model's sequence."""
         if random_state is not None:
             return seeded(seed_from(random_state), "sample")

@@ -7,6 +7,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas import DataFrame, Series
 
 from dbn._data import (
     Kind,
@@ -22,7 +23,7 @@ from dbn._data import (
     to_numbers,
     to_times,
 )
-from dbn._types import ArrayLike, Untyped
+from dbn._types import Array, ArrayLike, Untyped
 
 UNSEEN = -1  # The code of a level that a column does not list.
 SECOND, DAY = 10**6, 86_400 * 10**6  # In microseconds.
@@ -37,7 +38,7 @@ class Column(TypedDict):
 
     name: Hashable
     kind: Kind
-    levels: pd.Series  # It has the column's dtype, even if it is empty.
+    levels: Series  # It has the column's dtype, even if it is empty.
     cell_type: str
     has_zone: bool | None
     origin: int  # In microseconds for times, as is the step.
@@ -46,7 +47,10 @@ class Column(TypedDict):
     ignored: str  # It is "identifier" or "scarce" if only the presence of a cell is read.
 
 
-def dense_frame(X: ArrayLike) -> pd.DataFrame:
+Columns = list[Column]
+
+
+def dense_frame(X: ArrayLike) -> DataFrame:
     """Return a frame with no sparse column or Arrow view, with which pandas can do little."""
     frame = as_frame(X).copy(deep=False)
     for index, dtype in enumerate(frame.dtypes):
@@ -58,23 +62,23 @@ def dense_frame(X: ArrayLike) -> pd.DataFrame:
     return frame
 
 
-def _zone_of(cells: pd.Series) -> Untyped:
+def _zone_of(cells: Series) -> Untyped:
     return getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None)
 
 
-def _on_clock(seconds: np.ndarray, zone: Untyped) -> np.ndarray:
+def _on_clock(seconds: Array, zone: Untyped) -> Array:
     """Return times in UTC as a zone's clock shows them. Midnight then stays a whole day."""
     return to_numbers(to_times(seconds, zone).dt.tz_localize(None), "time", "") if zone else seconds
 
 
-def _in_utc(seconds: np.ndarray, zone: Untyped) -> np.ndarray:
+def _in_utc(seconds: Array, zone: Untyped) -> Array:
     clock = to_times(seconds, None).dt.tz_localize(
         zone, np.ones(len(seconds), bool), "shift_forward"
     )
     return to_numbers(clock, "time", "")
 
 
-def describe_column(cells: pd.Series) -> Column:
+def describe_column(cells: Series) -> Column:
     """Find out what a column holds."""
     name = f"column {cells.name!r}"
     present = cells.dropna()
@@ -114,12 +118,12 @@ def has_levels(column: Column) -> bool:
     return column["kind"] == "category" or bool(column["ignored"])
 
 
-def column_names(columns: list[Column]) -> list[Untyped]:
+def column_names(columns: Columns) -> list[Untyped]:
     """Return the columns' names, which need not be text."""
     return [column["name"] for column in columns]
 
 
-def position_of(columns: list[Column], name: object, argument: str) -> int:
+def position_of(columns: Columns, name: object, argument: str) -> int:
     """Find the column that an argument names."""
     names = column_names(columns)
     if names.count(name) != 1:
@@ -130,7 +134,7 @@ def position_of(columns: list[Column], name: object, argument: str) -> int:
     return names.index(name)
 
 
-def read_column(column: Column, cells: pd.Series) -> np.ndarray:
+def read_column(column: Column, cells: Series) -> Array:
     """Return the values of some cells."""
     name = f"column {column['name']!r}"
     kind = column["kind"]
@@ -158,12 +162,12 @@ def read_column(column: Column, cells: pd.Series) -> np.ndarray:
     return values
 
 
-def read_frame(columns: list[Column], frame: pd.DataFrame) -> np.ndarray:
+def read_frame(columns: Columns, frame: DataFrame) -> Array:
     """Return the values of a frame that has these columns: (n_rows, n_columns)."""
     return np.column_stack(list(map(read_column, columns, series_of(frame))))
 
 
-def _from_steps(column: Column, values: np.ndarray) -> np.ndarray:
+def _from_steps(column: Column, values: Array) -> Array:
     if not column["step"]:
         return values
     if column["kind"] == "number":
@@ -172,7 +176,7 @@ def _from_steps(column: Column, values: np.ndarray) -> np.ndarray:
     return _in_utc(seconds, _zone_of(column["levels"])) if column.get("is_local") else seconds
 
 
-def write_column(column: Column, values: np.ndarray) -> pd.Series:
+def write_column(column: Column, values: Array) -> Series:
     """Return the cells for some values, in the dtype that the column had in training."""
     rows = np.flatnonzero(~np.isnan(values))
     dtype = column["levels"].dtype
@@ -186,7 +190,7 @@ def write_column(column: Column, values: np.ndarray) -> pd.Series:
     return cells.set_axis(rows).reindex(range(len(values)))
 
 
-def fill_frame(columns: list[Column], frame: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+def fill_frame(columns: Columns, frame: DataFrame, values: Array) -> DataFrame:
     """Return a copy whose missing cells come from `values`, except in the ignored columns."""
     result = frame.copy()
     for index, cells in enumerate(series_of(frame)):

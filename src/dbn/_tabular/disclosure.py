@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from dbn._data import as_series
-from dbn._types import Tree
+from dbn._types import Array, Tree
 from dbncore import statistics
 
-from .columns import UNSEEN, Column, has_levels
+from .columns import UNSEEN, Column, Columns, has_levels
 
 MIN_PEOPLE, MIN_KEYS = 5, 8
 PERSON = "person|patient|customer|client|user|member|employee|student|respondent|participant|author"
@@ -24,7 +24,7 @@ KEY_NAME = re.compile(
 KEY_TEXT = re.compile(rf".*(\w@\w|\d{{6}}|[0-9a-f]{{4}}-[0-9a-f]{{12}})|({PERSON})\W?_?\d", re.I)
 
 
-def _looks_like_keys(column: Column, values: np.ndarray) -> bool:
+def _looks_like_keys(column: Column, values: Array) -> bool:
     """Judge a column by its name, its text's form, long numbers that recur, or rare levels."""
     distinct = np.unique(values[~np.isnan(values)])
     is_whole = column["kind"] == "number" and not (distinct % 1).any()
@@ -42,7 +42,7 @@ def _looks_like_keys(column: Column, values: np.ndarray) -> bool:
 
 
 def find_people(
-    columns: list[Column], table: np.ndarray, identifiers: list[int] | None, min_threshold: int
+    columns: Columns, table: Array, identifiers: list[int] | None, min_threshold: int
 ) -> Tree:
     """Tell whose each row is, and mark the columns to ignore. Identifiers not given are guessed.
 
@@ -64,7 +64,7 @@ def find_people(
     return people
 
 
-def _only(levels: pd.Series, positions: np.ndarray) -> pd.Series:
+def _only(levels: pd.Series, positions: Array) -> pd.Series:
     """Drop the other levels, from the dtype too. An ordered one keeps those that no row has."""
     kept = levels.take(positions)
     dtype = levels.dtype
@@ -77,7 +77,7 @@ def _only(levels: pd.Series, positions: np.ndarray) -> pd.Series:
     return as_series(kept.tolist(), dtype).rename(levels.name)
 
 
-def protect(columns: list[Column], table: np.ndarray, people: Tree) -> np.ndarray:
+def protect(columns: Columns, table: Array, people: Tree) -> Array:
     """Return the values that a model may keep.
 
     It strips `columns` of the rest, and recodes `table` to match. A rare level is UNSEEN there,

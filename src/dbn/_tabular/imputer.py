@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from dbn._backend import seeded
 from dbn._checks import resolve, whole
 from dbn._data import in_batches
-from dbn._types import ArrayLike, RandomState, Tree
+from dbn._types import Array, ArrayLike, Generator, RandomState, Tree
 from dbncore import statistics
 
 from .base import MAX_ROWS, TableModel, like
@@ -25,7 +25,7 @@ MEAN_FIELD_STEPS, CHAIN_STEPS = 10, 16
 BATCH_ROWS = 20_000
 
 
-def _draw(state: Tree, table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _draw(state: Tree, table: Array, rng: Generator) -> Array:
     """Return the rows with one joint draw of their missing cells."""
     (inner,), bins = state["rbms"], statistics.bins_of(state, table)
     probabilities = impute_proba(inner, bins, "mean", CHAIN_STEPS, rng)
@@ -33,13 +33,13 @@ def _draw(state: Tree, table: np.ndarray, rng: np.random.Generator) -> np.ndarra
     return statistics.drawn_cells(state, table, probabilities, drawn, rng)
 
 
-def _mean_field(state: Tree, table: np.ndarray) -> list[np.ndarray]:
+def _mean_field(state: Tree, table: Array) -> list[Array]:
     """Return the RBM's probabilities of each column's bins."""
     bins = statistics.bins_of(state, table)
     return impute_proba(state["rbms"][0], bins, "mean_field", MEAN_FIELD_STEPS)
 
 
-def _fit_log_odds(state: Tree, held_out: np.ndarray) -> np.ndarray:
+def _fit_log_odds(state: Tree, held_out: Array) -> Array:
     """Weigh the RBM against the linear model for each feature, by their errors on hidden cells."""
     table = np.tile(held_out, (N_HIDINGS, 1))
     is_hidden = seeded(state["random_state"], "hide").random(table.shape) < HIDDEN
@@ -47,7 +47,7 @@ def _fit_log_odds(state: Tree, held_out: np.ndarray) -> np.ndarray:
     return statistics.fit_log_odds(state, shown, _mean_field(state, shown), hidden)
 
 
-def _bootstrapped(state: Tree, table: np.ndarray, rng: np.random.Generator) -> Tree:
+def _bootstrapped(state: Tree, table: Array, rng: Generator) -> Tree:
     """Refit both models to resampled rows, which draws their parameters (van Buuren 2018).
 
     Rows that say much less of some column than the training rows did leave the models alone.
@@ -61,7 +61,7 @@ def _bootstrapped(state: Tree, table: np.ndarray, rng: np.random.Generator) -> T
     return state | {"gaussian": gaussian, "rbms": [inner]}
 
 
-def _incomplete_rows(table: np.ndarray) -> list[np.ndarray]:
+def _incomplete_rows(table: Array) -> list[Array]:
     """Return the numbers of the rows that have a missing value, in batches."""
     return in_batches(np.flatnonzero(np.isnan(table).any(axis=1)), BATCH_ROWS)
 

@@ -1,13 +1,13 @@
 """The RBM inside a model of a table, over columns of states and of real numbers."""
 
 import copy
-import math
+from math import ceil
 from typing import TypedDict
 
 import numpy as np
 
 from dbn._rbm import RBM
-from dbn._types import RandomState, Untyped
+from dbn._types import Array, RandomState, Untyped
 from dbncore import statistics
 
 REAL = 0  # As a column's number of states.
@@ -22,10 +22,10 @@ class InnerRBM(TypedDict):
     """An RBM, and the number of states in each of the table's columns."""
 
     rbm: RBM
-    n_states: np.ndarray
+    n_states: Array
 
 
-def _order(n_states: np.ndarray) -> np.ndarray:
+def _order(n_states: Array) -> Array:
     """Return the RBM's columns: those that vary, sorted by type, which is quicker."""
     order = np.argsort(np.minimum(n_states, 3), kind="stable")
     varies = n_states[order] != 1
@@ -33,8 +33,8 @@ def _order(n_states: np.ndarray) -> np.ndarray:
 
 
 def fit_rbm(
-    cells: np.ndarray,
-    n_states: np.ndarray,
+    cells: Array,
+    n_states: Array,
     n_components: int,
     max_work: float,
     max_visits: float,
@@ -52,14 +52,14 @@ def fit_rbm(
     n_units = np.where(n_states > 2, n_states, n_states != 1).sum()
     work = 1.3 * (n_units + 60) * n_components + 3500 * (n_states > 2).sum()  # A softmax is dear.
     n_epochs = int(np.clip(round(min(max_work / work, max_visits) / len(rows)), 1, MAX_EPOCHS))
-    n_batches = min(MAX_UPDATES // n_epochs, math.ceil(len(rows) / min_batch_size))
+    n_batches = min(MAX_UPDATES // n_epochs, ceil(len(rows) / min_batch_size))
     rbm = RBM(
         n_components,
         visible=[UNIT_TYPES.get(count, "categorical") for count in n_states[order]],
         centered=True,
         early_stopping=False,
         n_epochs=n_epochs,
-        batch_size=math.ceil(len(rows) / n_batches),
+        batch_size=ceil(len(rows) / n_batches),
         optimizer="adam",
         weight_decay=penalty / len(rows),
         penalty=None,
@@ -72,13 +72,13 @@ def fit_rbm(
     return InnerRBM(rbm=rbm.fit(rows), n_states=n_states)
 
 
-def refit(inner: InnerRBM, cells: np.ndarray) -> InnerRBM:
+def refit(inner: InnerRBM, cells: Array) -> InnerRBM:
     """Train a copy on for a while, with so little penalty that it weakens no relation."""
     rbm: Untyped = copy.deepcopy(inner["rbm"])
-    n_updates = math.ceil(len(cells) / rbm.batch_size)
+    n_updates = ceil(len(cells) / rbm.batch_size)
     rbm.set_params(
         warm_start=True,
-        n_epochs=math.ceil(max(REFIT_LENGTH * rbm.n_epochs, MIN_REFIT_UPDATES / n_updates)),
+        n_epochs=ceil(max(REFIT_LENGTH * rbm.n_epochs, MIN_REFIT_UPDATES / n_updates)),
         weight_decay=REFIT_PENALTY / len(cells),
         missing="marginalize",
     )
@@ -86,8 +86,8 @@ def refit(inner: InnerRBM, cells: np.ndarray) -> InnerRBM:
 
 
 def impute(
-    inner: InnerRBM, cells: np.ndarray, method: str, n_steps: int, rng: RandomState = None
-) -> np.ndarray:
+    inner: InnerRBM, cells: Array, method: str, n_steps: int, rng: RandomState = None
+) -> Array:
     """Return the rows with states and numbers for their missing cells, as `RBM.impute` does."""
     order = _order(inner["n_states"])
     filled = np.zeros(cells.shape)
@@ -98,8 +98,8 @@ def impute(
 
 
 def impute_proba(
-    inner: InnerRBM, cells: np.ndarray, method: str, n_steps: int, rng: RandomState = None
-) -> list[np.ndarray]:
+    inner: InnerRBM, cells: Array, method: str, n_steps: int, rng: RandomState = None
+) -> list[Array]:
     """Return the probabilities of each column's states, as `RBM.impute_proba` does."""
     order = _order(inner["n_states"])
     found = inner["rbm"].impute_proba(cells[:, order], method, n_steps=n_steps, random_state=rng)
@@ -107,7 +107,7 @@ def impute_proba(
     return [by_column.get(column, np.ones((len(cells), 1))) for column in range(cells.shape[1])]
 
 
-def free_energy(inner: InnerRBM, cells: np.ndarray) -> np.ndarray:
+def free_energy(inner: InnerRBM, cells: Array) -> Array:
     """Return each row's free energy, with its missing cells filled in by mean field."""
     cells = cells.copy()
     rows = np.isnan(cells).any(axis=1)

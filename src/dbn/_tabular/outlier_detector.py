@@ -8,7 +8,7 @@ from sklearn.base import OutlierMixin
 
 from dbn._backend import seeded
 from dbn._checks import is_auto, real, resolve
-from dbn._types import ArrayLike, Auto
+from dbn._types import Array, ArrayLike, Auto
 from dbncore import statistics
 
 from .base import TableModel, like
@@ -22,7 +22,7 @@ MAX_WORK = 3e10
 MARGIN = 2  # The factor on the last RBM's own limit, from its median.
 
 
-def _free_energies(rbms: list[InnerRBM], cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _free_energies(rbms: list[InnerRBM], cells: Array) -> tuple[Array, Array]:
     """Return the rows' weighted mean free energy, and that by the RBM of all the rows."""
     by_rbm = [free_energy(inner, cells) for inner in rbms]
     return np.dot(WEIGHTS, by_rbm), by_rbm[-1]
@@ -68,7 +68,7 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         cells, costs = statistics.robust_cells(encoders, table)
         rng = seeded(state["random_state"], "members")
 
-        def fit_member(rows: np.ndarray, effort: float, penalty: float) -> InnerRBM:
+        def fit_member(rows: Array, effort: float, penalty: float) -> InnerRBM:
             return fit_rbm(
                 statistics.with_noise(encoders, rows, rng),
                 n_states,
@@ -108,7 +108,7 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         """The score below which a row is an outlier."""
         return float(self._fitted()["offset"])
 
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
+    def score_samples(self, X: ArrayLike) -> Array:
         """Return each row's log-likelihood less the median training row's. Lower is rarer."""
         state = self._fitted()
         cells, costs = statistics.robust_cells(state["encoders"], self._read(X)[1])
@@ -119,11 +119,11 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         excess = own - state.get("last_limit", np.inf)
         return np.where(excess > 0, np.minimum(scores, state["offset"] - excess), scores)
 
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
+    def decision_function(self, X: ArrayLike) -> Array:
         """Return `score_samples` less `offset_`, which is negative for outliers."""
         return self.score_samples(X) - self.offset_
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> Array:
         """Return -1 for each outlier, and 1 for the other rows."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 

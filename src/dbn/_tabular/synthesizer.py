@@ -11,13 +11,14 @@ import pandas as pd
 from dbn._backend import fits_in_memory, seeded
 from dbn._checks import is_auto, resolve, whole
 from dbn._data import as_series
-from dbn._types import ArrayLike, RandomState, Tree
+from dbn._types import Array, ArrayLike, Generator, RandomState, Tree
 from dbncore import statistics
 
 from .base import TableModel
 from .columns import (
     UNSEEN,
     Column,
+    Columns,
     column_names,
     dense_frame,
     has_levels,
@@ -43,7 +44,7 @@ def _count_keys(column: Column) -> int:
     return int(min(2**bits, MAX_KEY) // 2)
 
 
-def _make_keys(column: Column, values: np.ndarray, rng: np.random.Generator) -> pd.Series:
+def _make_keys(column: Column, values: Array, rng: Generator) -> pd.Series:
     """Return a distinct key for each value that is not NaN."""
     n_keys = _count_keys(column)
     if len(values) > n_keys:
@@ -60,7 +61,7 @@ def _make_keys(column: Column, values: np.ndarray, rng: np.random.Generator) -> 
     return as_series(list(map(spell, keys)), dtype).set_axis(rows).reindex(range(len(values)))
 
 
-def _check_identifier(column: Column, cells: pd.Series, rng: np.random.Generator) -> None:
+def _check_identifier(column: Column, cells: pd.Series, rng: Generator) -> None:
     """Note the type of an identifier's cells, and require that others can be made up."""
     cells = cells.dropna().astype(object)
     column["cell_type"] = pd.api.types.infer_dtype(cells)
@@ -76,7 +77,7 @@ def _check_identifier(column: Column, cells: pd.Series, rng: np.random.Generator
     )
 
 
-def _read_clamp(columns: list[Column], clamp: ArrayLike) -> np.ndarray:
+def _read_clamp(columns: Columns, clamp: ArrayLike) -> Array:
     """Read a dict of cells, a frame of some columns or an array of all. The rest is NaN."""
     names = column_names(columns)
     if isinstance(clamp, Mapping | pd.Series):
@@ -101,7 +102,7 @@ def _read_clamp(columns: list[Column], clamp: ArrayLike) -> np.ndarray:
     return table
 
 
-def _check_clamp(column: Column, known: np.ndarray, values: np.ndarray) -> None:
+def _check_clamp(column: Column, known: Array, values: Array) -> None:
     """Refuse values that a column could not have, and warn of those beyond the `known` ones."""
     given = f"clamp gives column {column['name']!r} a value"
     if column["ignored"] or not len(known) or (has_levels(column) and UNSEEN in values):
@@ -122,9 +123,7 @@ def _check_clamp(column: Column, known: np.ndarray, values: np.ndarray) -> None:
         )
 
 
-def _draw_rows(
-    state: Tree, given: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _draw_rows(state: Tree, given: Array, rng: Generator) -> tuple[Array, Array]:
     """Return some rows with their NaN cells drawn, and mark those that break a relation."""
     encoders, (inner,) = state["encoders"], state["rbms"]
     parts = statistics.take_apart(state, given, rng)

@@ -14,5 +14,5 @@ from .optimizer import (
     read_given,
 )
 from .state import Progress, State
-from .steps import Fit, Listener, NewLayer, Step, add_copy, forget
+from .steps import Fit, Listener, NewLayer, Plan, Step, add_copy, forget
 from .workers import Epoch, Workers

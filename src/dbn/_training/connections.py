@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import dbncore
-from dbn._backend import Autoencoder, Gibbs, Shape, Stage, is_bounded, size_of
+from dbn._backend import Autoencoder, Gibbs, Shapes, Stage, is_bounded, size_of
 from dbn._data import Dataset, Encoding
 
 from .epochs import Phase
@@ -25,7 +25,7 @@ def _density(encoding: Encoding, dataset: Dataset) -> float:
 
 
 def choose_precision(
-    shapes: Sequence[Shape],
+    shapes: Shapes,
     phases: Sequence[OptimizerSettings],
     encoding: Encoding,
     dataset: Dataset,

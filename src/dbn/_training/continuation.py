@@ -1,16 +1,15 @@
 """Continuation methods: training that starts on an easier problem and ends on the true one."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from dbn._backend import Layer
+from dbn._backend import Layer, Layers
 from dbn._options import Curriculum, NormContinuation
+from dbn._types import Array
 
 Continuation = NormContinuation | Curriculum | None
 
 
-def hardness(method: NormContinuation | Curriculum, done: np.ndarray) -> np.ndarray:
+def hardness(method: NormContinuation | Curriculum, done: Array) -> Array:
     """Map each fraction of training done to 0 (the easiest problem) .. 1 (the true one)."""
     linear = np.minimum(1, done / method.until)
     if method.pace is None:
@@ -21,19 +20,19 @@ def hardness(method: NormContinuation | Curriculum, done: np.ndarray) -> np.ndar
     return np.where(linear < 1, paced, 1)
 
 
-def neuron_norms(layer: Layer) -> np.ndarray:
+def neuron_norms(layer: Layer) -> Array:
     """Return the norm of each hidden unit's incoming weights."""
     return np.sqrt(np.einsum("vh,vh->h", layer.weights, layer.weights))
 
 
-def first_limits(method: NormContinuation, layers: Sequence[Layer], pretrained: bool) -> np.ndarray:
+def first_limits(method: NormContinuation, layers: Layers, pretrained: bool) -> Array:
     """Return each layer's first limit. The output layer has none: it only scales the logits."""
     typical = np.max if pretrained else np.median  # the largest keeps every learned feature
     limits = [method.start * typical(neuron_norms(layer)) for layer in layers[:-1]]
     return np.array([*limits, np.inf], np.float32)
 
 
-def norm_growths(method: Continuation, done: np.ndarray) -> np.ndarray:
+def norm_growths(method: Continuation, done: Array) -> Array:
     """Return the factor on the first limits at each fraction of training done."""
     if not isinstance(method, NormContinuation):
         return np.full(len(done), np.inf, np.float32)
@@ -41,7 +40,7 @@ def norm_growths(method: Continuation, done: np.ndarray) -> np.ndarray:
     return np.where(exponents < 1, method.growth**exponents, np.inf).astype(np.float32)
 
 
-def fraction_at_limit(layers: Sequence[Layer], limits: np.ndarray) -> float:
+def fraction_at_limit(layers: Layers, limits: Array) -> float:
     """Return the fraction of neurons that the limit holds back. At zero it is doing nothing."""
     held = [
         neuron_norms(layer) > 0.999 * limit

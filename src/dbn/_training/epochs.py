@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from dbn._backend import Contrastive, Stage, evaluate, is_bounded, key_from, scores, seeded
+from dbn._backend import Contrastive, Stage, Stages, evaluate, is_bounded, key_from, scores, seeded
 from dbn._data import shuffled
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation
-from dbn._types import Record
+from dbn._types import Array, Generator, Record
 from dbncore import statistics
 
 from .continuation import Continuation, first_limits, fraction_at_limit, hardness, norm_growths
@@ -53,8 +53,8 @@ class Phase:
     """The step that trains the layers of the stages that learn."""
 
     name: str
-    stages: Sequence[Stage[str]]
-    rows: np.ndarray
+    stages: Stages
+    rows: Array
     settings: OptimizerSettings
     rate_argument: str = "learning_rate"  # the one to name if it diverges
     l2_penalty: bool = False  # Adam's weight decay is a penalty, as SGD's is
@@ -113,9 +113,7 @@ class Epochs:
     def _end(self) -> None:
         """Do the same at the end of the phase."""
 
-    def validate(
-        self, stages: Sequence[Stage[str]], rows: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def validate(self, stages: Stages, rows: Array) -> tuple[Array, Array]:
         """Return the outputs and the losses of some held-out rows."""
         fit = self.fit
         return evaluate(fit.validation_data, fit.network.bind(stages), fit.n_jobs, rows=rows)
@@ -228,7 +226,7 @@ class Epochs:
             np.zeros((n_batches, 2)),
         )
 
-    def _done(self, fractions_of_epoch: np.ndarray) -> np.ndarray:
+    def _done(self, fractions_of_epoch: Array) -> Array:
         """Return the fraction of the phase that is done."""
         return (self.progress.epoch + fractions_of_epoch) / self.settings.n_epochs
 
@@ -237,7 +235,7 @@ class Epochs:
         method = self.phase.continuation
         return float(hardness(method, self._done(np.zeros(1)))[0]) if method else 1
 
-    def _order(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _order(self, rows: Array, rng: Generator) -> Array:
         method, labels = self.phase.continuation, self.fit.data.labels
         if not isinstance(method, Curriculum) or self.progress.epoch == 0 or self.hardness() == 1:
             return shuffled(rows, rng, self.dataset.on_disk)
@@ -307,5 +305,5 @@ class SingleEpoch(Epochs):
     def finish(self) -> None:
         pass
 
-    def _done(self, fractions_of_epoch: np.ndarray) -> np.ndarray:
+    def _done(self, fractions_of_epoch: Array) -> Array:
         return np.zeros_like(fractions_of_epoch)

@@ -1,17 +1,46 @@
 """Layers and their parameters, with what turns columns into units and outputs into answers."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 import dbncore
-from dbn._backend import Layer, Stage, Units, inputs_for_means
+from dbn._backend import (
+    BoundStages,
+    Data,
+    Layer,
+    Layers,
+    Stage,
+    Stages,
+    Units,
+    forward,
+    inputs_for_means,
+)
 from dbn._data import Encoding, Loss, Table
-from dbn._types import Tree
+from dbn._types import Array, Tree
 
-from .single_row import SingleRow
+
+class SingleRow:
+    """It reads the layers in place, so it follows any edit of them. One thread may use it."""
+
+    def __init__(self, encoding: Encoding, layers: Layers) -> None:
+        self.low, self.high = encoding.ordinary_range
+        self.row, self.width = np.empty((1, len(self.low))), layers[-1].n_hidden
+        self.job = dbncore.core.Job(Data(self.row, encoding.arrays), forward(layers), 1)
+
+    def through(self, X: Array) -> Array | None:
+        """Return the last layer's means, or None if the row needs the full checks."""
+        row = self.row
+        if X.shape != row.shape or X.dtype.kind not in "fiu":
+            return None
+        row[:] = X
+        if np.count_nonzero((self.low <= row) & (row <= self.high)) < row.size:
+            return None
+        values = np.empty((1, self.width), np.float32)
+        self.job.evaluate(1, None, 1, 0, values, None)
+        return values
+
 
 IMPUTATION = "imputation"  # the layer that infers missing values
 
@@ -24,17 +53,17 @@ class Network:
 
     encoding: Encoding
     layers: dict[str, Layer] = field(default_factory=dict)
-    classes: np.ndarray | None = None  # (n_classes,)
-    target_scaling: np.ndarray | None = None  # offsets, then scales: (2,) or (2, n_targets)
+    classes: Array | None = None  # (n_classes,)
+    target_scaling: Array | None = None  # offsets, then scales: (2,) or (2, n_targets)
     loss: Loss = field(default_factory=Loss)
     log_partition: Tree | None = None  # the most thorough estimate so far
-    slopes: np.ndarray | None = None  # of the outputs below and above each column's bounds
-    partners: np.ndarray | None = None  # each must be beyond its own too, for a slope to apply
+    slopes: Array | None = None  # of the outputs below and above each column's bounds
+    partners: Array | None = None  # each must be beyond its own too, for a slope to apply
     cache: Tree = field(default_factory=dict)  # of what is slow to find, and is never saved
 
     _idle: list[tuple[object, SingleRow]] = field(default_factory=list, init=False, repr=False)
 
-    def one_row(self, X: np.ndarray, layers: list[Layer]) -> np.ndarray | None:
+    def one_row(self, X: Array, layers: Layers) -> Array | None:
         """Pass `X` up through the layers the quick way, if it is one row that needs no checks."""
         if X.shape[:1] != (1,):
             return None
@@ -54,14 +83,14 @@ class Network:
         layers = {name: layer.copy() for name, layer in self.layers.items()}
         return replace(self, layers=layers, cache=dict(self.cache))
 
-    def beyond_bounds(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    def beyond_bounds(self, table: Table) -> tuple[Array, Array]:
         """Return how far each clipped cell is followed below and above its column's bounds."""
         excess = np.nan_to_num((table.unclipped or table).dense() - table.dense())
         excess *= excess[:, self.partners] != 0
         return excess.clip(-self.reach, 0), excess.clip(0, self.reach)
 
     @property
-    def reach(self) -> np.ndarray:
+    def reach(self) -> Array:
         """How far beyond its bounds each column's slope is followed."""
         return EXTRAPOLATED_WIDTHS * np.ptp(np.asarray(self.encoding.bounds), axis=0)
 
@@ -125,7 +154,7 @@ class Network:
         unit = "bernoulli" if self.loss.name == "multilabel" else "categorical"
         return () if self.classes is None else ((unit, self.n_classes),)
 
-    def bind(self, stages: Sequence[Stage[str]]) -> list[Stage[Layer]]:
+    def bind(self, stages: Stages) -> BoundStages:
         """Give a plan's stages the layers that they name."""
         return [
             Stage(stage.objective, [self.layers[name] for name in stage.layers], *stage[2:])

@@ -1,16 +1,16 @@
 """The settings of gradient descent in one phase: those given, the defaults, and the two merged."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from dbn._checks import Check, choice, fraction, is_auto, listed, non_negative, one_of, real, whole
 from dbn._options import AdaptiveDecay, Tonga
-from dbn._types import Schedule, Untyped
+from dbn._types import Array, Schedule, Untyped
 
 SCHEDULES: dict[str, Schedule] = {
     "constant": np.ones_like,
@@ -79,10 +79,10 @@ def clip(value: float, low: int, high: int) -> int:
 
 def epochs_for(n_updates: float, n_rows: int, batch_size: int, low: int, high: int) -> int:
     """Return the epochs that make so many updates, within limits."""
-    return clip(math.ceil(n_updates / math.ceil(n_rows / batch_size)), low, high)
+    return clip(ceil(n_updates / ceil(n_rows / batch_size)), low, high)
 
 
-def rate_factors(schedule: str | Schedule, done: np.ndarray) -> np.ndarray:
+def rate_factors(schedule: str | Schedule, done: Array) -> Array:
     """Return the factor on the learning rate at each fraction of training done."""
     function = schedule if callable(schedule) else SCHEDULES[schedule]
     factors = np.broadcast_to(function(done), done.shape)
@@ -91,7 +91,7 @@ def rate_factors(schedule: str | Schedule, done: np.ndarray) -> np.ndarray:
     return factors
 
 
-def lost_schedule(done: np.ndarray) -> np.ndarray:
+def lost_schedule(done: Array) -> Array:
     """Stand in for a schedule that a file could not hold. Pickles name this, so it must stay."""
     raise ValueError(
         "This model was trained with a schedule given as a function, which its file cannot hold. "

@@ -1,13 +1,10 @@
 """Everything a fitted model is: its network, and what it needs to go on training."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from dbn._backend import Layer
+from dbn._backend import Layers
 from dbn._data import Encoding
-from dbn._types import Record, Tree
+from dbn._types import Arrays, Record, Tree
 
 from .network import Network
 
@@ -20,25 +17,25 @@ class Progress:
     done: bool = False
     counts: list[int] = field(default_factory=list)  # batches that each worker has trained on
     setup: str = ""  # the optimiser, workers and sizes that `memory` was made for
-    memory: dict[str, np.ndarray] = field(default_factory=dict)  # the core's: momentum, chains
+    memory: Arrays = field(default_factory=dict)  # the core's: momentum, chains
     last_loss: float | None = None
     best_loss: float | None = None
     first_loss: float | None = None  # of the monitored rows, before any training
     last_monitored: float | None = None  # and at the latest measure
     stale_epochs: int = 0
     divergences: int = 0  # times that training went back, and lowered its rate
-    saved: dict[str, np.ndarray] = field(default_factory=dict)  # best weights, starting norms
+    saved: Arrays = field(default_factory=dict)  # best weights, starting norms
 
     def copy(self) -> "Progress":
         """Return a record that training can change without touching this one."""
         memory = {name: array.copy() for name, array in self.memory.items()}
         return replace(self, memory=memory, saved=dict(self.saved))
 
-    def keep(self, layers: Sequence[Layer]) -> None:
+    def keep(self, layers: Layers) -> None:
         """Remember these weights as the ones to go back to."""
         self.saved |= {f"best{index}": layer.buffer.copy() for index, layer in enumerate(layers)}
 
-    def restore(self, layers: Sequence[Layer]) -> None:
+    def restore(self, layers: Layers) -> None:
         """Go back to the weights that were kept, if any were."""
         for index, layer in enumerate(layers):
             layer.buffer[:] = self.saved.get(f"best{index}", layer.buffer)
@@ -62,7 +59,7 @@ class State:
     network: Network
     images: bool = False  # the columns are pixels, which changes a predictor's defaults
     n_members: int = 1  # of the ensemble that the network began as
-    config: dict[str, object] = field(default_factory=dict)  # of the latest call that trained
+    config: Tree = field(default_factory=dict)  # of the latest call that trained
     progress: dict[str, Progress] = field(default_factory=dict)  # by the phase's name
     history: list[Record] = field(default_factory=list)
     epochs_run: int = 0

@@ -10,7 +10,7 @@ from dbn._backend import (
     Layer,
     Parallelism,
     Shape,
-    Stage,
+    Stages,
     inputs_for_means,
     outputs,
     random_layer,
@@ -18,7 +18,7 @@ from dbn._backend import (
     size_of,
 )
 from dbn._data import Dataset, Encoding, subsample
-from dbn._types import Record
+from dbn._types import Array, Generator, Record
 
 from .network import Network
 from .state import State
@@ -27,6 +27,8 @@ ROWS_FOR_MEANS = 500
 
 Step = Callable[["Fit"], None]
 """A resumed fit runs the whole plan again, so a step skips what it has already done."""
+
+Plan = list[Step]
 
 Listener = Callable[[State, Record, Callable[[], None]], None]
 """Is told of each epoch, and given a function that ends the phase."""
@@ -82,7 +84,7 @@ class Fit:
         """The same of the rows among which some are held out."""
         return self.dataset.for_validation.data(self.encoding)
 
-    def outputs(self, stages: Sequence[Stage[str]], rows: np.ndarray, key: int = 0) -> np.ndarray:
+    def outputs(self, stages: Stages, rows: Array, key: int = 0) -> Array:
         """Pass some of this rank's rows through the network."""
         return outputs(self.data, self.network.bind(stages), self.n_jobs, key, rows)
 
@@ -101,7 +103,7 @@ class NewLayer:
     shape: Shape
     std: float | None  # of the weights; None for Glorot's
     # For a layer that starts near the independent model of its input: the stages that feed it.
-    feed: Sequence[Stage[str]] | None = None
+    feed: Stages | None = None
     bias_shift: float = 0.0  # added to the hidden biases
 
     def __call__(self, fit: Fit) -> None:
@@ -120,13 +122,13 @@ class NewLayer:
         layer.base[:] = layer.visible_bias[:] = inputs_for_means(layer.visible, means, n_rows)
         return layer
 
-    def _rows(self, dataset: Dataset) -> np.ndarray:
+    def _rows(self, dataset: Dataset) -> Array:
         return dataset.with_unlabelled(dataset.rows)
 
-    def _random(self, rng: np.random.Generator, input_means: np.ndarray | None) -> Layer:
+    def _random(self, rng: Generator, input_means: Array | None) -> Layer:
         return random_layer(*self.shape, rng, self.std, input_means)
 
-    def _input_means(self, fit: Fit) -> np.ndarray:
+    def _input_means(self, fit: Fit) -> Array:
         dataset = fit.dataset
         if not self.feed:
             return dataset.weighted_means(fit.encoding)

@@ -1,8 +1,8 @@
 """The threads and ranks that train one phase, and the core's trainer that drives them."""
 
-import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from math import ceil, isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +11,17 @@ import dbncore
 from dbn._backend import (
     Adam,
     BlockTonga,
+    BoundStages,
     Contrastive,
     Kronecker,
-    Layer,
     Optimizer,
     Sgd,
-    Stage,
     choose_parallel,
     fits_in_memory,
     work_in,
 )
 from dbn._options import TONGA_BLOCKS, Tonga
+from dbn._types import Array
 
 from .optimizer import OptimizerSettings
 from .state import Progress
@@ -37,13 +37,13 @@ CATCH_UP, ADAM_CATCH_UP = 0.45, 0.8
 class Epoch(NamedTuple):
     """One pass, as the core takes it (dbn_epoch in train/trainer.h)."""
 
-    order: np.ndarray  # (n_rows,)
-    rates: np.ndarray  # (n_batches,)
-    norm_growths: np.ndarray  # (n_batches,)
+    order: Array  # (n_rows,)
+    rates: Array  # (n_batches,)
+    norm_growths: Array  # (n_batches,)
     weight_decay: float
     key: int
-    first_counts: np.ndarray  # (n_replicas,)
-    losses: np.ndarray  # (n_batches, 2), written
+    first_counts: Array  # (n_replicas,)
+    losses: Array  # (n_batches, 2), written
 
 
 def _optimizer_of(settings: OptimizerSettings, l2_penalty: bool) -> Optimizer:
@@ -61,7 +61,7 @@ def _optimizer_of(settings: OptimizerSettings, l2_penalty: bool) -> Optimizer:
     return BlockTonga(*shared, TONGA_BLOCKS.index(tonga.blocks), bool(tonga.rescale))
 
 
-def _catch_up_for(stages: Sequence[Stage[Layer]], settings: OptimizerSettings) -> float:
+def _catch_up_for(stages: BoundStages, settings: OptimizerSettings) -> float:
     """Return how fast token workers may write their backlogs, or 0 if that would do harm."""
     is_adam = settings.optimizer == "adam"
     rbms = [stage.objective for stage in stages if isinstance(stage.objective, Contrastive)]
@@ -79,8 +79,8 @@ class Workers:
     def __init__(
         self,
         fit: Fit,
-        stages: Sequence[Stage[Layer]],
-        rows: np.ndarray,
+        stages: BoundStages,
+        rows: Array,
         settings: OptimizerSettings,
         l2_penalty: bool,
         progress: Progress,
@@ -90,9 +90,9 @@ class Workers:
         sizes, wanted = self.ranks.gather(len(rows)), settings.batch_size
         self.fraction_of_rows = len(rows) / sum(sizes)
         # The ranks' batches together make one batch, so an epoch has as many steps as on one rank.
-        batch_size = max(math.ceil(wanted / len(sizes)), min(wanted, MIN_SHARDED_BATCH))
-        self.n_batches = math.ceil(len(rows) / batch_size)
-        self.n_exchanges = math.ceil(max(sizes) / (batch_size * self.ranks.period))
+        batch_size = max(ceil(wanted / len(sizes)), min(wanted, MIN_SHARDED_BATCH))
+        self.n_batches = ceil(len(rows) / batch_size)
+        self.n_exchanges = ceil(max(sizes) / (batch_size * self.ranks.period))
         if not fit.dataset.streaming:
             batch_size = min(batch_size, max(sizes))
         n_weights = sum(layer.buffer.size for layer in self.layers)
@@ -145,7 +145,7 @@ class Workers:
 
     def _start(self, part: int) -> int:
         """Return the batch at which a part of the epoch begins: the start of a token round."""
-        rounds = math.ceil(self.n_batches * part / self.n_exchanges / self.parallel.round)
+        rounds = ceil(self.n_batches * part / self.n_exchanges / self.parallel.round)
         return min(self.n_batches, rounds * self.parallel.round)
 
     def _train_batches(
@@ -160,7 +160,7 @@ class Workers:
             self.trainer.run(epoch, begin, stop, refresh=begin == first)
             took = time.perf_counter() - started + 1e-6
             self.slice_batches = (stop - begin) * SLICE_SECONDS / took
-            if not math.isfinite(epoch.losses[begin:stop].sum()):
+            if not isfinite(epoch.losses[begin:stop].sum()):
                 return
             on_slice(stop - begin)
             begin = stop
