@@ -1,15 +1,15 @@
 """Restricted Boltzmann machines and deep belief networks as scikit-learn estimators."""
 
-from dbn import _base, datasets, plot
-from dbn._base.callbacks import Checkpoint
-from dbn._boltzmann.estimator import DBM
-from dbn._conditional.estimator import ConditionalRBM
-from dbn._deep.autoencoder import DeepAutoencoder
-from dbn._deep.belief_network import DBN
-from dbn._installation import VERSION as __version__
-from dbn._installation import show_config
-from dbn._io.model_file import CLASSES as _CLASSES
-from dbn._options import (
+from . import _base, datasets, plot
+from ._base.callbacks import Checkpoint
+from ._boltzmann.estimator import DBM
+from ._conditional.estimator import ConditionalRBM
+from ._deep.autoencoder import DeepAutoencoder
+from ._deep.belief_network import DBN
+from ._installation import VERSION as __version__
+from ._installation import show_config
+from ._io.model_file import CLASSES as _CLASSES
+from ._options import (
     AdaptiveDecay,
     Cluster,
     Curriculum,
@@ -20,13 +20,13 @@ from dbn._options import (
     Token,
     Tonga,
 )
-from dbn._persistence import export_onnx, load, save
-from dbn._rbm import RBM, Diagnosis, LogPartition, UnreliableEstimateWarning
-from dbn._supervised.classifier import DBNClassifier
-from dbn._supervised.regressor import DBNRegressor
-from dbn._tabular.imputer import RBMImputer
-from dbn._tabular.outlier_detector import RBMOutlierDetector
-from dbn._tabular.synthesizer import RBMSynthesizer
+from ._persistence import export_onnx, load, save
+from ._rbm import RBM, Diagnosis, LogPartition, UnreliableEstimateWarning
+from ._supervised.classifier import DBNClassifier
+from ._supervised.regressor import DBNRegressor
+from ._tabular.imputer import RBMImputer
+from ._tabular.outlier_detector import RBMOutlierDetector
+from ._tabular.synthesizer import RBMSynthesizer
 
 __all__ = [
     "DBM",

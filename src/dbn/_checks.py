@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from dbn._types import Auto, T
+from ._types import Auto, T
 
 Check = Callable[[str, object], object]
 

@@ -3,7 +3,8 @@
 from importlib.metadata import PackageNotFoundError, version
 
 import dbncore
-from dbn._backend import available_threads
+
+from ._backend import available_threads
 
 try:
     VERSION = version("dbncore")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dbn._checks import choice, flag, real, whole
-from dbn._types import Auto, PerLayer, Schedule
+from ._checks import choice, flag, real, whole
+from ._types import Auto, PerLayer, Schedule
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from dbn._base import Estimator, Model
-from dbn._checks import needing
-from dbn._io.atomic import replacing
-from dbn._io.model_file import read_model, write_model
-from dbn._types import FilePath, Untyped
+from ._base import Estimator, Model
+from ._checks import needing
+from ._io.atomic import replacing
+from ._io.model_file import read_model, write_model
+from ._types import FilePath, Untyped
 
 
 def save(model: Estimator, path: FilePath) -> None:
@@ -45,7 +45,7 @@ def export_onnx(model: Model, path: FilePath, *, transform: bool = False) -> Non
             f"{type(model).__name__} is no network with one forward pass. Use dbn.save."
         )
     with needing("export_onnx", "onnx"):
-        from dbn._io.onnx_graph import build_graph
+        from ._io.onnx_graph import build_graph
     imputation = next((stage.layers[0] for stage in model._fill_stages()), None)
     graph = build_graph(model._network, imputation, transform, type(model).__name__)
     with replacing(Path(path)) as temporary:

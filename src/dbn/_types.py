@@ -8,6 +8,7 @@ import numpy as np
 
 Array = np.ndarray
 Arrays = dict[str, Array]
+Pair = tuple[Array, Array]
 Generator = np.random.Generator
 Jobs = int | None  # scikit-learn's n_jobs
 FilePath = str | PathLike[str]

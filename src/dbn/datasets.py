@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -10,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 import dbncore
-from dbn._backend import seed_from, seeded, threads_for
-from dbn._checks import real, whole
-from dbn._data import as_frame, series_of
-from dbn._io.tables.alignment import Alignment, load_alignment
-from dbn._io.tables.file import TableFile, explaining
-from dbn._types import Array, ArrayLike, FilePath, RandomState
+
+from ._backend import seed_from, seeded, threads_for
+from ._checks import real, whole
+from ._data import as_frame, series_of
+from ._io.tables.alignment import Alignment
+from ._io.tables.file import TableFile, explaining
+from ._types import Array, ArrayLike, FilePath, RandomState
 
 __all__ = [
     "lagged",
@@ -52,6 +54,7 @@ _SHA256 = {
     "nltcs.test.data": "f9ffa6b74b27dc03bee3203d157ee31079e80b13be40d0c0093d635c25aed523",
 }
 
+_ALPHABET = r"auto|protein|dna|rna|(?!.*(.).*\1)[ -`]+"  # or capitals, with none twice
 _SITES_COMPARED_IN_A_CALL = 2**32  # few enough for Ctrl-C to be heard
 
 _Sequences = FilePath | Sequence[str]
@@ -82,7 +85,7 @@ def load_mnist() -> _Arrays:
 
     By Yann LeCun, Corinna Cortes and Christopher J. C. Burges, from NIST data.
     """
-    from dbn._io.tables.reading import read_frames
+    from ._io.tables.reading import read_frames
 
     parts = []
     for part, name in product(("train", "t10k"), ("images-idx3", "labels-idx1")):
@@ -160,6 +163,8 @@ def lagged(sequences: Sequence[ArrayLike], n_lags: int) -> _Arrays:
 def _alignment(source: _Sequences) -> Iterator[Alignment]:
     """Take a file or a list of sequences, and name it in any error."""
     if isinstance(source, str | os.PathLike):
+        from ._io.tables.reading import load_alignment
+
         with explaining(f"{source} as an alignment"):
             yield load_alignment(TableFile(Path(source)))
     else:
@@ -184,6 +189,11 @@ def read_alignment(path: _Sequences, *, alphabet: str = "auto") -> pd.DataFrame:
         "auto" takes nucleotides if nine letters in ten are A, C, G, T or U, not counting N. Your
         own alphabet is a string of capitals or digits, such as "ACGTN".
     """
+    if not re.fullmatch(_ALPHABET, alphabet):
+        raise ValueError(
+            "alphabet must be 'auto', 'protein', 'dna', 'rna' or different capitals, "
+            f"not {alphabet!r}."
+        )
     with _alignment(path) as alignment:
         return alignment.frame(alphabet)
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dbn._base import Model
-from dbn._checks import needing, whole
-from dbn._rbm import RBM, Diagnosis
-from dbn._types import Array, ArrayLike
+from ._base import Model
+from ._checks import needing, whole
+from ._rbm import RBM, Diagnosis
+from ._types import Array, ArrayLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,7 @@ def _mosaic(
             f"Rows of {size} values are not {height}x{width} images. Pass shape=(height, width)."
         )
     n_columns = ceil(sqrt(count)) if n_columns is None else whole("n_columns", n_columns)
-    n_rows = -(-count // n_columns)
+    n_rows = ceil(count / n_columns)
     tiles = np.full((n_rows * n_columns, height + 1, width + 1), np.nan)
     tiles[:count, :-1, :-1] = rows.reshape(count, height, width)
     picture = np.vstack([np.hstack(list(row)) for row in np.split(tiles, n_rows)])

@@ -370,7 +370,7 @@ def test_mistakes_get_one_line(cli, tmp_path):
     (tmp_path / "short.csv").write_text(text.replace("income", "pay"), "utf-8")
     (tmp_path / "ragged.csv").write_text(text + "1,2\n", "utf-8")
     mistakes = {
-        "train absent.csv -o m.dbn": "no file at absent.csv",
+        "train absent.csv -o m.dbn": "No such file or directory: 'absent.csv'",
         "train ragged.csv -o m.dbn": "line 302 has 2 cells",
         "train rows.csv --target age -o m.dbn": "no column 'age'",
         "train rows.csv --target risk --model regressor -o m.dbn": "'low' in column 'risk'",

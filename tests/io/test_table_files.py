@@ -21,7 +21,7 @@ from dbn._cli.arguments import parse
 from dbn._cli.inputs import data_file, read_labels, training_columns
 from dbn._io.tables import delimited
 from dbn._io.tables.reading import read_frames
-from dbn._io.tables.spelling import tidy
+from dbn._io.tables.values import tidy
 from dbn._io.tables.writing import Result, write_table, write_text
 
 CLEAN = "size,town,count\n1.5,Köln,3\n-2.25,New York,\n1250.5,,12\n"

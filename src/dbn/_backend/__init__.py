@@ -1,5 +1,7 @@
 """The typed seam to the native core: layers, stages, threads and ranks."""
 
+from dbncore import statistics
+
 from .job import (
     ASINH,
     CAP,

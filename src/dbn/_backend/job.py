@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import dbncore
-from dbn._types import Array, ArrayLike, Jobs
+from dbn._types import Array, ArrayLike, Jobs, Pair
 
 from .layer import Layer
 from .memory import fits_in_memory
@@ -63,7 +63,7 @@ def evaluate(
     key: int = 0,
     rows: Array | None = None,
     keeps_outputs: bool = True,
-) -> tuple[Array, Array]:
+) -> Pair:
     """Return what the last stage passes on, in float32, and the sum of the stages' scores."""
     n_rows = data.n_rows if rows is None else len(rows)
     threads = min(n_rows, threads_for(n_rows * work_in(stages), n_jobs))

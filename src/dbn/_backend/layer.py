@@ -50,6 +50,10 @@ class Layer:
         twin.mixture = self.mixture  # which is never changed
         return twin
 
+    def center(self, input_means: Array) -> None:
+        """Move the hidden biases, so that the mean row adds nothing to them."""
+        self.hidden_bias -= np.einsum("v,vh->h", input_means.astype(np.float32), self.weights)
+
     def with_mixture(self, mixture: "Layer | None") -> "Layer":
         """Return a view of the same parameters, with another mixture."""
         view = copy.copy(self)
@@ -68,17 +72,10 @@ class Layer:
 Layers = Sequence[Layer]
 
 
-def random_layer(
-    visible: Units,
-    hidden: Units,
-    rng: Generator,
-    std: float | None = None,
-    input_means: Array | None = None,
-) -> Layer:
+def random_layer(visible: Units, hidden: Units, rng: Generator, std: float | None = None) -> Layer:
     """Return a layer with uniform random weights of standard deviation `std`.
 
-    The default is Glorot and Bengio's (2010). Given `input_means`, hidden units start at rest on
-    the average row.
+    The default is Glorot and Bengio's (2010).
     """
     layer = Layer(visible, hidden)
     weights = layer.weights
@@ -88,6 +85,4 @@ def random_layer(
     glorot = trait_by_unit(hidden, "gain") * np.sqrt(2 / sum(weights.shape))
     np.multiply(noise, np.float32(np.sqrt(12) * (std or glorot) / 2**16), out=weights)
     layer.hidden_bias[:] = layer.hidden_base
-    if input_means is not None:
-        layer.hidden_bias -= np.einsum("v,vh->h", input_means.astype(np.float32), weights)
     return layer

@@ -1,16 +1,16 @@
 """The processes that train one model: this one alone, or the ranks of an MPI communicator."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from dbn._options import Cluster
-from dbn._types import Array, ArrayLike, T
+from dbn._types import Array, ArrayLike, T, Tree
 
-from .layer import Layer
+from .layer import Layer, Layers
 from .threads import affinity, sharing_cores
 
 if TYPE_CHECKING:
@@ -43,17 +43,17 @@ class Ranks:
         """Make an error on any rank an error on all of them."""
         yield
 
-    def agree(self, settings: Mapping[str, object]) -> None:
+    def agree(self, settings: Tree) -> None:
         """Refuse settings that differ between ranks, which would then wait for different things."""
 
     def is_exchanging(self) -> bool:
         """Move along any average that is travelling, and tell whether one still is."""
         return False
 
-    def average(self, layers: Sequence[Layer], fraction: float, last: bool) -> None:
+    def average(self, layers: Layers, fraction: float, last: bool) -> None:
         """Move the ranks' parameters to their mean, in which this rank weighs `fraction`."""
 
-    def adopt(self, arrays: Sequence[Array]) -> None:
+    def adopt(self, arrays: list[Array]) -> None:
         """Overwrite arrays with the first rank's."""
 
 
@@ -102,7 +102,7 @@ class MpiRanks(Ranks):
         finally:
             self._land()
 
-    def agree(self, settings: Mapping[str, object]) -> None:
+    def agree(self, settings: Tree) -> None:
         words = {name: _ADDRESS.sub("", repr(value)) for name, value in settings.items()}
         first, *others = self.gather(words)
         for rank, other in enumerate(others, 1):
@@ -124,7 +124,7 @@ class MpiRanks(Ranks):
             layer.buffer += mean - sent
         self.in_flight = []
 
-    def average(self, layers: Sequence[Layer], fraction: float, last: bool) -> None:
+    def average(self, layers: Layers, fraction: float, last: bool) -> None:
         self.gather(None)
         self._land()
         for layer in layers:
@@ -137,7 +137,7 @@ class MpiRanks(Ranks):
                 layer.buffer *= fraction
                 self.comm.Allreduce(self.in_place, layer.buffer)
 
-    def adopt(self, arrays: Sequence[Array]) -> None:
+    def adopt(self, arrays: list[Array]) -> None:
         if len({tuple(sizes) for sizes in self.gather([array.size for array in arrays])}) > 1:
             raise ValueError(
                 "The ranks differ in their settings or in n_jobs; give them all the same."

@@ -40,9 +40,7 @@ STATE = {
     "notes": "notes",
 }
 
-NETWORK = {
-    name: name for name in ("classes", "target_scaling", "log_partition", "slopes", "partners")
-}
+NETWORK = ("classes", "target_scaling", "log_partition", "slopes", "partners")  # or else None
 PROGRESS = {
     "epoch": "epoch",
     "is_done": "done",
@@ -86,7 +84,7 @@ def saved_state(state: State) -> Tree:
         **_saved(state, STATE),
         "stages": {name: _saved(each, PROGRESS) for name, each in state.progress.items()},
         "layers": {name: _saved_layer(layer) for name, layer in network.layers.items()},
-        **_saved(network, NETWORK),
+        **{name: getattr(network, name) for name in NETWORK},
         "loss": list(network.loss),
     }
 
@@ -137,7 +135,8 @@ def restored_state(saved: Tree) -> State:
     layers = {name: _restored_layer(name, each) for name, each in saved["layers"].items()}
     name, quantiles, is_listed = saved["loss"]
     loss = Loss(name, tuple(quantiles), is_listed)
-    network = Network(encoding, layers, loss=loss, **_restored(saved, NETWORK))
+    optional: Tree = {key: saved.get(key) for key in NETWORK}
+    network = Network(encoding, layers, loss=loss, **optional)
     state = State(network=network, **_restored(saved, STATE))
     for name, each in saved["stages"].items():
         state.progress[name] = Progress(**_restored(each, PROGRESS)).copy()

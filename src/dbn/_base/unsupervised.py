@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from sklearn.utils import check_array
 
-from dbn._backend import Comm, Data, forward, outputs, ranks_of, seed_from
+from dbn._backend import Comm, Data, forward, outputs, ranks_of, seed_from, statistics
 from dbn._checks import listed
 from dbn._data import (
     ENCODERS,
@@ -18,7 +18,6 @@ from dbn._data import (
 )
 from dbn._training import Network, State
 from dbn._types import Array, ArrayLike, PerLayer
-from dbncore import statistics
 
 from .model import Model
 from .settings import Settings

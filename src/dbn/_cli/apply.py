@@ -16,8 +16,7 @@ from dbn._checks import whole
 from dbn._data import series_of
 from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import format_of, read_frames
-from dbn._io.tables.spelling import TEXT, matched
-from dbn._io.tables.values import as_numbers
+from dbn._io.tables.values import TEXT, as_numbers, matched
 from dbn._io.tables.writing import Result, check_output_format
 from dbn._types import ArrayLike, Generator
 

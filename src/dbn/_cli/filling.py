@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 from pandas import Series, to_datetime
 
 from dbn._io.tables.file import TableFile
-from dbn._io.tables.spelling import are_spelled, rewritten, text_of
-from dbn._io.tables.values import MARKS, zone_of
+from dbn._io.tables.values import MARKS, are_spelled, rewritten, text_of, zone_of
 
 # The numbers that each type holds with all their digits.
 EXACT = {r"-?(0|[1-9]\d*)": "int64", r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d+)?": "float64"}

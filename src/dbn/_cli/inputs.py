@@ -2,11 +2,11 @@
 
 import contextlib
 import re
-import warnings
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from warnings import warn
 
 import numpy as np
 from pandas import DataFrame, Series
@@ -15,8 +15,15 @@ from dbn._checks import shown
 from dbn._data import INFREQUENT
 from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import read_frames
-from dbn._io.tables.spelling import folded, matched, tidy
-from dbn._io.tables.values import as_categories, as_dates, as_numbers, numbers_or_dates
+from dbn._io.tables.values import (
+    as_categories,
+    as_dates,
+    as_numbers,
+    folded,
+    matched,
+    numbers_or_dates,
+    tidy,
+)
 from dbn._types import Array
 
 from .models import ModelColumns
@@ -103,7 +110,7 @@ def categories_to_learn(cells: Series) -> Series:
     levels = values.cat.categories
     twins = levels[levels.map(folded).duplicated(keep=False)]
     if len(twins):
-        warnings.warn(f"Column {cells.name!r} has {shown(list(twins))}, which stay apart.")
+        warn(f"Column {cells.name!r} has {shown(list(twins))}, which stay apart.")
     return values
 
 
@@ -130,7 +137,7 @@ def _training_values(
     if all(map(_mostly_differs, [cells[:SAMPLED_ROWS], cells])):
         return "most of its values differ, like names or dates (--text keeps it)"
     if values is not None:
-        warnings.warn(
+        warn(
             f"Column {cells.name!r} holds dates, which this model reads as categories, so it "
             "will refuse later ones. --drop leaves it out; --model synthesizer reads it as time."
         )
@@ -160,7 +167,7 @@ def training_columns(
         for position, values in zip(positions, threads.map(read, positions), strict=True):
             if isinstance(values, str) or values.isna().all():
                 reason = values if isinstance(values, str) else "it is empty"
-                warnings.warn(f"Leaving out column {labels[position]!r}: {reason}.")
+                warn(f"Leaving out column {labels[position]!r}: {reason}.")
                 is_kept[position] = False
             else:
                 X.isetitem(position, values)
@@ -224,7 +231,7 @@ def known_categories(
         fault = f"{file.where(cells, is_unseen)}, a category not seen in training ({shown(known)})."
         if noted is None:
             raise ValueError(f"{fault} Correct it, or empty the cell.")
-        warnings.warn(f"{fault} It counts as unknown, as do any others in that column.")
+        warn(f"{fault} It counts as unknown, as do any others in that column.")
         noted.add(cells.name)
     return values
 

@@ -1,14 +1,15 @@
 """Results go to standard output or a file; progress goes to standard error."""
 
+import json
 import shutil
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from dbn._io.atomic import check_writable, naming
-from dbn._io.tables.writing import Result, as_json, write_json, write_table, write_text
+from dbn._io.tables.writing import Parts, Result, write_table, write_text
+from dbn._types import Tree, Untyped
 
 MAX_HELD_BYTES = 2**20
 
@@ -19,10 +20,23 @@ def progress(options: Namespace, message: str) -> None:
         print(message, file=sys.stderr)
 
 
-def report(options: Namespace, result: Mapping[str, object]) -> None:
+def _as_json(value: object) -> str:
+    """Write numbers with all their digits, times as in ISO 8601, and NaN as null."""
+    text = json.dumps(value, default=lambda cell: getattr(cell, "isoformat", cell.__str__)())
+    return json.dumps(json.loads(text, parse_constant=lambda _: None))
+
+
+def _write_json(parts: Parts, file: Untyped) -> None:
+    """Write one list, with an object for each row."""
+    for number, part in enumerate(parts):
+        file.write((", " if number else "[") + _as_json(part.table.to_pylist())[1:-1])
+    file.write("]\n")
+
+
+def report(options: Namespace, result: Tree) -> None:
     """Print named values, a line each or as one JSON object."""
     if options.json:
-        print(as_json({name.replace(" ", "_"): value for name, value in result.items()}))
+        print(_as_json({name.replace(" ", "_"): value for name, value in result.items()}))
         return
     for name, value in result.items():
         if isinstance(value, dict):
@@ -33,7 +47,7 @@ def report(options: Namespace, result: Mapping[str, object]) -> None:
         print(f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}")
 
 
-def emit(options: Namespace, parts: Iterable[Result]) -> None:
+def emit(options: Namespace, parts: Parts) -> None:
     """Write a table to -o or standard output: all of it or, after an error in any part, none."""
     counts = []
 
@@ -48,7 +62,7 @@ def emit(options: Namespace, parts: Iterable[Result]) -> None:
         return
     with tempfile.SpooledTemporaryFile(MAX_HELD_BYTES, "w+", encoding="utf-8", newline="") as held:
         with naming(f"the result by way of {tempfile.gettempdir()}"):
-            (write_json if options.json else write_text)(parts, held)
+            (_write_json if options.json else write_text)(parts, held)
             held.seek(0)
         with naming("standard output"):
             shutil.copyfileobj(held, sys.stdout)

@@ -9,15 +9,13 @@ from pandas import DataFrame, Series
 from sklearn.base import BaseEstimator
 
 import dbn
-from dbn._backend import ranks_of, seed_from, seeded
+from dbn._backend import ranks_of, seed_from, seeded, statistics
 from dbn._checks import needing, real
 from dbn._io.tables.file import TableFile
 from dbn._io.tables.reading import read_frames
-from dbn._io.tables.spelling import tidy
-from dbn._io.tables.values import as_numbers, numbers_or_dates
+from dbn._io.tables.values import as_numbers, numbers_or_dates, tidy
 from dbn._types import Array, ArrayLike, Tree
 from dbn.datasets import sequence_weights
-from dbncore import statistics
 
 from .inputs import (
     DataFile,

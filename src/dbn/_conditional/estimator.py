@@ -23,7 +23,7 @@ from dbn._checks import whole
 from dbn._data import Encoding, Inputs, Supervision, as_frame, read_dataset
 from dbn._rbm import new_density_state, with_held_out_rows
 from dbn._training import State
-from dbn._types import Array, ArrayLike, RandomState
+from dbn._types import Array, ArrayLike, Pair, RandomState
 
 from .inference import LAYERS, annealing, infer
 from .training import ConditionalSettings, plan, resolve_defaults
@@ -126,7 +126,7 @@ class ConditionalRBM(ConditionalSettings, Model):
             raise ValueError(f"X has {len(rows)} rows, but the context has {len(units)}.")
         return Data(units).with_targets(rows)
 
-    def _infer(self, contexts: Data) -> tuple[Array, Array]:
+    def _infer(self, contexts: Data) -> Pair:
         return infer(self._network, contexts, self._key(self._state.seed), self.n_jobs)
 
     def score_samples(self, X: ArrayLike, context: ArrayLike) -> Array:

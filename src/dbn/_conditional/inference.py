@@ -5,7 +5,7 @@ import numpy as np
 from dbn._backend import ConditionalAnneal, Data, Stage, evaluate
 from dbn._rbm import warn_of
 from dbn._training import Network
-from dbn._types import Array, Jobs
+from dbn._types import Jobs, Pair
 
 LAYERS = ("hidden0", "context_to_visible", "context_to_hidden")
 RUNS, STEPS, GOOD_STDERR, MAX_STDERR = 32, (50, 200, 800), 0.15, 0.5
@@ -18,7 +18,7 @@ def annealing(n_steps: int, n_runs: int) -> Stage[str]:
     return Stage(ConditionalAnneal(betas, n_runs), LAYERS, connections=connections)
 
 
-def infer(network: Network, contexts: Data, key: int, n_jobs: Jobs) -> tuple[Array, Array]:
+def infer(network: Network, contexts: Data, key: int, n_jobs: Jobs) -> Pair:
     """Return the visible units' means, and the log-likelihood of any targets.
 
     Rows are annealed again more slowly for as long as their runs disagree.

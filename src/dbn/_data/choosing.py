@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from dbn._backend import statistics
 from dbn._checks import choice
 from dbn._types import Array
-from dbncore import statistics
 
 from .encoders import ENCODERS, one_hot_groups
 from .profile import Profile

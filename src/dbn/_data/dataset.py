@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dbn._backend import Data, Ranks, outputs, seeded
+from dbn._backend import Data, Ranks, outputs, seeded, statistics
 from dbn._types import Array, Generator
-from dbncore import statistics
 
 from .encoding import Encoding
 from .profile import Profile

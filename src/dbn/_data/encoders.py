@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbn._backend import CAPPED, LINEAR, UNITS
+from dbn._backend import CAPPED, LINEAR, UNITS, statistics
 from dbn._types import Array, ArrayLike
-from dbncore import statistics
 
 from . import features
 from .profile import Profile, Summary

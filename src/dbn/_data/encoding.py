@@ -1,8 +1,8 @@
 """A fitted mapping between the user's columns and a model's visible units."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from warnings import warn
 
 import numpy as np
 import pandas as pd
@@ -26,14 +26,24 @@ from dbn._backend import (
     Units,
     scores,
     spans,
+    statistics,
 )
-from dbn._types import Array, ArrayLike, Jobs
-from dbncore import statistics
+from dbn._types import Array, ArrayLike, Jobs, Pair
 
 from .columns import to_times
 from .encoders import ENCODERS
 from .profile import Summary, summarise
-from .table import INFREQUENT, Levels, Schema, Table, Times, names_of, read_table, unseen_category
+from .table import (
+    INFREQUENT,
+    Levels,
+    Names,
+    Schema,
+    Table,
+    Times,
+    names_of,
+    read_table,
+    unseen_category,
+)
 from .targets import TargetMeans, with_target_means
 
 SIGNS = np.array([[-1], [1]])
@@ -51,7 +61,7 @@ class Encoding:
     encoders: list[str]  # one a column
     units: Units
     levels: Levels
-    names: list[str] | None
+    names: Names
     times: Times
     fills: bool  # a missing value gives units their usual values, and not NaN
     target_means: TargetMeans
@@ -140,14 +150,14 @@ class Encoding:
         return np.where(self._has_unit(MISSING, FOURIER), np.nan, self._values_at(self._linear[2]))
 
     @cached_property
-    def _ranges(self) -> tuple[Array, Array]:
+    def _ranges(self) -> Pair:
         """The ends of each column's support, and those past which float32 could overflow."""
         support = np.array([UNITS[name][:2] for name in self.types]).T
         slack = np.where(np.isin(self.encoders, list(UNITS)), 1e-6, 2.0)
         return self._values_at(support + SIGNS * slack), self._values_at(SIGNS * 1e12)
 
     @cached_property
-    def ordinary_range(self) -> tuple[Array, Array]:
+    def ordinary_range(self) -> Pair:
         """The values within which `read` takes an array as it is. It is empty for categories."""
         lows, highs = np.stack([*self._ranges, *([] if self.bounds is None else [self.bounds])], 1)
         needs_reading = self.names or self.levels or self.times or self._groups
@@ -196,7 +206,7 @@ class Encoding:
             fault = (
                 "no value that the model knows" if is_empty[column] else "values on another scale"
             )
-            warnings.warn(
+            warn(
                 f"X's {table.describe(column)} holds {fault}. Is it the column that the model was "
                 "trained on, in the same units and spelling?",
                 stacklevel=2,
@@ -214,7 +224,7 @@ class Encoding:
                 values[is_unseen, column] = np.nan
         return table if values is None else table._replace(values=values)
 
-    def _object_to(self, names: list[str] | None, owner: str) -> None:
+    def _object_to(self, names: Names, owner: str) -> None:
         """Refuse other column names, or warn of absent ones, in scikit-learn's own words."""
         if names and len(set(names)) < len(names):
             raise ValueError(f"X repeats a column name, and {owner} was fitted on other names.")
@@ -258,7 +268,7 @@ class Encoding:
                 f"{found}, but {name} units take values from {UNITS[name].low:g} to "
                 f"{UNITS[name].high:g}. Rescale it, or use visible='auto'."
             )
-        warnings.warn(
+        warn(
             f"{found}, far outside its range in training. Is it scaled the same way?", stacklevel=2
         )
 

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dbn._backend import ASINH, FOURIER, INDICATOR, MISSING, PIECEWISE
+from dbn._backend import ASINH, FOURIER, INDICATOR, MISSING, PIECEWISE, statistics
 from dbn._types import Array, ArrayLike
-from dbncore import statistics
 
 from .profile import Profile
 from .table import INFREQUENT, MAX_LEVELS

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbn._backend import CAPPED, PIECEWISE
+from dbn._backend import CAPPED, PIECEWISE, statistics
 from dbn._types import Array
-from dbncore import statistics
 
 from .encoders import ENCODERS
 from .encoding import Encoding

@@ -12,9 +12,8 @@ import numpy as np
 from scipy import sparse
 
 import dbncore
-from dbn._backend import MIN_WIDE_COLUMNS, Ranks
+from dbn._backend import MIN_WIDE_COLUMNS, Ranks, statistics
 from dbn._types import Array
-from dbncore import statistics
 
 from .columns import Level
 from .rows import subsample

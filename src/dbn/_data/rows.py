@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from dbn._backend import free_memory
+from dbn._backend import free_memory, statistics
 from dbn._types import Array, ArrayLike, Generator
-from dbncore import statistics
 
 from .table import Table
 

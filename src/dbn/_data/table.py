@@ -21,6 +21,7 @@ MAX_LEVELS = 1000
 INFREQUENT = "<infrequent>"  # a level that stands for those that are too rare to store
 FEW_CELLS = 4000  # which are quicker to take as objects than to ask pandas for by column
 
+Names = list[str] | None
 Levels = dict[int, list[Level]]
 """For each column of text or categories, the values that its codes 0, 1, ... stand for."""
 Times = dict[int, bool | None]
@@ -31,7 +32,7 @@ class Table(NamedTuple):
     """An array or CSR matrix, with text replaced by codes, and times by seconds since 1970."""
 
     values: Array | sparse.csr_matrix  # (n_rows, n_columns)
-    names: list[str] | None
+    names: Names
     levels: Levels
     times: Times
     unseen: tuple[tuple[int, object, int], ...] = ()  # column, commonest new level, and its rows
@@ -76,7 +77,7 @@ class Table(NamedTuple):
         return np.array(part if isinstance(part, np.ndarray) else part.toarray(), float, order="C")
 
 
-def column_number(key: object, names: list[str] | None, n_columns: int, setting: str) -> int:
+def column_number(key: object, names: Names, n_columns: int, setting: str) -> int:
     """Find a column given by name or by position."""
     if names and isinstance(key, str) and key in names:
         if names.count(key) > 1:
@@ -87,7 +88,7 @@ def column_number(key: object, names: list[str] | None, n_columns: int, setting:
     raise ValueError(f"{setting} refers to column {key!r}, which X does not have.")
 
 
-def names_of(X: ArrayLike) -> list[str] | None:
+def names_of(X: ArrayLike) -> Names:
     """Return a data frame's column names as text, unless none of them is text."""
     columns = (
         X.column_names if isinstance(X, pa.Table | pa.RecordBatch) else getattr(X, "columns", ())
@@ -145,7 +146,7 @@ def _checked_csr(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
 
 
 def _read_frame(
-    frame: pd.DataFrame, names: list[str] | None, schema: Schema | None, allow_unseen: bool
+    frame: pd.DataFrame, names: Names, schema: Schema | None, allow_unseen: bool
 ) -> Table:
     kinds = [dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in frame.dtypes.tolist()]
     plain = np.array([kind in "biuf" for kind in kinds])

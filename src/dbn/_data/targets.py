@@ -15,10 +15,9 @@ from scipy.stats import entropy
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from dbn._backend import PINBALL_LOSS, POISSON_LOSS, Backprop, seeded
+from dbn._backend import PINBALL_LOSS, POISSON_LOSS, Backprop, seeded, statistics
 from dbn._checks import choice, plain, real
-from dbn._types import Array, ArrayLike, Tree
-from dbncore import statistics
+from dbn._types import Array, ArrayLike, Pair, Tree
 
 from .profile import Profile
 from .table import INFREQUENT, Table
@@ -173,7 +172,7 @@ TargetMeans = dict[int, Array]
 """For some columns of text, a row of numbers for each level: (n_levels, n_numbers)."""
 
 
-def target_encoding(column: int, profile: Profile, supervision: Supervision) -> tuple[Array, Array]:
+def target_encoding(column: int, profile: Profile, supervision: Supervision) -> Pair:
     """Return the means by level, and for each of the profile's rows those of the other folds.
 
     A row that trained on a mean with its own target in it would learn to trust it too much.

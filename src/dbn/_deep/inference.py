@@ -22,13 +22,9 @@ from dbn._types import Array, Jobs
 
 
 def _with_each_label(network: Network, data: Data) -> list[Data]:
-    if network.classes is None:
-        return [data]
-    n_classes, n_rows = network.n_classes, data.n_rows
-    return [
-        data._replace(labels=np.full(n_rows, label, np.int32), target_size=n_classes)
-        for label in range(n_classes)
-    ]
+    count = network.n_classes
+    labels = (np.full(data.n_rows, label, np.int32) for label in range(count))
+    return [data._replace(labels=own, target_size=count) for own in labels] or [data]
 
 
 def _join_label(network: Network) -> BoundStages:

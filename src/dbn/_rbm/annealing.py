@@ -4,9 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbn._backend import Anneal, Data, Layer, Stage, evaluate, key_from, means_above, scores
+from dbn._backend import (
+    Anneal,
+    Data,
+    Layer,
+    Stage,
+    evaluate,
+    key_from,
+    means_above,
+    scores,
+    statistics,
+)
 from dbn._types import Array, Generator
-from dbncore import statistics
 
 from .modes import IMPROPER, BaseMixture, find_modes
 from .sampler import Sampler

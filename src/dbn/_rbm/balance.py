@@ -7,10 +7,9 @@ which the data's clusters differ takes it back: a step of maximum likelihood by 
 
 import numpy as np
 
-from dbn._backend import Gibbs, Layer, has_input_limit, means_above, seeded, sums_by
+from dbn._backend import Gibbs, Layer, has_input_limit, means_above, seeded, statistics, sums_by
 from dbn._training import Fit
 from dbn._types import Array
-from dbncore import statistics
 
 from .annealing import PILOT_CHAINS, anneal
 from .embedding import try_small_mixture

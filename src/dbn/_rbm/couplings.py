@@ -11,11 +11,11 @@ from dbn._backend import (
     has_energy,
     is_binary,
     spans,
+    statistics,
 )
 from dbn._checks import needing
 from dbn._data import Encoding
 from dbn._types import Array, Untyped
-from dbncore import statistics
 
 from .sampler import Sampler
 

@@ -2,19 +2,18 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar, cast
 
 import numpy as np
 
-from dbn._backend import Shapes, have_energy
+from dbn._backend import Shapes, have_energy, statistics
 from dbn._base import Settings, new_unsupervised_state
 from dbn._checks import is_auto, resolve
 from dbn._data import Dataset, shared_codes
 from dbn._training import NO_MONITOR, DivergedError, Fit, Given, State, clip
 from dbn._types import PerLayer, Untyped
-from dbncore import statistics
 
 from .greedy import first_rbm
 from .linear import find_linear_relations
@@ -63,7 +62,7 @@ def with_held_out_rows(dataset: Dataset, state: State) -> Dataset:
 
 
 def with_early_stopping(
-    config: AnyStack, settings: GenerativeSettings, given: Sequence[Given], dataset: Dataset
+    config: AnyStack, settings: GenerativeSettings, given: list[Given], dataset: Dataset
 ) -> AnyStack:
     """Resolve `early_stopping`. An RBM's own length gives way to it, and a given one is kept."""
     is_greedy = config.models_density and not config.simultaneous

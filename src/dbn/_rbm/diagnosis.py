@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dbn._backend import Data, Gibbs, Units, gibbs, means_above
+from dbn._backend import Data, Gibbs, Units, gibbs, means_above, statistics
 from dbn._types import Array, Generator
-from dbncore import statistics
 
 from .likelihood import LogPartition
 from .mixture import fit_mixture
@@ -119,35 +118,44 @@ def diagnose(
     cluster_error, fractions = _cluster_fractions(visible, rows, samples, top.rng)
     distance_ratio = _distance_ratio(rows, samples)
     autocorrelation_time, chain_gap = _mixing(top)
-
-    problems = []
-    if cluster_error > MAX_CLUSTER_ERROR:
-        data, drawn = fractions[:, np.ptp(fractions, axis=0).argmax()]
-        problems.append(
-            f"A cluster with {data:.0%} of the rows gets {drawn:.0%} of the samples. {remedy}"
-        )
-    if mean_error > MAX_MEAN_ERROR:
-        problems.append(
-            f"The samples' means are off by {mean_error:.2f} standard deviations. {remedy}"
-        )
-    if correlation_error > MAX_CORRELATION_ERROR:
-        problems.append(
-            f"The samples' pair correlations are off by {correlation_error:.2f}. {remedy}"
-        )
-    if distance_ratio < MIN_DISTANCE_RATIO:
-        problems.append(
+    data, drawn = fractions[:, np.ptp(fractions, axis=0).argmax()]
+    checks = [
+        (
+            cluster_error > MAX_CLUSTER_ERROR,
+            f"A cluster with {data:.0%} of the rows gets {drawn:.0%} of the samples. {remedy}",
+        ),
+        (
+            mean_error > MAX_MEAN_ERROR,
+            f"The samples' means are off by {mean_error:.2f} standard deviations. {remedy}",
+        ),
+        (
+            correlation_error > MAX_CORRELATION_ERROR,
+            f"The samples' pair correlations are off by {correlation_error:.2f}. {remedy}",
+        ),
+        (
+            distance_ratio < MIN_DISTANCE_RATIO,
             f"Samples lie {distance_ratio:.2f} times as far from these rows as they do from each "
-            "other, so the model copies them. Use early_stopping=True or more weight_decay."
-        )
-    if warning and chain_gap > MAX_CHAIN_GAP:  # otherwise annealing makes up for it
-        problems.append(
+            "other, so the model copies them. Use early_stopping=True or more weight_decay.",
+        ),
+        (
+            warning and chain_gap > MAX_CHAIN_GAP,  # otherwise annealing makes up for it
             "Chains from the data and from noise end in different places, so they do not mix. "
-            "Train with more weight_decay."
-        )
-    if warning:
-        problems.append(
+            "Train with more weight_decay.",
+        ),
+        (
+            warning,
             f"The likelihood is unreliable: {warning}. Call log_partition with more n_steps, or "
-            "train with more weight_decay."
-        )
-    figures = autocorrelation_time, chain_gap, means, correlations, fractions, distance_ratio
-    return Diagnosis(tuple(problems), *figures, log_partition)
+            "train with more weight_decay.",
+        ),
+    ]
+    problems = tuple(problem for is_found, problem in checks if is_found)
+    return Diagnosis(
+        problems,
+        autocorrelation_time,
+        chain_gap,
+        means,
+        correlations,
+        fractions,
+        distance_ratio,
+        log_partition,
+    )

@@ -61,7 +61,7 @@ def _widened(small: Layer, hidden: Units, means: Array, rng: Generator) -> Layer
     layer = Layer(small.visible, hidden)
     count = small.n_hidden
     layer.weights[:] = rng.normal(0, IDLE_STD, layer.weights.shape)
-    layer.hidden_bias[:] = -np.einsum("v,vh->h", means, layer.weights)
+    layer.center(means)
     layer.weights[:, :count] = small.weights
     layer.hidden_bias[:count] = small.hidden_bias
     layer.visible_parameters[:] = small.visible_parameters

@@ -6,11 +6,10 @@ Gaussian fills a missing value where the rest of the row leaves it far surer tha
 
 import numpy as np
 
-from dbn._backend import Layer, gaussian_units
+from dbn._backend import Layer, gaussian_units, statistics
 from dbn._data import Dataset, subsample
 from dbn._training import State
 from dbn._types import Array, Generator
-from dbncore import statistics
 
 MAX_UNITS, MAX_ROWS, MIN_ROWS_FOR_A_UNIT = 200, 2000, 10
 MAX_VARIANCE = 0.5  # beside the RBM's noise, and that is at most a column's own

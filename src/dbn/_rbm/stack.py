@@ -57,7 +57,7 @@ class StackConfig(Config):
     """How hidden layers are built, and trained one by one."""
 
     shapes: Shapes
-    pretraining: Sequence[OptimizerSettings]  # one for each hidden layer
+    pretraining: list[OptimizerSettings]  # one for each hidden layer
     pretrain: Pretraining | None
     sampler: str | Tempering
     gibbs_steps: int
@@ -103,7 +103,7 @@ def stack_choices(
     dataset: Dataset,
     shapes: Shapes,
     pretrain: Pretraining | None,
-    phases: Sequence[OptimizerSettings],
+    phases: list[OptimizerSettings],
     *,
     models_density: bool = False,
     by_likelihood: bool = False,
@@ -202,7 +202,7 @@ def least_stable(shapes: Shapes) -> int:
 def resolve_pretraining(
     settings: StackSettings,
     shapes: Shapes,
-    given: Sequence[Given],
+    given: list[Given],
     defaults_for: Callable[[Shape, Given], Defaults],
     state: State,
     dataset: Dataset,

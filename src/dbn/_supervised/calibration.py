@@ -1,20 +1,17 @@
 """Corrects a predictor's outputs by how they fared on rows that it did not see."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from dbn._backend import Layer, Stages
+from dbn._backend import Layer, Stages, statistics
 from dbn._data import Fold, Supervision
 from dbn._training import Fit
 from dbn._types import Array
-from dbncore import statistics
 
 from .ensemble import HELD_OUT
 from .linear import blend, fit_linear, raw_outputs
 
 
-def calibrate(folds: Sequence[Fold], feed: Stages, fraction: float | None, fit: Fit) -> None:
+def calibrate(folds: list[Fold], feed: Stages, fraction: float | None, fit: Fit) -> None:
     """Blend in a `fraction` of a linear model, found here if it is None, and calibrate."""
     state, dataset = fit.state, fit.dataset.for_validation
     outputs = dataset.stacked(state.progress["fine-tune"].saved.pop(HELD_OUT))

@@ -1,6 +1,5 @@
 """Gives each of a predictor's settings a value."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -52,7 +51,7 @@ class PredictorConfig(StackConfig):
     linear_share: float | None  # None is found by an ensemble's held-out rows, once it is trained
     reserves_skip: bool  # some units are kept for a skip connection
     searches_linear_share: bool  # a trial fit should find it first
-    folds: Sequence[Fold]  # the rows of each member of an ensemble
+    folds: list[Fold]  # the rows of each member of an ensemble
     validation_fraction: float
     patience: int | None
     continuation: Curriculum | NormContinuation | None

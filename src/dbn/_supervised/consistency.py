@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from dbn._backend import Backprop
+from dbn._backend import Backprop, statistics
 from dbn._checks import resolve
 from dbn._data import Dataset
 from dbn._training import Defaults, Given, State, clip
 from dbn._types import Array
-from dbncore import statistics
 
 from .settings import PredictorSettings
 

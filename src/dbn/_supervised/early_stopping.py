@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from dbn._backend import Stages
+from dbn._backend import Stages, statistics
 from dbn._training import Epochs, Monitor
 from dbn._types import Array, Record
-from dbncore import statistics
 
 
 @dataclass(frozen=True)

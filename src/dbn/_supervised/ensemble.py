@@ -1,7 +1,7 @@
 """Trains the members of an ensemble side by side, each on its own rows and thread."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -37,7 +37,7 @@ from dbn._training import (
     Step,
     Workers,
 )
-from dbn._types import Array, Generator, T
+from dbn._types import Array, Generator, Pair, T
 
 from . import members
 from .early_stopping import EarlyStopping
@@ -60,9 +60,10 @@ def folds_of(dataset: Dataset, count: int, fraction: float, seed: int) -> list[F
     return folds if len(folds) == count else [Fold(dataset.rows, dataset.rows[:0])] * count
 
 
-def for_ensemble(step: Step, folds: Sequence[Fold], dataset: Dataset) -> Step:
+def for_ensemble(step: Step, folds: list[Fold], dataset: Dataset) -> Step:
     """Turn one network's step into that of all the members, who share its imputation model."""
     if isinstance(step, NewLayer) and step.name != IMPUTATION:
+        step = replace(step, is_centered=step.name != "hidden0")  # whose inputs will be scaled
         return NewMembers(**vars(step), count=len(folds))
     if isinstance(step, Phase) and IMPUTATION not in step.stages[-1].layers:
         unlabelled = step.rows[len(dataset.training) :]
@@ -80,12 +81,10 @@ class NewMembers(NewLayer):
     def _rows(self, dataset: Dataset) -> Array:
         return dataset.rows
 
-    def _random(self, rng: Generator, input_means: Array | None) -> Layer:
+    def _random(self, rng: Generator) -> Layer:
         whole, shape = Layer(*self.shape), members.part_of(self.name, self.shape, self.count)
         std = output_std(shape) if self.feed is None else self.std
         members.join(self.name, [random_layer(*shape, rng, std) for _ in range(self.count)], whole)
-        if input_means is not None and self.name != "hidden0":  # whose inputs will be scaled
-            whole.hidden_bias -= np.einsum("v,vh->h", input_means.astype(np.float32), whole.weights)
         return whole
 
 
@@ -93,7 +92,7 @@ class NewMembers(NewLayer):
 class EnsemblePhase(Phase):
     """A phase that every member runs."""
 
-    folds: Sequence[Fold]
+    folds: list[Fold]
 
     def _epochs(self, fit: Fit) -> Epochs:
         return EnsembleEpochs(self, fit)
@@ -176,11 +175,11 @@ class EnsembleEpochs(Epochs):
         for name, means in self.means.items():
             members.join(name, means, self.fit.layers[name], self.scale_gain)
 
-    def validate(self, stages: Stages, rows: Array) -> tuple[Array, Array]:
+    def validate(self, stages: Stages, rows: Array) -> Pair:
         """Return each member's outputs and losses on its own held-out rows, which `rows` are."""
         data = self.fit.validation_data
 
-        def work(index: int) -> tuple[Array, Array]:
+        def work(index: int) -> Pair:
             bound = self._bound(stages, self.parts | self.means, index)
             return evaluate(data, bound, rows=self.phase.folds[index].held_out)
 

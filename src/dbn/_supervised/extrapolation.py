@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from dbn._backend import Stages, forward, outputs
+from dbn._backend import Stages, forward, outputs, statistics
 from dbn._data import subsample
 from dbn._training import Fit
-from dbncore import statistics
 
 ROWS, MAX_COLUMNS = 12, 300
 

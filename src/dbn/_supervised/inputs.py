@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dbn._backend import Units, seed_from
+from dbn._backend import Units, seed_from, statistics
 from dbn._checks import is_auto, listed, resolve
 from dbn._data import (
     INFREQUENT,
@@ -18,7 +18,6 @@ from dbn._data import (
     given_encoders,
 )
 from dbn._training import Network, State
-from dbncore import statistics
 
 from .settings import PredictorSettings
 

@@ -21,11 +21,11 @@ from dbn._backend import (
     random_layer,
     seeded,
     size_of,
+    statistics,
 )
 from dbn._data import Dataset
 from dbn._training import IMPUTATION, Fit, OptimizerSettings, Phase, State, clip
 from dbn._types import Array, Untyped
-from dbncore import statistics
 
 from .defaults import for_fine_tuning
 
@@ -100,10 +100,11 @@ def _fit_narrow_network(fit: Fit, feed: Stages, rows: Array, objective: Backprop
     rng, hidden = seeded(fit.seed, "trial"), (("relu", TRIAL_WIDTH),)
     encoding, n_rows = fit.encoding, fit.dataset.total(rows)
     layers = {
-        "first": random_layer(encoding.units, hidden, rng, input_means=encoding.means),
+        "first": random_layer(encoding.units, hidden, rng),
         "second": random_layer(hidden, hidden, rng),
         "last": random_layer(hidden, fit.network.target_units, rng, 0.5 / TRIAL_WIDTH**0.5),
     }
+    layers["first"].center(encoding.means)
     shapes = [layer.shape for layer in layers.values()]
     given = {"batch_size": clip(max(n_rows / 12, size_of(encoding.units) / 4), 16, 128)}
     usual = for_fine_tuning(shapes, n_rows, False, 0, given)

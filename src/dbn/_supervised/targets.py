@@ -4,6 +4,7 @@ import numpy as np
 from scipy.stats import entropy
 from sklearn.utils import check_array
 
+from dbn._backend import statistics
 from dbn._checks import choice, listed, real
 from dbn._data import (
     Loss,
@@ -16,7 +17,6 @@ from dbn._data import (
     summarise,
 )
 from dbn._types import Array, ArrayLike
-from dbncore import statistics
 
 SAMPLED_ROWS = 2000
 

@@ -10,12 +10,11 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dbn._backend import read_parallelism, seeded
+from dbn._backend import read_parallelism, seeded, statistics
 from dbn._checks import is_auto
 from dbn._data import Dataset
 from dbn._training import State
-from dbn._types import Array
-from dbncore import statistics
+from dbn._types import Array, Pair
 
 from .consistency import USUAL_CONSISTENCY, suits_consistency
 from .settings import ClassifierSettings
@@ -30,7 +29,7 @@ Trial = Callable[[Dataset, float, Array], Array]
 """Fits some rows with a given consistency, and returns the classes that it predicts for others."""
 
 
-def _nearest_neighbours(units: Array, are_images: bool) -> tuple[Array, Array]:
+def _nearest_neighbours(units: Array, are_images: bool) -> Pair:
     """Return the distances to each row's nearest others, and those rows. It overwrites `units`."""
     from sklearn.decomposition import PCA
     from sklearn.neighbors import NearestNeighbors

@@ -8,9 +8,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from dbn._backend import statistics
 from dbn._data import as_series
 from dbn._types import Array, Tree
-from dbncore import statistics
 
 from .columns import UNSEEN, Column, Columns, has_levels
 

@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from dbn._backend import seeded
+from dbn._backend import seeded, statistics
 from dbn._checks import resolve, whole
 from dbn._data import in_batches
 from dbn._types import Array, ArrayLike, Generator, RandomState, Tree
-from dbncore import statistics
 
 from .base import MAX_ROWS, TableModel, like
 from .columns import fill_frame

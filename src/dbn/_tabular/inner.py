@@ -6,9 +6,9 @@ from typing import TypedDict
 
 import numpy as np
 
+from dbn._backend import statistics
 from dbn._rbm import RBM
 from dbn._types import Array, RandomState, Untyped
-from dbncore import statistics
 
 REAL = 0  # As a column's number of states.
 UNIT_TYPES = {REAL: "gaussian", 2: "bernoulli"}

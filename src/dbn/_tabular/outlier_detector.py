@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import OutlierMixin
 
-from dbn._backend import seeded
+from dbn._backend import seeded, statistics
 from dbn._checks import is_auto, real, resolve
-from dbn._types import Array, ArrayLike, Auto
-from dbncore import statistics
+from dbn._types import Array, ArrayLike, Auto, Pair
 
 from .base import TableModel, like
 from .disclosure import protect
@@ -22,7 +21,7 @@ MAX_WORK = 3e10
 MARGIN = 2  # The factor on the last RBM's own limit, from its median.
 
 
-def _free_energies(rbms: list[InnerRBM], cells: Array) -> tuple[Array, Array]:
+def _free_energies(rbms: list[InnerRBM], cells: Array) -> Pair:
     """Return the rows' weighted mean free energy, and that by the RBM of all the rows."""
     by_rbm = [free_energy(inner, cells) for inner in rbms]
     return np.dot(WEIGHTS, by_rbm), by_rbm[-1]

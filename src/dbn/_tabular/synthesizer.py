@@ -8,11 +8,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from dbn._backend import fits_in_memory, seeded
+from dbn._backend import fits_in_memory, seeded, statistics
 from dbn._checks import is_auto, resolve, whole
 from dbn._data import as_series
-from dbn._types import Array, ArrayLike, Generator, RandomState, Tree
-from dbncore import statistics
+from dbn._types import Array, ArrayLike, Generator, Pair, RandomState, Tree
 
 from .base import TableModel
 from .columns import (
@@ -123,7 +122,7 @@ def _check_clamp(column: Column, known: Array, values: Array) -> None:
         )
 
 
-def _draw_rows(state: Tree, given: Array, rng: Generator) -> tuple[Array, Array]:
+def _draw_rows(state: Tree, given: Array, rng: Generator) -> Pair:
     """Return some rows with their NaN cells drawn, and mark those that break a relation."""
     encoders, (inner,) = state["encoders"], state["rbms"]
     parts = statistics.take_apart(state, given, rng)

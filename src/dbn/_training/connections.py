@@ -1,6 +1,5 @@
 """Chooses how each layer's weights take part in training: as floats, as bytes or sparsely."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import dbncore
@@ -26,7 +25,7 @@ def _density(encoding: Encoding, dataset: Dataset) -> float:
 
 def choose_precision(
     shapes: Shapes,
-    phases: Sequence[OptimizerSettings],
+    phases: list[OptimizerSettings],
     encoding: Encoding,
     dataset: Dataset,
     bears_rounding: bool = False,

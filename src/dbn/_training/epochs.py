@@ -10,11 +10,20 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from dbn._backend import Contrastive, Stage, Stages, evaluate, is_bounded, key_from, scores, seeded
+from dbn._backend import (
+    Contrastive,
+    Stage,
+    Stages,
+    evaluate,
+    is_bounded,
+    key_from,
+    scores,
+    seeded,
+    statistics,
+)
 from dbn._data import shuffled
 from dbn._options import AdaptiveDecay, Curriculum, NormContinuation
-from dbn._types import Array, Generator, Record
-from dbncore import statistics
+from dbn._types import Array, Generator, Pair, Record
 
 from .continuation import Continuation, first_limits, fraction_at_limit, hardness, norm_growths
 from .optimizer import OptimizerSettings, rate_factors
@@ -113,7 +122,7 @@ class Epochs:
     def _end(self) -> None:
         """Do the same at the end of the phase."""
 
-    def validate(self, stages: Stages, rows: Array) -> tuple[Array, Array]:
+    def validate(self, stages: Stages, rows: Array) -> Pair:
         """Return the outputs and the losses of some held-out rows."""
         fit = self.fit
         return evaluate(fit.validation_data, fit.network.bind(stages), fit.n_jobs, rows=rows)

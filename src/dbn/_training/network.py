@@ -18,7 +18,7 @@ from dbn._backend import (
     inputs_for_means,
 )
 from dbn._data import Encoding, Loss, Table
-from dbn._types import Array, Tree
+from dbn._types import Array, Pair, Tree
 
 
 class SingleRow:
@@ -83,7 +83,7 @@ class Network:
         layers = {name: layer.copy() for name, layer in self.layers.items()}
         return replace(self, layers=layers, cache=dict(self.cache))
 
-    def beyond_bounds(self, table: Table) -> tuple[Array, Array]:
+    def beyond_bounds(self, table: Table) -> Pair:
         """Return how far each clipped cell is followed below and above its column's bounds."""
         excess = np.nan_to_num((table.unclipped or table).dense() - table.dense())
         excess *= excess[:, self.partners] != 0

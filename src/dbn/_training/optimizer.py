@@ -1,6 +1,5 @@
 """The settings of gradient descent in one phase: those given, the defaults, and the two merged."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
@@ -10,7 +9,7 @@ import numpy as np
 
 from dbn._checks import Check, choice, fraction, is_auto, listed, non_negative, one_of, real, whole
 from dbn._options import AdaptiveDecay, Tonga
-from dbn._types import Array, Schedule, Untyped
+from dbn._types import Array, Schedule, Tree, Untyped
 
 SCHEDULES: dict[str, Schedule] = {
     "constant": np.ones_like,
@@ -116,9 +115,7 @@ _CHECKS: dict[str, Check] = {
 }
 
 
-def read_given(
-    arguments: Mapping[str, object], depth: int = 1, layer: int = 0, **names: str
-) -> Given:
+def read_given(arguments: Tree, depth: int = 1, layer: int = 0, **names: str) -> Given:
     """Check one layer's optimiser settings among some arguments, which may have other `names`."""
     given = {}
     for setting, check in _CHECKS.items():

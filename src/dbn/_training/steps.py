@@ -1,6 +1,6 @@
 """A plan is a list of steps, each of which changes a fit. They refer to layers by name."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -105,6 +105,7 @@ class NewLayer:
     # For a layer that starts near the independent model of its input: the stages that feed it.
     feed: Stages | None = None
     bias_shift: float = 0.0  # added to the hidden biases
+    is_centered: bool = True
 
     def __call__(self, fit: Fit) -> None:
         if self.name not in fit.layers:
@@ -112,21 +113,21 @@ class NewLayer:
 
     def build(self, fit: Fit) -> Layer:
         """Return the layer."""
-        rng, dataset = seeded(fit.seed, self.name), fit.dataset
-        if self.feed is None:
-            return self._random(rng, None)
-        means = self._input_means(fit)
-        layer = self._random(rng, means)
-        layer.hidden_bias += self.bias_shift
-        n_rows = dataset.total(dataset.with_unlabelled(dataset.rows))
-        layer.base[:] = layer.visible_bias[:] = inputs_for_means(layer.visible, means, n_rows)
+        layer, dataset = self._random(seeded(fit.seed, self.name)), fit.dataset
+        if self.feed is not None:
+            means = self._input_means(fit)
+            if self.is_centered:
+                layer.center(means)
+            layer.hidden_bias += self.bias_shift
+            n_rows = dataset.total(dataset.with_unlabelled(dataset.rows))
+            layer.base[:] = layer.visible_bias[:] = inputs_for_means(layer.visible, means, n_rows)
         return layer
 
     def _rows(self, dataset: Dataset) -> Array:
         return dataset.with_unlabelled(dataset.rows)
 
-    def _random(self, rng: Generator, input_means: Array | None) -> Layer:
-        return random_layer(*self.shape, rng, self.std, input_means)
+    def _random(self, rng: Generator) -> Layer:
+        return random_layer(*self.shape, rng, self.std)
 
     def _input_means(self, fit: Fit) -> Array:
         dataset = fit.dataset
@@ -144,7 +145,7 @@ def add_copy(name: str, source: str, copy: Callable[[Layer], Layer], fit: Fit) -
         fit.layers[name] = copy(fit.layers[source])
 
 
-def forget(names: Sequence[str], fit: Fit) -> None:
+def forget(names: list[str], fit: Fit) -> None:
     """Remove layers, and the progress of phases."""
     for name in names:
         fit.layers.pop(name, None)

@@ -1,7 +1,6 @@
-"""Reads a multiple sequence alignment with Biopython: FASTA, A2M, A3M or Stockholm."""
+"""Turns aligned sequences into a column for each site."""
 
 import re
-from io import StringIO
 from statistics import mode
 from typing import NamedTuple
 from warnings import warn
@@ -9,17 +8,11 @@ from warnings import warn
 from numpy import array, char, frombuffer, ndarray
 from pandas import Categorical, DataFrame, Series
 
-from dbn._checks import needing
-
-from .file import Frames, TableFile, name_ends
-from .spelling import are_spelled
+from .values import are_spelled
 
 ALPHABETS = {"protein": "ACDEFGHIKLMNPQRSTVWY-", "dna": "ACGT-", "rna": "ACGU-"}
-ALPHABET = r"auto|protein|dna|rna|(?!.*(.).*\1)[ -`]+"  # or capitals, with none twice
 AMINO_ACIDS_ONLY = "BDEFHIJKLMOPQRSVWXYZ"  # of which nucleotides have under one letter in ten
 INSERTION = "[a-z.]"
-WHOLE_FILE = r"(?s)# STOCKHOLM(?!.*\n//.).*\n//|([#;][^\n]*\s+)*>.*"
-STRUCTURE = r"(ss|sa)_(pred|conf|dssp)\b"  # lines that HH-suite puts among the sequences
 
 
 class Alignment(NamedTuple):
@@ -34,12 +27,12 @@ class Alignment(NamedTuple):
         sequences, marks, is_a2m = self
         matches = sequences.replace(INSERTION, "", regex=True)
         if is_a2m or (len(set(map(len, sequences))) > 1 and any(matches)):
-            return _grid(matches), ~are_spelled(list(sequences.iloc[0]), f"(?-i){INSERTION}")
+            return _grid(matches), ~are_spelled(sequences.iloc[0], f"(?-i){INSERTION}")
         grid = _grid(sequences)
         has_upper, has_lower = char.isupper(grid).any(0), char.islower(grid).any(0)
         is_site = ~has_lower & (grid != b".").any(0)
         if marks:
-            is_site = are_spelled(list(marks), "[^-._~]")
+            is_site = are_spelled(marks, "[^-._~]")
         elif not has_upper.any() or (has_upper & has_lower).any():
             is_site[:] = True  # all in lower case, or masked here and there
         if not all(is_site):
@@ -48,11 +41,6 @@ class Alignment(NamedTuple):
 
     def frame(self, alphabet: str) -> DataFrame:
         """Return a column of categories for each site. A letter outside them is missing."""
-        if not re.fullmatch(ALPHABET, alphabet):
-            raise ValueError(
-                "alphabet must be 'auto', 'protein', 'dna', 'rna' or different capitals, "
-                f"not {alphabet!r}"
-            )
         for name, sequence in self.sequences.items():
             if odd := re.search(f"[^-A-Za-z.~*?{re.escape(alphabet)}]", sequence):
                 raise ValueError(f"sequence {name!r} holds {odd[0]!r}, which is no residue or gap")
@@ -65,14 +53,12 @@ class Alignment(NamedTuple):
         letters = ALPHABETS.get(alphabet, alphabet.replace("-", "") + "-")
         if re.fullmatch("[ACG]*[TU]-", letters):
             text = re.sub("[TU]", letters[-2], text)
-        if unknown := text.translate(str.maketrans("", "", letters)):
+        if unknown := set(text) - set(letters):
             warn(
-                f"Reading {len(unknown)} letters outside the {alphabet} alphabet "
-                f"({', '.join(sorted(set(unknown)))}) as missing values."
+                f"Reading {sum(map(text.count, unknown))} letters outside the {alphabet} alphabet "
+                f"({', '.join(sorted(unknown))}) as missing values."
             )
-        codes = array([letters.find(chr(byte)) for byte in range(128)], "i1")[
-            frombuffer(text.encode(), "u1")
-        ]
+        codes = char.find(letters.encode(), frombuffer(text.encode(), "S1"))
         frame = DataFrame(codes.reshape(grid.shape), self.sequences.index.rename("name"))
         return frame.apply(Categorical.from_codes, categories=list(letters))
 
@@ -86,25 +72,3 @@ def _grid(sequences: Series) -> ndarray:
                 "the sequences first, as with MAFFT or hmmalign"
             )
     return array(sequences, "S")[:, None].view("S1")
-
-
-def load_alignment(file: TableFile) -> Alignment:
-    """Read the sequences of a file."""
-    with needing("Reading alignments", "biopython"):
-        from Bio.SeqIO import parse
-    # Only a description can hold other than ASCII, so its encoding does not matter.
-    text = "\n".join(map(str.strip, file.lines("replace"))).strip()
-    if not re.fullmatch(WHOLE_FILE, text):
-        raise ValueError(
-            "it is neither FASTA nor one Stockholm alignment, or it is cut short before its //"
-        )
-    kind = "stockholm" if text.startswith("# STOCKHOLM") else "fasta-pearson"
-    rows = [row for row in parse(StringIO(text), kind) if not re.match(STRUCTURE, row.id)]  # type: ignore[no-untyped-call]
-    sequences = Series([str(row.seq) for row in rows], [row.id for row in rows], object)
-    marks = "".join(re.findall(r"\n#=GC\s+RF\s+(\S+)", text))
-    return Alignment(sequences, marks, name_ends(file.path, r"\.a[23]m"))
-
-
-def read_alignment(file: TableFile) -> Frames:
-    """Read each site as a column."""
-    yield load_alignment(file).frame(file.alphabet)

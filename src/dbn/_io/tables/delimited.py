@@ -1,4 +1,4 @@
-"""Reads delimited text with Arrow.
+"""Finds the table in rows of text, as a worksheet has too, and reads delimited text with Arrow.
 
 Arrow does not number lines, and knows no padding or stray quotes. So the standard library's reader
 looks at the first rows, finds the line that a message needs, and takes over in an irregular file.
@@ -6,30 +6,124 @@ looks at the first rows, finds the line that a message needs, and takes over in 
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, compress, islice, zip_longest
-from statistics import mode
+from itertools import chain, compress, dropwhile, islice, zip_longest
+from statistics import mode, multimode
+from warnings import warn
 
 from numpy import isinf
 from pandas import DataFrame
-from pyarrow import ArrowInvalid, chunked_array, input_stream, string
+from pyarrow import ArrowInvalid, chunked_array, string
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, open_csv, read_csv
 
-from .file import Frames, TableFile, name_ends
-from .layout import Cells, find_decimal_mark, find_header, named
-from .spelling import MISSING, NUMBER, TEXT, are_spelled
+from dbn._types import ArrayLike
 
-FEW_LINES, SAMPLED_CHARACTERS = 12, 2**17
+from .file import Frames, TableFile
+from .values import MISSING, NUMBER, TEXT, are_spelled, text_of
+
+MAX_CHECKED_COLUMNS = 5  # for totals, and for the header again
+TOTAL = r"((grand|sub) ?)?(totals?|sum):?"
+# Numbers whose last mark is a comma or a point, or that repeat the other mark between thousands.
+COMMA, POINT = r"[^,]*,[^.,]+|[^.,]*(\.\d{3}){2,}\D*", r"[^.]*\.[^.,]+|[^.,]*(,\d{3}){2,}\D*"
+EITHER = r"[^\d.,]*[1-9]\d?\d?[.,]\d{3}\D*"  # whose three digits may be decimals or thousands
+# These are columns, with \0 between their cells.
+UNIT_ABOVE_NUMBERS = rf"[^\0]+(\0\s*({NUMBER}|{MISSING})\s*)+|-\0.*"
+THOUSANDS = r"(000(\0.*)?\0(\d\d?|\d{4,})|000000(\0.*)?\0(\d{1,5}|\d{7,}))(\0.*)?"  # unlike codes
+
+Cells = list[str]
+
+
+def find_decimal_mark(file: TableFile, cells: Cells) -> None:
+    """Settle the decimal mark, if some of these cells can be read with only one."""
+    is_proof = are_spelled(cells, NUMBER) & ~are_spelled(cells, EITHER)
+    n_commas, n_points = (sum(are_spelled(cells, mark) & is_proof) for mark in (COMMA, POINT))
+    # Where commas only ever separate cells, 2.375 is no thousands, whatever another file had.
+    usual = file.usual_decimal * (file.usual_decimal != file.separator or "," in "".join(cells))
+    file.decimal = file.decimal or ("," if n_commas > n_points else "." if n_points else usual)
+
+
+def _looks_like_data(names: Cells, below: Cells) -> bool:
+    is_number = are_spelled(filter(None, compress(names, are_spelled(below, NUMBER))), NUMBER)
+    *first, _ = filter(None, names)
+    is_from_pandas = len(first) > 1 and first == list(map(str, range(len(first))))
+    return any(is_number) and all(is_number) and not is_from_pandas
+
+
+def _looks_like_units(first: Cells, *others: Cells) -> bool:
+    """Tell whether the first row has several units, and no cell that could be data."""
+    is_unit = ~are_spelled(first, f"{NUMBER}|{MISSING}") | are_spelled(first, "-|000|000000")
+    columns = list(compress(zip(first, *others, strict=False), is_unit))
+    texts = list(map("\0".join, columns))
+    has_data = any(are_spelled(first, NUMBER) & ~is_unit) or any(a in b for a, *b in columns)
+    has_units = sum(are_spelled(texts, UNIT_ABOVE_NUMBERS)) > 1 and not has_data
+    return has_units or any(are_spelled(texts, THOUSANDS))
+
+
+def find_header(file: TableFile, sample: dict[int, Cells]) -> tuple[ArrayLike, int, int]:
+    """Return the names of the columns, the rows' width, and the last line above the data."""
+    rows = {  # up to their last cells that are filled
+        line: text.split("\0")
+        for line, cells in sample.items()
+        if (text := "\0".join(cells).rstrip("\0 \t"))
+    }
+    if not rows:
+        raise ValueError("it is empty")
+    width = max(multimode(len(sample[line]) for line in rows))
+    n_filled = min(width, max(map(len, rows.values())))
+    # A title fills few cells, and stops short of the last column.
+    min_names = min(n_filled, max(3, n_filled // 2 + 1))
+    line, *lines = dropwhile(lambda line: len(rows[line]) < min_names, rows)
+    names, below = rows[line], [sample[line] for line in lines]
+    is_data = file.header is None and _looks_like_data(names, below[0] if below else names)
+    if is_data and file.needs_header:
+        raise ValueError(
+            f"{file.place} {line} looks like data, not column names. Pass --no-header, or "
+            "--header if these are the names"
+        )
+    if is_data or file.header is False:
+        return range(max(n_filled, width - 1)), width, min(sample) - 1  # a separator may end a line
+    if line > min(rows):
+        warn(f"Taking {file.place} {line} as the header, and skipping what is above it.")
+    if below and file.units_row is None and _looks_like_units(*below):
+        raise ValueError(
+            f"{file.place} {lines[0]} looks like a row of units or a second header. Pass "
+            "--units-row to skip it, or --no-units-row if it is data"
+        )
+    return names, max(width, len(names)), lines[0] if below and file.units_row else line
+
+
+def named(file: TableFile, frame: DataFrame, names: ArrayLike) -> DataFrame:
+    """Name the columns of some rows of text, and refuse rows that are no data."""
+    width, n_repeated = len(names), 0
+    frame.columns = [*names, *frame.columns[width:].astype(int)]
+    for _, cells in frame.iloc[:, width:].items():
+        is_filled = are_spelled(text_of(cells.astype(TEXT)), r"\S.*")
+        file.refuse(
+            cells, is_filled, "which has no name. Name it, or quote a cell with a separator"
+        )
+    for name, cells in frame.iloc[:, :MAX_CHECKED_COLUMNS].items():
+        if not (text := text_of(cells)):
+            continue
+        last = list(filter(None, text[-20:].to_pylist()))[-1:]
+        if any(are_spelled(last, TOTAL)) and (is_last := cells == last[0]).sum() == 1:
+            file.refuse(cells, is_last, "like a row of totals. Remove it")
+        if str(name).strip("0123456789"):
+            n_repeated += (cells == name).to_numpy(bool)
+            file.refuse(cells, n_repeated > 1, "and repeats the header. Remove it")
+    return frame.iloc[:, :width]
+
+
+FEW_LINES, SAMPLED_CHARACTERS = 12, 130_000
 MAX_NARROW_WIDTH = 200  # past which only the first rows tell integers from codes such as 007
 # Arrow's cost for each column of a block is spread over some hundreds of rows.
-NARROW_BLOCK_BYTES, WIDE_BLOCK_BYTES = 2**21, 2**24
+NARROW_BLOCK_BYTES, WIDE_BLOCK_BYTES = 2_000_000, 16_000_000
 
 Rows = Iterator[tuple[int, Cells]]  # each with the number of its first line
 
 
-def _split(lines: Iterable[str], separator: str, file: TableFile) -> Rows:
-    csv.field_size_limit(2**31 - 1)
+def _split(lines: ArrayLike, separator: str, file: TableFile) -> Rows:
+    csv.field_size_limit(1_000_000_000)
     reader = csv.reader(
         map(str.strip, lines) if separator == " " else lines,
         delimiter=separator,
@@ -44,7 +138,7 @@ def _split(lines: Iterable[str], separator: str, file: TableFile) -> Rows:
 
 def _agreement(separator: str, lines: Cells, file: TableFile) -> float:
     """Return how many rows a separator cuts into the usual number of cells."""
-    widths, cells = [0], [""]
+    widths = [0]
     for _, cells in _split(filter(str.strip, lines), separator, file):
         widths.append(len(cells))
     width = mode(reversed(widths))
@@ -61,18 +155,17 @@ def _swallows_rows(text: str, separator: str, width: int) -> bool:
     *rows, last = (line.split(separator) for line in re.split("[\r\n]+", text.rstrip("\r\n")))
     if min(map(len, rows), default=0) < width:
         return False
-    below_numbers = list(compress(last, are_spelled(rows[0], NUMBER)))
+    below_numbers = compress(last, are_spelled(rows[0], NUMBER))
     return all(are_spelled(below_numbers, f"{NUMBER}|{MISSING}"))
 
 
 def _rows(file: TableFile, width: int, last_above: int) -> Rows:
     """Yield the same rows as Arrow, and name the line of one that is wrong."""
-    separator = file.separator
-    for line, cells in _split(file.lines(), separator, file):
-        text = separator.join(cells)
+    for line, cells in _split(file.lines(), file.separator, file):
+        text = file.separator.join(cells)
         if line <= last_above or (len(cells) < 2 <= width and not text.strip()):
             continue
-        if file.quotes is None and _swallows_rows(text, separator, width):
+        if file.quotes is None and _swallows_rows(text, file.separator, width):
             raise ValueError(
                 f"line {line} has a quote that runs over what look like rows. Pass --no-quotes if "
                 '" is an inch or ditto mark, or else --quotes'
@@ -95,7 +188,7 @@ def _regular_frames(file: TableFile, sample: dict[int, Cells], width: int) -> Fr
     is_text = ~(is_plain & is_sure) | file.copies_cells
     types = {str(n): "string" if own else "float64" for n, own in enumerate(is_text)}
     found = (open_csv if file.streams else read_csv)(
-        input_stream(file.path, name_ends(file.path, r"\.gz") and "gzip"),
+        file.path,
         ReadOptions(
             block_size=WIDE_BLOCK_BYTES if is_wide else NARROW_BLOCK_BYTES,
             skip_rows=min(sample) - 1,
@@ -111,15 +204,11 @@ def _regular_frames(file: TableFile, sample: dict[int, Cells], width: int) -> Fr
     )
     for table in found if file.streams else [found]:
         for cells in table.columns:
-            if cells.type == "string":
-                is_odd = any(
-                    end in bytes(part.buffers()[2])
-                    for part in chunked_array(cells).chunks
-                    for end in b"\r\n"
-                )
-            else:
-                is_odd = isinf(cells).any()
-            if is_odd:
+            if cells.type == "string":  # whose quotes may run over lines
+                parts = chunked_array(cells).chunks
+                if any(end in bytes(part.buffers()[2]) for part in parts for end in b"\r\n"):
+                    raise ArrowInvalid
+            elif isinf(cells).any():
                 raise ArrowInvalid
         yield table.to_pandas(types_mapper={string(): TEXT}.get)
 

@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -10,12 +10,12 @@ from pathlib import Path
 
 from pandas import DataFrame, Series
 
-from dbn._types import ArrayLike, Untyped
+from dbn._types import ArrayLike, Tree, Untyped
 
-STREAMED_CELLS = 2**18
+STREAMED_CELLS = 250_000
 
+# What a reader yields: the cells as the file has them. An index names rows, and is no feature.
 Frames = Iterator[DataFrame]
-"""What a reader yields: the cells as the file has them. An index names rows, and is no feature."""
 
 
 @dataclass
@@ -34,14 +34,14 @@ class TableFile:
     sheet: str = ""
     alphabet: str = "auto"
     usual_decimal: str = ""  # holds unless the file shows its own
-    date_orders: dict[object, str] = field(default_factory=dict)  # by column
+    date_orders: Tree = field(default_factory=dict)  # by column
     needs_header: bool = True
     copies_cells: bool = True  # so numbers must stay as they were spelled
     streams: bool = False  # so the rows may come in several frames
     is_padded: bool = False  # spaces stand before quotes
     source: Untyped = None  # its bytes, while it is being read
     place: str = "row"  # or "line"
-    places: Callable[[], Untyped] = count  # numbers all the rows, on demand
+    places: Untyped = count  # numbers all the rows, on demand
     first_row: int = 0  # of the frame that is being read
 
     def rows_in_a_frame(self, width: int) -> int:

@@ -1,33 +1,57 @@
-"""Turns a column's cells into numbers, dates or categories."""
+"""How people spell cells, and the numbers, dates or categories that a column of them means."""
 
-import re
 from contextlib import suppress
+from re import match, sub
+from unicodedata import normalize
 from warnings import warn
 
-from numpy import isfinite, isinf
-from pandas import Categorical, DataFrame, Index, Series, Timestamp, to_datetime
-from pyarrow import Array, ArrowInvalid, array
-from pyarrow.compute import equal, first, if_else, less, match_substring, utf8_trim_whitespace
+from numpy import isfinite, isinf, ndarray
+from pandas import ArrowDtype, Categorical, DataFrame, Index, Series, Timestamp, to_datetime
+from pyarrow import Array, ArrowInvalid, array, string
+from pyarrow.compute import (
+    equal,
+    first,
+    if_else,
+    less,
+    match_substring_regex,
+    replace_substring_regex,
+    utf8_trim_whitespace,
+)
 
-from dbn._types import ArrayLike
+from dbn._data import LevelCodes
+from dbn._types import ArrayLike, Tree
 
 from .file import TableFile
-from .spelling import (
-    CLEAR_DATE,
-    CLOCK,
-    MISSING,
-    NAMED_DAY,
-    NUMBER,
-    SPACES,
-    UNCLEAR_DATE,
-    UNITS,
-    ZONE,
-    are_spelled,
-    matched,
-    rewritten,
-    text_of,
-    tidy,
+
+TEXT = ArrowDtype(string())
+TEXT_DTYPE = r"(dictionary<values=)?(large_)?(string|null)|category"
+
+# These patterns mean the same to Python and to Arrow.
+MISSING = r"|[-.?]|na|#?n/a|nan|null|none"
+UNITS = "$€£¥₹%"
+SPACES = " '\u2019\xa0\u202f"  # which group thousands, whatever the decimal mark
+NUMBER = f"[-+(\u2212{UNITS} ]*[.,]?[0-9][0-9.,{SPACES}]*(?:e[-+]?[0-9]+)?[-){UNITS}{SPACES}]*"
+
+ZONE = r" ?(?:z|utc|[-+]\d\d(?::?\d\d)?)"
+CLOCK = r",?[ T]+\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
+_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:[12]\d)?\d\d"
+_TIME = f"(?:{CLOCK}(?:{ZONE})?)?"
+NAMED_DAY = rf"(?:[a-z]+day, |[a-z]{{3}}, )?(?:{_DAY}[- /]{_MONTH}|{_MONTH} {_DAY}),?[- /]"
+CLEAR_DATE = rf"(?:[12]\d{{3}}[-/.](?:0?[1-9]|1[0-2])[-/.]\d\d?|{NAMED_DAY}{_YEAR}){_TIME}"
+# 1.2.10 is more likely a version than a date.
+UNCLEAR_DATE = (
+    rf"(?:\d\d?[-/]\d\d?[-/]{_YEAR}|\d\d?\. ?\d\d?\. ?[12]\d{{3}}|\d\d\.\d\d\.\d\d){_TIME}"
+)
+
+_LOOKALIKE = (
+    rf"[ ($€£.]*\d[\d ,./:%)$€£+-]*(?:e[-+]?\d+|[ap]m)?|{_MONTH}[ /-]?\d+|\d+[ /-]?{_MONTH}"
+)
+CONVERTED = rf"'*(?:\s*[-=+@]|[\t\r\n]|(?:{_LOOKALIKE})$)"  # what a spreadsheet would not keep
+FORMULA = r"\s*(?:=|[-+@].*(?:[a-z]\w*\s*\(|[|!]))"  # what it would run, unlike +44 20 or @name
 
 SAMPLED_CELLS, MIN_SAMPLED_CELLS = 1000, 100
 CODE = r"0\d+"  # a postcode or an identifier, whose leading zeros matter
@@ -56,6 +80,47 @@ CENTURIES = {
 }
 
 
+def text_of(cells: Series) -> Array:
+    """Return a column's text, however it is stored, or None if it holds something else."""
+    return array(cells).cast("string") if match(TEXT_DTYPE, str(cells.dtype)) else None
+
+
+def are_spelled(text: Array, pattern: str) -> ndarray:
+    """Mark the cells, of a list too, that are wholly a pattern but for padding and letter case."""
+    cells = text if hasattr(text, "type") else array(text, "string")
+    found = match_substring_regex(cells, rf"(?is)^\s*(?:{pattern})\s*$")
+    return found.fill_null(False).to_numpy(False)
+
+
+def rewritten(text: Array, rules: Tree) -> Array:
+    """Replace each pattern in turn, in any letter case."""
+    for pattern, replacement in rules.items():
+        text = replace_substring_regex(text, f"(?is){pattern}", replacement)
+    return text
+
+
+def tidy(text: object) -> str:
+    """Strip padding and any guarding apostrophe, and compose accents."""
+    return sub(f"(?i)^'(?={CONVERTED})", "", normalize("NFC", str(text).strip()))
+
+
+def folded(text: object) -> str:
+    """Drop the differences that people overlook: letter case and width, spacing, a full stop."""
+    words = normalize("NFKC", tidy(text)).casefold().split()
+    return " ".join(words).removesuffix(".")
+
+
+def _unpadded(text: object) -> str:
+    """Drop the zeros that a spreadsheet takes from a code, or that pandas adds to an integer."""
+    return sub(r"^0*(\d+?)(?:[.,]0*|([.,]\d+?)0*)?$", r"\1\2", tidy(text))
+
+
+def matched(texts: ArrayLike, known: ArrayLike) -> Tree:
+    """Find the known value that each text spells: exactly, or loosely if only one fits."""
+    codes = LevelCodes(known, (str, tidy, folded, _unpadded))
+    return {text: known[code] for text in texts if (code := codes.find(text)) is not None}
+
+
 def _present(text: Array) -> Array:
     """Strip the padding, and empty the cells that say that a number or a date is missing."""
     text = utf8_trim_whitespace(text)
@@ -71,7 +136,7 @@ def _spellings(cells: Series) -> tuple[ArrayLike, Array]:
 def _stored_values(cells: Series) -> Series:
     """Return cells that the file gives a type."""
     stored = array(cells)
-    if re.match("decimal|bool" if cells.hasnans else "decimal", str(stored.type)):
+    if match("decimal|bool" if cells.hasnans else "decimal", str(stored.type)):
         stored = stored.cast("float64")
     return stored.to_pandas(date_as_object=False)
 
@@ -82,7 +147,7 @@ def as_numbers(cells: Series, file: TableFile) -> Series:
         return _stored_values(cells)
     with suppress(ArrowInvalid):  # Nearly all columns hold bare numbers, which need no patterns.
         values = if_else(equal(text, ""), None, text).cast("float64").to_pandas()
-        has_thousands = file.decimal == "," and any(match_substring(text, ".").unique().tolist())
+        has_thousands = file.decimal == "," and any(are_spelled(text, r".*\..*"))
         if not (has_thousands or isinf(values).any()):
             return values
     codes, text = _spellings(cells)
@@ -113,7 +178,7 @@ def _in_utc(text: Array, order: str) -> ArrayLike:
 
 def zone_of(example: object) -> object:
     """Return the zone that a time is written with, if any."""
-    zone = re.sub(f"(?is).*?(?:{CLOCK}({ZONE}))?$", r"\1", str(example))
+    zone = sub(f"(?is).*?(?:{CLOCK}({ZONE}))?$", r"\1", str(example))
     return Timestamp(f"2000-01-01 00:00{zone}").tz
 
 
@@ -123,7 +188,7 @@ def as_dates(cells: Series, file: TableFile) -> Series:
         return _stored_values(cells)
     (codes, text), name = _spellings(cells), str(cells.name)
     known = file.dates or file.date_orders.get(name)
-    is_open = not known and are_spelled(text, UNCLEAR_DATE).any()
+    is_open = not known and any(are_spelled(text, UNCLEAR_DATE))
     orders = ORDERS if is_open else [known or "ymd"]
     by_order = DataFrame({order: _in_utc(text, order)[codes] for order in orders})
     best, *rivals = by_order.count().nlargest(1, "all").index
@@ -173,7 +238,7 @@ def numbers_or_dates(cells: Series, file: TableFile) -> Series | None:
     if (are_spelled(sample, NUMBER) & ~are_spelled(sample, VERSION)).sum() <= half:
         return None
     # Only cells that sort before 1 can be codes, and a pattern takes longer than a comparison.
-    if not are_spelled(text.filter(less(text, "1")).unique(), CODE).any():
+    if not any(are_spelled(text.filter(less(text, "1")).unique(), CODE)):
         return as_numbers(cells, file)
     if (is_code := are_spelled(text, CODE)).mean() < 0.5:
         warn(f"{file.where(cells, is_code)}, so that column is read as categories.")

@@ -1,14 +1,13 @@
 """Writes a table, a part at a time, in the format that its file's name gives."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from csv import QUOTE_NONNUMERIC
 from itertools import chain
-from json import dumps, loads
 from pathlib import Path
+from re import match
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from numpy import column_stack, load, ndarray, result_type, save
 from numpy.lib.format import write_array_header_1_0
@@ -16,11 +15,10 @@ from pyarrow import ArrowInvalid, Table, array, table
 from pyarrow.parquet import ParquetWriter
 
 from dbn._io.atomic import replacing
-from dbn._types import Untyped
 
 from .file import name_ends, opened
 from .reading import FASTA, format_of
-from .spelling import CONVERTED, FORMULA, TEXT_DTYPE, are_spelled, rewritten
+from .values import CONVERTED, FORMULA, TEXT_DTYPE, are_spelled, rewritten
 
 
 class Result(NamedTuple):
@@ -31,12 +29,15 @@ class Result(NamedTuple):
     has_header: bool = True
 
 
-def write_text(parts: Iterable[Result], file: Untyped, separator: str = ",") -> None:
+Parts = Iterable[Result]
+
+
+def write_text(parts: Parts, file: IO[str], separator: str = ",") -> None:
     """Write delimited text, with an apostrophe before what a spreadsheet would run or convert."""
     for number, (rows, n_copied, has_header) in enumerate(parts):
         columns, is_risky = [array(rows.column_names), *rows.columns], False
         for place, cells in enumerate(columns):
-            if re.match(TEXT_DTYPE, str(cells.type)):
+            if match(TEXT_DTYPE, str(cells.type)):
                 pattern = FORMULA if place <= n_copied else CONVERTED
                 columns[place] = rewritten(cells.cast("string"), {f"^({pattern})": r"'\1"})
                 # A spreadsheet may split on any of these, even within an unquoted cell.
@@ -51,32 +52,20 @@ def write_text(parts: Iterable[Result], file: Untyped, separator: str = ",") -> 
         )
 
 
-def as_json(value: object) -> str:
-    """Write numbers with all their digits, times as in ISO 8601, and NaN as null."""
-    text = dumps(value, default=lambda cell: getattr(cell, "isoformat", cell.__str__)())
-    return dumps(loads(text, parse_constant=lambda _: None))
-
-
-def write_json(parts: Iterable[Result], file: Untyped) -> None:
-    """Write one list, with an object for each row."""
-    for number, part in enumerate(parts):
-        file.write((", " if number else "[") + as_json(part.table.to_pylist())[1:-1])
-    file.write("]\n")
-
-
 def _array_of(part: Result) -> ndarray:
     """Return numbers if they hold every cell exactly, or else text."""
+    columns = part.table.columns
+    with suppress(ArrowInvalid):  # from the cast, which refuses an integer that it would round
+        if all(
+            match("u?int|float|double|bool", str(cells.type)) and cells.cast("float64")
+            for cells in columns
+        ):
+            return column_stack(columns)
     frame = part.table.to_pandas(integer_object_nulls=True)
-    with suppress(ArrowInvalid):
-        for cells in part.table.columns:
-            if not re.match("u?int|float|double|bool", str(cells.type)):
-                raise ArrowInvalid
-            cells.cast("float64")  # which refuses an integer that it would round
-        return column_stack(part.table.columns)
     return frame.to_numpy(object, na_value="").astype(str)
 
 
-def _write_npy(parts: Iterable[Result], path: Path) -> None:
+def _write_npy(parts: Parts, path: Path) -> None:
     """Set the parts aside, since the header needs their number and a type that holds them all."""
     lengths, dtype = [], result_type(bool)
     with TemporaryFile(dir=path.parent) as aside, path.open("wb") as file:
@@ -90,7 +79,7 @@ def _write_npy(parts: Iterable[Result], path: Path) -> None:
         file.writelines(load(aside).astype(dtype).tobytes() for _ in lengths)
 
 
-def check_output_format(path: Path, has_sequences: bool = False) -> None:
+def check_output_format(path: Path, has_sequences: bool) -> None:
     """Refuse a name whose format cannot be written."""
     is_text = format_of(path) == "text" or (has_sequences and name_ends(path, FASTA))
     if not (is_text or name_ends(path, r"\.(parquet|pq|npy)$")):
@@ -101,20 +90,21 @@ def check_output_format(path: Path, has_sequences: bool = False) -> None:
         )
 
 
-def write_table(parts: Iterable[Result], path: Path) -> None:
+def write_table(parts: Parts, path: Path) -> None:
     """Write a file, whole or not at all."""
     with replacing(path) as temporary:
         if (kind := format_of(path)) == "npy":
-            return _write_npy(parts, temporary)
-        if kind == "parquet":
+            _write_npy(parts, temporary)
+        elif kind == "parquet":
             tables = (part.table for part in parts)
             with ParquetWriter(temporary, (first := next(tables)).schema) as writer:
                 for rows in chain([first], tables):
                     writer.write_table(rows.cast(first.schema))
-            return None
-        with opened(temporary, "wt", encoding="utf-8", newline="") as file:
-            if kind == "text":
-                return write_text(parts, file, "\t" if name_ends(path, r"\.tsv") else ",")
-            for number, row in enumerate(chain(*map(_array_of, parts)), 1):
-                letters = "".join(cell if len(cell) == 1 else "X" for cell in row)  # X is unknown
-                file.write(f">sample{number}\n{letters}\n")
+        else:
+            with opened(temporary, "wt", encoding="utf-8", newline="") as file:
+                if kind == "text":
+                    return write_text(parts, file, "\t" if name_ends(path, r"\.tsv") else ",")
+                for number, row in enumerate(chain(*map(_array_of, parts)), 1):
+                    # X stands for an unknown residue.
+                    letters = "".join(cell if len(cell) == 1 else "X" for cell in row)
+                    file.write(f">sample{number}\n{letters}\n")
