@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 __all__ = ["contact_map", "diagnosis", "embedding", "filters", "history", "logo", "samples"]
 
+_ImageShape = tuple[int, int] | None
+
 
 def _pyplot() -> ModuleType:
     with needing("dbn.plot", "matplotlib"):
@@ -35,7 +37,7 @@ def _axes(ax: Axes | None) -> Axes:
 
 def _mosaic(
     rows: Array,
-    shape: tuple[int, int] | None,
+    shape: _ImageShape,
     n_columns: int | None,
     ax: Axes | None,
     colours: str | Colormap,
@@ -64,7 +66,7 @@ def filters(
     model: Model,
     n_filters: int = 64,
     *,
-    shape: tuple[int, int] | None = None,
+    shape: _ImageShape = None,
     n_columns: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -78,7 +80,7 @@ def filters(
 def samples(
     X: ArrayLike,
     *,
-    shape: tuple[int, int] | None = None,
+    shape: _ImageShape = None,
     n_columns: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:

@@ -69,6 +69,9 @@ def find_support(sample: ndarray, summary: NamedTuple, is_real: ndarray) -> ndar
 def within_support(support: ndarray, values: ndarray, are_drawn: bool) -> ndarray:
     """Clip means to the support. Reflect draws at its ends, which leaves no heap there."""
 
+def folding_intervals(support: ndarray, offsets: ndarray, scales: ndarray) -> list[ndarray]:
+    """Return the units' lows, highs and whole steps, or nothing if no draw is ever changed."""
+
 # splits.c
 def order_by_cells(cells: ndarray, merges_copies: bool) -> ndarray:
     """Sort the rows. Copies of one may all take its number, so that a split keeps them together."""
@@ -120,11 +123,21 @@ def loss_and_score(known: NamedTuple, outputs: ndarray, losses: ndarray) -> tupl
     """Return the weighted mean loss, and the accuracy or R squared."""
 
 # graph.c
+def on_sphere(points: ndarray) -> ndarray:
+    """Bring the columns half way to equal variances, and then the rows to a length of 1."""
+
 def spread_labels(neighbours: _Pair, labels: ndarray, n_classes: int) -> _Pair:
     """Return each row's class, and whether that is among the surer. A label of -1 is unknown.
 
     `neighbours` holds the distances to each row's nearest others, and their numbers.
     """
+
+# contributions.c
+def unit_directions(rows: ndarray, are_logits: bool) -> ndarray:
+    """Return the rows at a length of 1. Those of logits first lose their mean."""
+
+def sums_by_column(by_unit: ndarray, columns: ndarray, n_columns: int) -> ndarray:
+    """Add up, in each row, the values of the units that have the same column."""
 
 # trends.c
 def probing_rows(sample: ndarray, columns: ndarray, rows: ndarray) -> ndarray:
@@ -136,6 +149,12 @@ def trends(sample: ndarray, columns: ndarray, outputs: ndarray) -> tuple[ndarray
 # importance.c
 def importance_weights(log_weights: ndarray) -> tuple[ndarray, float, float, float]:
     """Return weights that sum to 1, the log of their mean, its error and their effective number."""
+
+def are_accepted(states: ndarray, proposals: ndarray) -> bool:
+    """Tell whether chains in nine of ten states would accept some independence moves.
+
+    Each is given by its log-weight in the model, less that in the proposal distribution.
+    """
 
 def centring_change(weights: ndarray, places: ndarray) -> ndarray:
     """Return the tilt, along each column, that moves the weighted rows' mean towards zero."""
@@ -191,6 +210,9 @@ def people(keys: ndarray, min_threshold: int) -> _Record:
 
     Without a key, or where one is missing, a row is a person of its own.
     """
+
+def time_grid(seconds: ndarray) -> tuple[int, int]:
+    """Return an origin and the longest step that fit some times, both in microseconds."""
 
 def is_scarce(values: ndarray, people: _Record) -> bool:
     """Tell whether some people have a value, but too few."""
@@ -292,6 +314,9 @@ def robust_cells(encoders: list[_Record], table: ndarray) -> _Pair:
 
 def are_central(numbers: ndarray) -> ndarray:
     """Mark the three quarters of the rows that lie nearest to zero."""
+
+def are_plausible(energies: ndarray, central_energies: ndarray) -> ndarray:
+    """Mark the free energies that are not far above those of the central rows."""
 
 def with_noise(encoders: list[_Record], cells: ndarray, rng: Generator) -> ndarray:
     """Add each encoder's noise to its numbers, and make an empty column zeros."""

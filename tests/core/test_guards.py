@@ -381,17 +381,13 @@ def test_threads_may_share_a_job(rng):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"end": 5}, "last row from 0 to 4"),
-        ({"begin": 3, "end": 2}, "first row"),
-        ({"order": np.arange(3)}, "last row from 0 to 3"),
         ({"order": np.array([0, 1, 2, 4])}, "no row 4"),
-        ({"summary": np.zeros((8, 2))}, "the summary"),
-        ({"summary": None}, "the summary"),
+        ({"order": np.arange(4.0)}, "the rows"),
         ({"table": csr(indices=[0, 1, 2, 3])}, "column 3, of 3"),
     ],
 )
 def test_summaries(changes, message):
-    given = {"table": ROWS.table, "order": None, "begin": 0, "end": 4, "summary": np.zeros((8, 3))}
+    given = {"table": ROWS.table, "order": None}
     with pytest.raises(ValueError, match=message):
         dbncore.core.summarise(**given | changes)
 

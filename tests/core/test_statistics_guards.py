@@ -46,12 +46,14 @@ def use_everything():
     rbm = dbn.RBM(4, **quick).fit(numbers)
     rbm.impute(holes[numbers.columns][:20], "sample")
     rbm.diagnose(numbers)
+    rbm.score_samples(numbers)
     rbm.couplings()
     bits = dbn.RBM(3, **quick).fit(rng.integers(2, size=(30, 4)))
     bits.effective_couplings(2), bits.effective_couplings(3)
     dbn.RBM(4, **quick).fit(rng.choice([0, 1, 4, 7, 9], (40, 10)))
     dbn.RBM(4, **quick).fit(np.column_stack([a, np.eye(4)[city % 4]]))
     statistics.centring_change(np.full(20, 0.05), rng.normal(size=(20, 2)))
+    statistics.on_sphere(rng.normal(size=(20, 3)))
     statistics.tilt(np.full((4, 3), 1 / 3), np.arange(3), np.full(4, 0.7))
 
 

@@ -111,6 +111,6 @@ def means_above(layer: Layer, units: Array, n_jobs: Jobs = 1) -> Array:
 def sums_by(weights: Array, rows: Array) -> Array:
     """Return ``weights.T @ rows`` by the core's product, whose bits no BLAS threads can change."""
     core = dbncore.core
-    sums = core.padded(np.zeros((weights.shape[1], rows.shape[1]), np.float32))
+    sums = core.padded(np.zeros((weights.shape[1], rows.shape[1])))
     core.multiply(core.padded(weights), core.padded(rows), sums, transpose_left=True)
     return sums.astype(float)

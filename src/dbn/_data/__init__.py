@@ -13,9 +13,8 @@ from .columns import (
     to_times,
 )
 from .dataset import Dataset, Fold
-from .encoders import ENCODERS
+from .encoders import ENCODERS, are_heavy_tailed
 from .encoding import Encoding
-from .features import are_heavy_tailed
 from .filling import as_series, cell_type_of, filled_column, from_numbers, with_missing_filled
 from .fitting import fit_encoding
 from .profile import Profile, Summary, summarise

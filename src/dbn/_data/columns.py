@@ -8,8 +8,7 @@ from decimal import Decimal
 from typing import Literal
 
 import numpy as np
-import pandas as pd
-from pandas import DataFrame, Series
+from pandas import ArrowDtype, DataFrame, PeriodDtype, Series, to_datetime, to_timedelta
 from pandas.api.types import infer_dtype, is_datetime64_dtype, is_hashable, is_number
 from sklearn.utils import check_array
 
@@ -92,11 +91,11 @@ def kind_of(column: Series) -> Kind:
 
 
 def _parsed(column: Series, errors: str = "raise") -> Series:
-    if isinstance(column.dtype, pd.PeriodDtype):
+    if isinstance(column.dtype, PeriodDtype):
         column = column.dt.to_timestamp()
-    elif isinstance(column.dtype, pd.ArrowDtype) or column.dtype.kind != "M":
+    elif isinstance(column.dtype, ArrowDtype) or column.dtype.kind != "M":
         column = column.astype(object)
-    return pd.to_datetime(column, errors, utc=True, format="ISO8601").dt.tz_localize(None)
+    return to_datetime(column, errors, utc=True, format="ISO8601").dt.tz_localize(None)
 
 
 def has_zone(column: Series, name: str, in_training: bool | None = None) -> bool | None:
@@ -133,7 +132,7 @@ def to_numbers(column: Series, kind: Kind, name: str) -> Array:
         if kind == "duration":
             if column.dtype.kind != "m":
                 column = column.astype(object).map(str, na_action="ignore")
-            return pd.to_timedelta(column.astype(object)).dt.total_seconds().to_numpy()
+            return to_timedelta(column.astype(object)).dt.total_seconds().to_numpy()
         return column.astype(object).where(column.notna(), np.nan).astype(float).to_numpy()
     except (ValueError, TypeError) as error:
         raised = type(error) if kind == "number" else ValueError
@@ -143,7 +142,7 @@ def to_numbers(column: Series, kind: Kind, name: str) -> Array:
 def to_times(seconds: Array, zone: object) -> Series:
     """Undo `to_numbers` for times, in a zone or in none."""
     ticks = (1e6 * seconds).round().clip(-9e18, 9e18)  # what 64 bits hold
-    return Series(pd.to_datetime(ticks, unit="us", utc=True)).dt.tz_convert(zone)
+    return Series(to_datetime(ticks, unit="us", utc=True)).dt.tz_convert(zone)
 
 
 def levels_of(column: Series) -> list[Level]:

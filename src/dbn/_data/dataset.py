@@ -144,10 +144,9 @@ class Dataset:
 
     def with_unlabelled(self, rows: Array) -> Array:
         """Append the numbers of the unlabelled rows."""
-        table, unlabelled = self.profile.table, self.profile.unlabelled
-        if unlabelled is None:
+        if not (unlabelled := self.profile.unlabelled):
             return rows
-        return np.concatenate([rows, table.n_rows + np.arange(unlabelled.n_rows)])
+        return np.append(rows, self.profile.table.n_rows + np.arange(unlabelled.n_rows))
 
     def total(self, rows: Array) -> int:
         """Count these rows and their counterparts on the other ranks."""
@@ -177,7 +176,7 @@ class Dataset:
     def weighted_means(self, encoding: Encoding) -> Array:
         """Return the units' means, with the rows' weights if those differ."""
         rows = subsample(self.rows, MAX_HELD_UNITS // encoding.n_units + 100)
-        if np.ptp(weights := self.relative_weights(rows)) == 0 or self.supervision.size:
+        if self.supervision.size or np.ptp(weights := self.relative_weights(rows)) == 0:
             return encoding.means
         units = self.units(encoding, rows)
         return np.average(np.where(np.isnan(units), encoding.means, units), axis=0, weights=weights)

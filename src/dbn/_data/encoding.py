@@ -153,7 +153,7 @@ class Encoding:
     def _ranges(self) -> Pair:
         """The ends of each column's support, and those past which float32 could overflow."""
         support = np.array([UNITS[name][:2] for name in self.types]).T
-        slack = np.where(np.isin(self.encoders, list(UNITS)), 1e-6, 2.0)
+        slack = np.where([name in UNITS for name in self.encoders], 1e-6, 2.0)
         return self._values_at(support + SIGNS * slack), self._values_at(SIGNS * 1e12)
 
     @cached_property
@@ -300,11 +300,12 @@ class Encoding:
 
         The draws come from `down`, which by default is the mirror image of `up`.
         """
-        if self.support is None or (np.isinf(self.support[:2]).all() and not self.support[2].any()):
+        intervals = self.support is not None and statistics.folding_intervals(
+            self.support[:, self.column], self.offset, self.scale
+        )
+        if not intervals:
             return 0.0
-        low, high, is_whole = self.support[:, self.column]
-        lows, highs = (np.array([low, high]) + SIGNS * is_whole / 2 - self.offset) * self.scale
-        folding = Folding(FOLDING_STEPS, lows, highs, is_whole * self.scale)
+        folding = Folding(FOLDING_STEPS, *intervals)
         return scores(data, [Stage(folding, [up, down or up.mirrored()])], n_jobs)
 
     def present(self, values: Array) -> ArrayLike:

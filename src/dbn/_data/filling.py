@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas import DataFrame, Series
+from pandas import DataFrame, Series, Timestamp, arrays, concat, to_timedelta
+from pandas.api.types import infer_dtype
 
 from dbn._types import Array, ArrayLike, Untyped
 
@@ -23,7 +23,7 @@ TEXT_TYPES = {
 def cell_type_of(column: Series) -> str:
     """Name the type of a column's cells as pandas does, but tell zones and types of text apart."""
     present = column.dropna()
-    cell_type = pd.api.types.infer_dtype(present)
+    cell_type = infer_dtype(present)
     if cell_type == "datetime" and any(cell.tzinfo for cell in present[:1]):
         return "zoned datetime"
     if cell_type != "string" or present.empty:
@@ -38,7 +38,7 @@ def as_series(cells: ArrayLike, dtype: Untyped) -> Series:
     if is_arrow_dictionary(dtype):
         arrow_type = dtype.pyarrow_dtype
         encoded = pa.array(cells, arrow_type.value_type).dictionary_encode()
-        return Series(pd.arrays.ArrowExtensionArray(encoded.cast(arrow_type)))
+        return Series(arrays.ArrowExtensionArray(encoded.cast(arrow_type)))
     return cells.astype(dtype)
 
 
@@ -53,9 +53,9 @@ def from_numbers(
         if cell_type in ("date", "date text"):
             cells = cells.dt.date
     elif kind == "duration":
-        cells = pd.to_timedelta((1e6 * cells).round(), "us")
+        cells = to_timedelta((1e6 * cells).round(), "us")
         if cell_type == "time":
-            cells = (pd.Timestamp(0) + cells).dt.time
+            cells = (Timestamp(0) + cells).dt.time
     elif cell_type == "boolean":
         cells = cells > 0.5
     elif cell_type in ("integer", "integer text"):
@@ -80,7 +80,7 @@ def filled_column(
         cells = from_numbers(values, kind, cell_type_of(column), zoned, column.dtype)
     if is_categorical and (new := cells[~cells.isin(originals)].unique().tolist()):
         column = column.cat.add_categories(new)
-    joined = pd.concat([column, as_series(cells, column.dtype)])
+    joined = concat([column, as_series(cells, column.dtype)])
     rows = np.arange(len(column))
     rows[column.isna()] = len(column) + np.arange(len(cells))
     return joined.take(rows).set_axis(column.index)

@@ -7,9 +7,8 @@ import numpy as np
 from dbn._backend import CAPPED, PIECEWISE, statistics
 from dbn._types import Array
 
-from .encoders import ENCODERS
+from .encoders import ENCODERS, FEATURE, features, missing_indicators
 from .encoding import Encoding
-from .features import FEATURE, features, missing_indicators
 from .profile import Profile
 from .targets import Supervision, target_encoding
 

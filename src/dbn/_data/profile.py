@@ -19,8 +19,6 @@ from .columns import Level
 from .rows import subsample
 from .table import Table
 
-CELLS_IN_A_CALL = 2**26  # so that Ctrl-C is heard on a table of any size
-
 
 class Summary(NamedTuple):
     """One entry a column, over the cells that are not NaN."""
@@ -56,12 +54,8 @@ def summarise(
 
 def _scan(table: Table, allow_nan: bool, rows: Array | None) -> tuple[int, Array]:
     """Count the rows, and return the core's totals (model/source.h): first come the extremes."""
-    n_rows, n_columns = table.n_rows if rows is None else len(rows), table.n_columns
-    totals = dbncore.core.zeros(16 * n_columns).view(float).reshape(8, -1)  # aligned
-    totals[0], totals[1] = np.inf, -np.inf
-    step = CELLS_IN_A_CALL // n_columns + 1
-    for begin in range(0, n_rows, step):
-        dbncore.core.summarise(table.values, rows, begin, min(begin + step, n_rows), totals)
+    n_rows = table.n_rows if rows is None else len(rows)
+    totals = dbncore.core.summarise(table.values, rows)
     too_large = np.maximum(-totals[0], totals[1]) > 1e150  # its square would overflow
     if too_large.any():
         raise ValueError(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.stats import entropy
+from scipy.special import entr
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -164,8 +164,8 @@ def with_mean_weight_of_one(
         supervision = supervision._replace(weights=(weights / mean).astype(np.float32))
     if supervision.labels is None:
         return supervision
-    trivial = float(entropy(_class_totals(supervision, profile)))
-    return supervision._replace(loss_range=(0, trivial))
+    totals = _class_totals(supervision, profile)
+    return supervision._replace(loss_range=(0, float(entr(totals / totals.sum()).sum())))
 
 
 TargetMeans = dict[int, Array]

@@ -4,8 +4,22 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
-from dbn._backend import Layer
+from dbn._backend import (
+    AppendLabel,
+    BoundStages,
+    BoundStep,
+    Data,
+    FreeEnergy,
+    Layer,
+    Stage,
+    forward,
+    key_from,
+    outputs,
+    scores,
+    seeded,
+)
 from dbn._checks import whole
 from dbn._data import Dataset, Inputs, by_class, class_numbers, fix_classes, read_labels
 from dbn._rbm import (
@@ -14,13 +28,13 @@ from dbn._rbm import (
     new_density_state,
     pretrains_rbms,
     read_pretrain,
+    require_energy,
     resolve_on_held_out_rows,
 )
-from dbn._training import IMPUTATION, State
-from dbn._types import Array, ArrayLike, RandomState
+from dbn._training import IMPUTATION, Network, State
+from dbn._types import Array, ArrayLike, Jobs, RandomState
 
 from .belief_training import DBNSettings, plan, resolve_defaults
-from .inference import codes_over_labels, unnormalised_bound
 
 
 class DBN(DBNSettings, Generative, Stack):
@@ -54,7 +68,7 @@ class DBN(DBNSettings, Generative, Stack):
         network = self._network
         if network.classes is None:
             return super()._encode(X)
-        return codes_over_labels(network, self._through(X, network.hidden[:-1]), self.n_jobs)
+        return _codes_over_labels(network, self._through(X, network.hidden[:-1]), self.n_jobs)
 
     def score_samples(self, X: ArrayLike, *, n_draws: int = 100) -> Array:
         """Estimate a lower bound on each row's log-likelihood, in nats.
@@ -65,7 +79,7 @@ class DBN(DBNSettings, Generative, Stack):
         """
         data, count = self._complete_data(X), whole("n_draws", n_draws)
         network = self._network
-        bound = unnormalised_bound(network, data, count, self._state.seed, self.n_jobs)
+        bound = _unnormalised_bound(network, data, count, self._state.seed, self.n_jobs)
         folding = network.encoding.log_folding(
             data, network.hidden[0], self.n_jobs, network.downward[-1]
         )
@@ -111,3 +125,47 @@ class DBN(DBNSettings, Generative, Stack):
                 )
             labels = np.resize(class_numbers(np.ravel(y), classes), count)
         return self._sample(count, labels, clamped, n_steps, self.sampler, random_state)
+
+
+def _with_each_label(network: Network, data: Data) -> list[Data]:
+    count = network.n_classes
+    labels = (np.full(data.n_rows, label, np.int32) for label in range(count))
+    return [data._replace(labels=own, target_size=count) for own in labels] or [data]
+
+
+def _join_label(network: Network) -> BoundStages:
+    return [] if network.classes is None else [Stage(AppendLabel(), network.hidden[-1:])]
+
+
+def _codes_over_labels(network: Network, below: Array, n_jobs: Jobs) -> Array:
+    """Return a labelled top RBM's hidden means, averaged over the label that nobody gave.
+
+    `below` holds the means of the layer under it: (n_rows, n_units).
+    """
+    top, join = network.top, _join_label(network)
+    labelled = _with_each_label(network, Data(below))
+    weights = [scores(data, [*join, Stage(FreeEnergy(), [top])], n_jobs) for data in labelled]
+    codes = np.zeros((len(below), top.n_hidden), np.float32)
+    for data, probabilities in zip(labelled, softmax(weights, axis=0), strict=True):
+        means = outputs(data, join + forward([top]), n_jobs)
+        codes += probabilities[:, None].astype(np.float32) * means
+    return codes
+
+
+def _unnormalised_bound(
+    network: Network, data: Data, n_draws: int, seed: int, n_jobs: Jobs
+) -> Array:
+    """Estimate each row's importance-weighted bound on log p(x), plus the top RBM's log Z."""
+    *recognition, top = network.hidden
+    require_energy(*network.hidden)
+    pairs = zip(recognition, network.generative, strict=True)
+    stages = [Stage(BoundStep(), pair) for pair in pairs]
+    stages += [*_join_label(network), Stage(FreeEnergy(), [top])]
+    labelled, total = _with_each_label(network, data), np.full(data.n_rows, -np.inf)
+    n_draws = n_draws if recognition else 1
+    for draw in range(n_draws):
+        # The same key gives every label the same upward pass, and every row its own noise.
+        key = key_from(seeded(seed, "bound", draw))
+        for each in labelled:
+            total = np.logaddexp(total, scores(each, stages, n_jobs, key))
+    return total - np.log(n_draws) + network.encoding.log_jacobian

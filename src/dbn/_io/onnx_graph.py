@@ -23,14 +23,14 @@ from dbn._backend import (
 )
 from dbn._data import Encoding
 from dbn._training import Network
-from dbn._types import Array
+from dbn._types import Array, Untyped
 
 from .onnx_builder import Graph, Value
 
 OPSET, IR_VERSION = 17, 8
 MAX_FLOAT_OFFSET = 1000  # standard deviations from zero, at which float32 is off by 1e-4 of one
 FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
-Outputs = dict[str, tuple[Value, int, list[str | int]]]
+Outputs = dict[str, tuple[Value, int, Untyped]]
 
 
 def _truncated_mean(graph: Graph, a: Value) -> Value:
@@ -162,7 +162,7 @@ def _prediction(graph: Graph, network: Network, values: Value) -> Value:
 
 def _outputs(graph: Graph, network: Network, values: Value) -> Outputs:
     """Return a predictor's outputs by name, each with its type and shape."""
-    classes, shape = network.classes, _rows_of(network.layers["output"].n_hidden)
+    classes, shape = network.classes, ["rows", network.layers["output"].n_hidden]
     if classes is None:
         return {"prediction": (_prediction(graph, network, values), DOUBLE, shape)}
     if network.loss.name == "multilabel":
@@ -172,10 +172,6 @@ def _outputs(graph: Graph, network: Network, values: Value) -> Outputs:
         best = graph.Gather(classes, graph.ArgMax(values, axis=1, keepdims=0))
         label = best, helper.np_dtype_to_tensor_dtype(classes.dtype), shape[:1]
     return {"probabilities": (values, FLOAT, shape), "label": label}
-
-
-def _rows_of(width: int) -> list[str | int]:
-    return ["rows", width]
 
 
 def build_graph(
@@ -194,7 +190,7 @@ def build_graph(
         )
     for layer in network.hidden:
         values = _up(graph, layer, values)
-    outputs: Outputs = {"features": (values, FLOAT, _rows_of(layer.n_hidden))}
+    outputs: Outputs = {"features": (values, FLOAT, ["rows", layer.n_hidden])}
     if has_output and not transform:
         values = _up(graph, network.layers["output"], values)
         if network.slopes is not None:
@@ -205,7 +201,7 @@ def build_graph(
         for output, (value, kind, shape) in outputs.items()
     ]
     inputs = [
-        helper.make_tensor_value_info("X", _cell_type(encoding), _rows_of(encoding.n_columns))
+        helper.make_tensor_value_info("X", _cell_type(encoding), ["rows", encoding.n_columns])
     ]
     result = helper.make_model(
         helper.make_graph(graph.nodes, name, inputs, described, list(graph.constants.values())),

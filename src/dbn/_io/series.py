@@ -3,9 +3,8 @@
 import contextlib
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas import Series
+from pandas import ArrowDtype, Categorical, Series, StringDtype, arrays
 
 from dbn._types import Tree
 
@@ -23,7 +22,7 @@ def saved_series(series: Series) -> Tree:
             writer.write_table(table)
         saved = {
             "arrow": np.frombuffer(sink.getvalue(), np.uint8),
-            "is_arrow": isinstance(dtype, pd.ArrowDtype),
+            "is_arrow": isinstance(dtype, ArrowDtype),
             "is_object": dtype == "object",
             "storage": dtype.storage if str(dtype) == "string" else "",
         }
@@ -39,12 +38,12 @@ def restored_series(saved: Tree) -> Series:
     """Undo `saved_series`."""
     if "categories" in saved:
         categories = restored_series(saved["categories"]).rename(None)
-        return Series(pd.Categorical.from_codes(saved["codes"], categories, saved["ordered"]))
+        return Series(Categorical.from_codes(saved["codes"], categories, saved["ordered"]))
     table = pa.ipc.open_stream(saved["arrow"].tobytes()).read_all()
     table.validate(full=True)
     if saved.get("is_arrow"):  # pandas cannot parse the names of all such dtypes.
-        return Series(pd.arrays.ArrowExtensionArray(table["cells"]))
+        return Series(arrays.ArrowExtensionArray(table["cells"]))
     series = table.to_pandas()["cells"]
     if saved.get("storage"):
-        return series.astype(pd.StringDtype(saved["storage"]))
+        return series.astype(StringDtype(saved["storage"]))
     return series.astype(object) if saved["is_object"] else series

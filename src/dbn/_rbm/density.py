@@ -72,7 +72,7 @@ def with_early_stopping(
             "early_stopping follows an RBM's likelihood, so it needs a whole fit, not partial_fit, "
             "with greedy RBM training and units other than relu."
         )
-    can_spare = all(dataset.ranks.gather(bool((dataset.rows != dataset.rows[:1]).any())))
+    can_spare = all(dataset.ranks.gather(np.ptp(dataset.rows)))
     can_spare = can_spare and not dataset.streaming and validation_fraction(dataset) > 0
     has_own_end = any("n_epochs" in each for each in given) or (
         config.pretrain and config.pretrain.tol

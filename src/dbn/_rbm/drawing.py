@@ -33,10 +33,12 @@ def as_states(network: Network, data: Data, rows: Array, key: int) -> Array:
     """Return rows as states that the visible units could take: grey is a probability."""
     units = outputs(data, [], rows=rows)
     for name, span in spans(network.encoding.units):
-        unit = UNITS[name]
-        if unit.discrete and not unit.one_hot:
-            thresholds = seeded(key, span.start).uniform(unit.low, unit.high, units[:, span].shape)
-            units[:, span] = np.where(thresholds < units[:, span], unit.high, unit.low)
+        low, high, is_discrete, is_one_hot, *_ = UNITS[name]
+        if is_discrete and not is_one_hot:
+            own = units[:, span]
+            own[:] = np.where(
+                seeded(key, span.start).uniform(low, high, own.shape) < own, high, low
+            )
     return units
 
 

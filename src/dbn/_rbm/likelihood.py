@@ -120,8 +120,9 @@ def annealed_log_partition(
 def warn_of(warning: str | None, what: str = "The estimate of log Z is") -> None:
     """Tell the caller of a public method that its answer cannot be trusted, if it cannot."""
     if warning:
-        message = (
+        warnings.warn(
             f"{what} unreliable: {warning}. Use more n_steps in log_partition or sample, or train "
-            "with more weight_decay."
+            "with more weight_decay.",
+            UnreliableEstimateWarning,
+            stacklevel=3,
         )
-        warnings.warn(message, UnreliableEstimateWarning, stacklevel=3)

@@ -3,17 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from dbn._backend import Gibbs, Layer, log_weights, means_above
 from dbn._types import Array
+from dbncore import statistics
 
 from .mixture import fit_mixture, mixture_of, with_priors
 from .sampler import Sampler
 
 SEARCH_STEPS, CHAINS_IN_A_COMPONENT, EM_ITERATIONS = 20, 64, 4
 NOISE_WEIGHT = 0.05  # of a chain from noise beside one from the data, until annealing weighs them
-MIN_ACCEPTANCE = 0.003
 IMPROPER = "This model's density does not integrate. Train it with more weight_decay."
 
 
@@ -28,10 +28,8 @@ class BaseMixture(NamedTuple):
 
     def with_priors(self, weights: Array) -> "BaseMixture":
         """Return the same components with priors in these proportions."""
-        log_priors = np.log(weights + 1e-30)
-        log_priors -= logsumexp(log_priors)
-        visible = with_priors(self.visible, log_priors)
-        return self._replace(visible=visible, priors=softmax(log_priors))
+        priors = softmax(np.log(weights + 1e-30))
+        return self._replace(visible=with_priors(self.visible, np.log(priors)), priors=priors)
 
 
 def _fits_closely(sampler: Sampler, mixture: Layer, states: Array) -> bool:
@@ -41,8 +39,7 @@ def _fits_closely(sampler: Sampler, mixture: Layer, states: Array) -> bool:
     here, there = (
         log_weights(layer, units) - log_weights(mixture, units) for units in (states, proposals)
     )
-    acceptance = np.exp(np.minimum(0, there - here[:, None])).mean(axis=1)
-    return bool(np.quantile(acceptance, 0.1) > MIN_ACCEPTANCE)
+    return statistics.are_accepted(here, there)
 
 
 def find_modes(sampler: Sampler, n_chains: int) -> tuple[BaseMixture, Array]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
+import pandas as pd
 
 from dbn._backend import Backprop, Parallelism, Shape, Shapes, read_parallelism
 from dbn._checks import is_auto, resolve
@@ -76,7 +76,7 @@ def hold_out_rows(settings: PredictorSettings, state: State, dataset: Dataset) -
     """Set rows aside for one network that would overfit, or whose labels will be smoothed."""
     if dataset.streaming or dataset.given_validation or _members_in(state) > 1:
         return dataset
-    n_rows = min(dataset.ranks.gather(len(np.unique(dataset.rows))))
+    n_rows = min(dataset.ranks.gather(len(pd.unique(dataset.rows))))
     # An ensemble that trains on has lost its members' held-out rows and learned scales.
     needs_rows = dataset.profile.is_wide_and_sparse or state.n_members > 1
     if state.images and dataset.supervision.labels is not None:

@@ -1,12 +1,12 @@
 """Shares a predictor's outputs out among its columns."""
 
 import numpy as np
-from scipy import sparse
 
 from dbn._backend import Data, DeepLift, Stage, Stages, outputs, seeded
 from dbn._data import subsample
 from dbn._training import Fit, Network, clip
 from dbn._types import Array, Jobs
+from dbncore import statistics
 
 MIN_ROWS, MAX_ROWS, MAX_UNITS = 16, 1000, 2**23
 EXAMPLES_FOR_A_ROW = 600  # of training, which keeps the cost of the importances near 1%
@@ -18,11 +18,9 @@ def contributions(network: Network, units: Array, directions: Array, n_jobs: Job
 
     `directions` holds the weights: (n_rows, n_outputs). The result is (n_rows, n_columns).
     """
-    encoding = network.encoding
-    data = Data(units).with_targets(directions)
-    stage = Stage(DeepLift(encoding.means), network.stack)
-    to_columns = sparse.identity(encoding.n_columns, format="csr")[encoding.source_columns]
-    return outputs(data, [stage], n_jobs) @ to_columns
+    encoding, stage = network.encoding, Stage(DeepLift(network.encoding.means), network.stack)
+    by_unit = outputs(Data(units).with_targets(directions), [stage], n_jobs)
+    return statistics.sums_by_column(by_unit, encoding.source_columns, encoding.n_columns)
 
 
 def find_importances(feed: Stages, n_epochs: int, fit: Fit) -> None:
@@ -33,9 +31,7 @@ def find_importances(feed: Stages, n_epochs: int, fit: Fit) -> None:
     rows = subsample(dataset.rows, clip(min(count, MAX_UNITS / len(weights)), MIN_ROWS, MAX_ROWS))
     units = dataset.stacked(fit.outputs(feed, rows))
     # A random direction for each row measures all the outputs in one pass.
-    directions = seeded(fit.seed, "importances").normal(size=(len(units), output.n_hidden))
-    if output.hidden_type == "categorical":  # whose logits matter only by their differences
-        directions -= directions.mean(axis=1, keepdims=True)
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-30
+    noise = seeded(fit.seed, "importances").normal(size=(len(units), output.n_hidden))
+    directions = statistics.unit_directions(noise, output.hidden_type == "categorical")
     sizes = np.abs(contributions(network, units, directions, fit.n_jobs)).sum(axis=0)
     fit.state.notes["feature_importances"] = sizes / (sizes.sum() or 1)

@@ -95,14 +95,13 @@ def default_smoothing(state: State, dataset: Dataset, is_ensemble: bool) -> floa
         return 0.05
     if not is_ensemble:
         return min(0.05, 1 / dataset.n_expected)
-    own = np.bincount(labels[dataset.rows], minlength=n_classes)
-    counts = dataset.ranks.sum(own)
+    counts = dataset.ranks.sum(np.bincount(labels[dataset.rows], minlength=n_classes))
     return round(min(0.05, 0.005 * max(0, n_classes - 2)) * float(counts.min() / counts.mean()), 4)
 
 
 def with_learned_scales(objective: Backprop, network: Network, n_rows: int) -> Backprop:
     """Give each kind of feature of each column one scale to learn."""
-    changes = (np.diff(network.encoding.column) != 0) | (np.diff(network.encoding.kind) != 0)
+    changes = np.diff([network.encoding.column, network.encoding.kind]).any(axis=0)
     cost = SCALE_COST * max(1, network.n_classes / 5) / n_rows  # with many, a unit fits more noise
     groups = (0, *np.cumsum(changes).tolist())
     return replace(objective, scale_gain=SCALE_GAIN, scale_cost=cost, scale_groups=groups)

@@ -1,7 +1,7 @@
 """Real and multi-label targets, checked and coded for the core."""
 
 import numpy as np
-from scipy.stats import entropy
+from scipy.special import entr
 from sklearn.utils import check_array
 
 from dbn._backend import statistics
@@ -58,7 +58,7 @@ def by_indicators(y: Array, weights: Array | None, profile: Profile) -> Supervis
         size,
         classes=np.arange(size),
         targets=y.astype(np.float32, order="C"),
-        loss_range=(0, float(entropy([means, 1 - means]).sum())),
+        loss_range=(0, float(entr([means, 1 - means]).sum())),
         loss=Loss("multilabel"),
     )
 

@@ -38,8 +38,7 @@ def _nearest_neighbours(units: Array, are_images: bool) -> Pair:
         np.sqrt(units.clip(0, out=units), out=units)
     points = PCA(min(COMPONENTS, *units.shape), copy=False, random_state=0).fit_transform(units)
     if are_images:
-        points /= np.sqrt(points.std(axis=0) + 1e-6)  # half way to equal variances
-        points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
+        points[:] = statistics.on_sphere(points)
     search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(points) - 1), algorithm="brute")
     return search.fit(points).kneighbors()
 

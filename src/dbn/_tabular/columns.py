@@ -1,14 +1,13 @@
 """A table's columns as float64 values with NaN where they are missing, and back in their dtypes."""
 
-import math
 from collections.abc import Hashable
 from typing import NotRequired, TypedDict
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas import DataFrame, Series
+from pandas import DataFrame, Series, SparseDtype, arrays, factorize
 
+from dbn._backend import statistics
 from dbn._data import (
     Kind,
     LevelCodes,
@@ -26,8 +25,7 @@ from dbn._data import (
 from dbn._types import Array, ArrayLike, Untyped
 
 UNSEEN = -1  # The code of a level that a column does not list.
-SECOND, DAY = 10**6, 86_400 * 10**6  # In microseconds.
-FEW_TIMES = 10
+SECOND = 10**6  # In microseconds.
 
 
 class Column(TypedDict):
@@ -54,11 +52,11 @@ def dense_frame(X: ArrayLike) -> DataFrame:
     """Return a frame with no sparse column or Arrow view, with which pandas can do little."""
     frame = as_frame(X).copy(deep=False)
     for index, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.SparseDtype):
+        if isinstance(dtype, SparseDtype):
             frame.isetitem(index, frame.iloc[:, index].to_numpy())
         elif "_view[" in str(dtype):
             cells = pa.array(frame.iloc[:, index].array).cast(f"large_{str(dtype)[:6]}")
-            frame.isetitem(index, pd.arrays.ArrowExtensionArray(cells))
+            frame.isetitem(index, arrays.ArrowExtensionArray(cells))
     return frame
 
 
@@ -91,11 +89,7 @@ def describe_column(cells: Series) -> Column:
         levels = levels.take(np.argsort(levels.astype("category").cat.codes))
     elif kind != "number":
         seconds = _on_clock(to_numbers(present, kind, name), _zone_of(cells))
-        ticks = np.unique(SECOND * seconds).round().astype(int)
-        step = int(np.gcd.reduce(np.diff(ticks))) or SECOND
-        if len(ticks) < FEW_TIMES:  # Their step would give away the distance between two.
-            step = math.gcd(step, DAY)
-        origin = int(ticks.max(initial=-(2**62))) % step
+        origin, step = statistics.time_grid(seconds)
     elif cells.dtype.kind in "iu" and (present.astype(float).abs() > 2**53).any():
         # The origin is a round number, so that it is nobody's value.
         origin = int(present.astype(float).median()) - 1 >> 40 << 40
@@ -141,7 +135,7 @@ def read_column(column: Column, cells: Series) -> Array:
     if column["ignored"]:
         return np.where(cells.isna(), np.nan, 0)
     if kind == "category":
-        positions, distinct = pd.factorize(cells)
+        positions, distinct = factorize(cells)
         found = map(LevelCodes(column["levels"].tolist()).find, distinct.tolist())
         codes = [UNSEEN if code is None else code for code in found]
         return np.append(codes, np.nan)[positions]

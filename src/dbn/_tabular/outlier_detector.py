@@ -15,7 +15,6 @@ from .disclosure import protect
 from .inner import REAL, InnerRBM, fit_rbm, free_energy
 
 PILOT_EFFORT, PILOT_PENALTY = 0.2, 100  # The penalty keeps it from learning small clusters.
-PILOT_FENCE = 3  # In distances from the median free energy to the 95th percentile.
 WEIGHTS = (0.2, 0.4, 0.4)  # Of the pilot, of the RBM of the plausible rows, and of that of all.
 MAX_WORK = 3e10
 MARGIN = 2  # The factor on the last RBM's own limit, from its median.
@@ -88,16 +87,14 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         is_central = statistics.are_central(cells[:, n_states == REAL])
         pilot = fit_member(cells[is_central], PILOT_EFFORT * self.effort, PILOT_PENALTY)
         energies = free_energy(pilot, cells)
-        median, high = np.quantile(energies[is_central], [0.5, 0.95])
-        plausible = cells[energies <= median + PILOT_FENCE * (high - median)]
+        plausible = cells[statistics.are_plausible(energies, energies[is_central])]
         state["rbms"] = [pilot, *(fit_member(rows, self.effort, 1) for rows in (plausible, cells))]
         energies, own = _free_energies(state["rbms"], cells)
         energies += costs.sum(axis=1)
         median, limit = np.median(energies), statistics.automatic_limit(energies)
         if is_auto(self.contamination):
-            state["last_limit"] = MARGIN * statistics.automatic_limit(own) - (
-                MARGIN - 1
-            ) * np.median(own)
+            usual = np.median(own)
+            state["last_limit"] = usual + MARGIN * (statistics.automatic_limit(own) - usual)
         else:
             limit = np.quantile(energies, 1 - cast(float, self.contamination))
         return self._keep(state | {"median_free_energy": median, "offset": median - limit})

@@ -22,7 +22,7 @@ def hardness(method: NormContinuation | Curriculum, done: Array) -> Array:
 
 def neuron_norms(layer: Layer) -> Array:
     """Return the norm of each hidden unit's incoming weights."""
-    return np.sqrt(np.einsum("vh,vh->h", layer.weights, layer.weights))
+    return np.linalg.norm(layer.weights, axis=0)
 
 
 def first_limits(method: NormContinuation, layers: Layers, pretrained: bool) -> Array:

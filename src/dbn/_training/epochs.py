@@ -211,11 +211,12 @@ class Epochs:
 
     def _warn_of_divergence(self) -> None:
         if self.progress.divergences:
-            message = (
+            warnings.warn(
                 f"Training diverged in stage {self.phase.name!r}, so it went back and lowered "
-                f"{self.phase.rate_argument} to {self._rate():g}."
+                f"{self.phase.rate_argument} to {self._rate():g}.",
+                ConvergenceWarning,
+                stacklevel=2,
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
     def _rate(self) -> float:
         return self.settings.learning_rate * RATE_CUT**self.progress.divergences

@@ -18,6 +18,7 @@ include "buffers.pxi"
 
 cdef extern from "Python.h":
     int PyErr_CheckSignals()
+    int raise_if_interrupted "PyErr_CheckSignals" () except -1
 
 cdef extern from *:
     "static _Thread_local double last_signal_check;"
@@ -28,6 +29,7 @@ CELL_TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"
 MIN_WIDE_COLUMNS = c.DBN_MIN_WIDE_COLUMNS
 
 cdef enum:
+    CELLS_BETWEEN_SIGNALS = 1 << 26  # so that Ctrl-C is heard on a table of any size
     MAX_UNITS = 0x7fffffff  # the sparse connection numbers them in 32 bits
 
 c.dbn_team_init()
@@ -146,7 +148,8 @@ cdef unscaled(size_t count):
     return SimpleNamespace(offset=np.zeros(count), scale=np.ones(count), column=None, kind=None)
 
 
-def summarise(table, order, begin, end, summary):
+def summarise(table, order):
+    """Return the totals that model/source.h lists, for the rows in `order` or else for all."""
     cdef c.dbn_data data
     memset(&data, 0, sizeof(data))
     held = []
@@ -154,15 +157,21 @@ def summarise(table, order, begin, end, summary):
     cdef size_t cols = data.labelled.cols
     cdef size_t count = data.labelled.rows if order is None else length_of(order)
     cdef int64_t *rows = <int64_t *>checked("the rows", order, INT64, (count,), OPTIONAL)
-    cdef double *totals = <double *>checked("the summary", summary, FLOAT64, (8, cols), WRITTEN)
-    cdef c.dbn_range span = c.dbn_range(
-        counted("a first row", begin, 0, end), counted("a last row", end, 0, count)
-    )
-    check_rows(&data, rows, span.begin, span.end)
+    check_rows(&data, rows, 0, count)
+    summary = zeros(16 * cols).view(FLOAT64).reshape(8, cols)
+    summary[0], summary[1] = np.inf, -np.inf
     scratch = zeros(2 * c.DBN_SUMMARY_ROWS * cols)
+    cdef double *totals = <double *>address(summary)
     cdef double *cells = <double *>address(scratch)
-    with nogil:
-        c.dbn_summarise_any(&data.labelled, rows, span, cells, totals)
+    cdef size_t step = CELLS_BETWEEN_SIGNALS // (cols or 1) + 1
+    cdef c.dbn_range span = c.dbn_range(0, 0)
+    while span.end < count:
+        span = c.dbn_range(span.end, min(span.end + step, count))
+        memset(cells, 0, c.DBN_SUMMARY_ROWS * cols * sizeof(double))
+        with nogil:
+            c.dbn_summarise_any(&data.labelled, rows, span, cells, totals)
+        raise_if_interrupted()
+    return summary
 
 
 cdef int interrupted() noexcept nogil:

@@ -3,6 +3,7 @@
 #include "statistics/sorting.h"
 
 enum { MAX_ITERATIONS = 300 };
+#define TINY 1e-6
 #define TOLERANCE 1e-3
 #define DECAY 1e-5 /* of the walk on the graph, which keeps a part with no label at zero */
 #define SURE_FRACTION 0.8
@@ -116,4 +117,18 @@ static dbn_value spread_labels(dbn_call *call, const dbn_value *arguments) {
     return DBN_TUPLE(call, dbn_of_codes(call, guesses), dbn_of_vector(call, DBN_FLAGS, is_sure));
 }
 
-const dbn_statistic dbn_graph_statistics[] = {DBN_STATISTIC(spread_labels, 3), {0}};
+static dbn_value on_sphere(dbn_call *call, const dbn_value *arguments) {
+    dbn_table points = dbn_as_table(call, arguments[0], DBN_ANY, DBN_ANY);
+    dbn_vector squares = dbn_vector_new(call, points.rows);
+    DBN_UPTO(c, points.cols) {
+        dbn_vector own = dbn_column(points, c);
+        double root = sqrt(dbn_std(own) + TINY);
+        DBN_UPTO(r, own.size) squares.at[r] += dbn_square(own.at[r] /= root);
+    }
+    DBN_UPTO(c, points.cols)
+        DBN_UPTO(r, points.rows) DBN_CELL(points, r, c) /= sqrt(squares.at[r]) + TINY;
+    return dbn_of_table(call, DBN_REALS, points);
+}
+
+const dbn_statistic dbn_graph_statistics[] = {
+    DBN_STATISTIC(spread_labels, 3), DBN_STATISTIC(on_sphere, 1), {0}};

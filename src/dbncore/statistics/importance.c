@@ -1,8 +1,10 @@
 /* Importance sampling: what the weights of annealing runs say. */
-#include "statistics/vectors.h"
+#include "statistics/sorting.h"
 
 enum { MAX_NEWTON_STEPS = 100, MAX_HALVINGS = 40 };
-#define MAX_CHANGE 3 /* runs that all end in one mode say which way to go, and not how far */
+#define MIN_ACCEPTANCE 0.003
+#define STUCK_FRACTION 0.1 /* of the chains, which may accept less than that */
+#define MAX_CHANGE 3       /* runs that all end in one mode say which way to go, and not how far */
 #define MIN_EFFECTIVE_AFTER 30 /* runs that must still carry weight after a change */
 
 static dbn_value importance_weights(dbn_call *call, const dbn_value *arguments) {
@@ -69,5 +71,19 @@ static dbn_value centring_change(dbn_call *call, const dbn_value *arguments) {
     return dbn_of_vector(call, DBN_REALS, change);
 }
 
-const dbn_statistic dbn_importance_statistics[] = {
-    DBN_STATISTIC(importance_weights, 1), DBN_STATISTIC(centring_change, 2), {0}};
+static dbn_value are_accepted(dbn_call *call, const dbn_value *arguments) {
+    dbn_vector states = dbn_as_vector(call, arguments[0], DBN_ANY);
+    dbn_vector proposals = dbn_as_vector(call, arguments[1], DBN_ANY);
+    dbn_vector rates = dbn_vector_new(call, states.size);
+    DBN_UPTO(s, states.size)
+        DBN_UPTO(p, proposals.size)
+            rates.at[s] +=
+                exp(dbn_clip(proposals.at[p] - states.at[s], -INFINITY, 0)) / proposals.size;
+    double low_rate = dbn_quantile(dbn_sorted(call, rates), STUCK_FRACTION, NULL);
+    return dbn_of_number(call, DBN_FLAGS, low_rate > MIN_ACCEPTANCE);
+}
+
+const dbn_statistic dbn_importance_statistics[] = {DBN_STATISTIC(importance_weights, 1),
+                                                   DBN_STATISTIC(centring_change, 2),
+                                                   DBN_STATISTIC(are_accepted, 2),
+                                                   {0}};

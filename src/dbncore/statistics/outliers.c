@@ -2,6 +2,7 @@
 #include "statistics/bins.h"
 #include "statistics/random.h"
 
+#define PILOT_FENCE 3   /* in distances from the median free energy to the 95th percentile */
 #define CHANGE_COST 1e4 /* in nats, of a new level in a column that never varied */
 #define LINEAR_RANGE \
     50 /* beyond so many standard deviations, a distance counts by its logarithm \
@@ -176,7 +177,19 @@ static dbn_value automatic_limit(dbn_call *call, const dbn_value *arguments) {
     return dbn_of_number(call, DBN_REALS, limit);
 }
 
-const dbn_statistic dbn_outlier_statistics[] = {
-    DBN_STATISTIC(fit_robust_encoders, 3), DBN_STATISTIC(robust_cells, 2),
-    DBN_STATISTIC(are_central, 1),         DBN_STATISTIC(with_noise, 3),
-    DBN_STATISTIC(automatic_limit, 1),     {0}};
+static dbn_value are_plausible(dbn_call *call, const dbn_value *arguments) {
+    dbn_vector energies = dbn_as_vector(call, arguments[0], DBN_ANY);
+    dbn_vector central = dbn_sorted(call, dbn_as_vector(call, arguments[1], DBN_ANY));
+    double median = dbn_quantile(central, 0.5, NULL);
+    double fence = median + PILOT_FENCE * (dbn_quantile(central, 0.95, NULL) - median);
+    DBN_UPTO(r, energies.size) energies.at[r] = energies.at[r] <= fence;
+    return dbn_of_vector(call, DBN_FLAGS, energies);
+}
+
+const dbn_statistic dbn_outlier_statistics[] = {DBN_STATISTIC(fit_robust_encoders, 3),
+                                                DBN_STATISTIC(robust_cells, 2),
+                                                DBN_STATISTIC(are_central, 1),
+                                                DBN_STATISTIC(with_noise, 3),
+                                                DBN_STATISTIC(automatic_limit, 1),
+                                                DBN_STATISTIC(are_plausible, 2),
+                                                {0}};

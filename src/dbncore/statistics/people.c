@@ -172,6 +172,28 @@ static dbn_value smoothed(dbn_call *call, const dbn_value *arguments) {
     return dbn_of_vector(call, DBN_REALS, dbn_smoothed(call, &everyone, values));
 }
 
-const dbn_statistic dbn_people_statistics[] = {
-    DBN_STATISTIC(people, 2),        DBN_STATISTIC(is_scarce, 2), DBN_STATISTIC(rare_fraction, 2),
-    DBN_STATISTIC(common_levels, 2), DBN_STATISTIC(smoothed, 2),  {0}};
+static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
+
+static dbn_value time_grid(dbn_call *call, const dbn_value *arguments) {
+    enum { SECOND = 1000000, DAY = 86400, FEW_TIMES = 10 };
+    dbn_vector seconds = dbn_distinct_of(call, dbn_as_vector(call, arguments[0], DBN_ANY)).values;
+    int64_t step = 0, last = 0;
+    DBN_UPTO(i, seconds.size) {
+        int64_t ticks = llrint(dbn_clip(SECOND * seconds.at[i], -0x1p61, 0x1p61));
+        if (i) step = common_divisor(step, ticks - last);
+        last = ticks;
+    }
+    step = step ? step : SECOND;
+    /* The step of a few times would give away the distance between two. */
+    if (seconds.size < FEW_TIMES) step = common_divisor(step, (int64_t)SECOND * DAY);
+    return DBN_TUPLE(call, dbn_of_number(call, DBN_INTEGERS, (last % step + step) % step),
+                     dbn_of_number(call, DBN_INTEGERS, step));
+}
+
+const dbn_statistic dbn_people_statistics[] = {DBN_STATISTIC(people, 2),
+                                               DBN_STATISTIC(is_scarce, 2),
+                                               DBN_STATISTIC(rare_fraction, 2),
+                                               DBN_STATISTIC(common_levels, 2),
+                                               DBN_STATISTIC(smoothed, 2),
+                                               DBN_STATISTIC(time_grid, 1),
+                                               {0}};

@@ -47,5 +47,27 @@ static dbn_value within_support(dbn_call *call, const dbn_value *arguments) {
     return dbn_of_table(call, DBN_REALS, values);
 }
 
-const dbn_statistic dbn_support_statistics[] = {
-    DBN_STATISTIC(find_support, 3), DBN_STATISTIC(within_support, 3), {0}};
+/* A whole number stands for all that is within a half of it. */
+static dbn_value folding_intervals(dbn_call *call, const dbn_value *arguments) {
+    dbn_table support = dbn_as_table(call, arguments[0], 3, DBN_ANY);
+    dbn_vector offsets = dbn_as_vector(call, arguments[1], support.cols);
+    dbn_vector scales = dbn_as_vector(call, arguments[2], support.cols);
+    dbn_value found = {.kind = DBN_LIST};
+    bool folds = false;
+    DBN_UPTO(u, support.cols) {
+        double *own = dbn_column(support, u).at, is_whole = own[2];
+        folds |= is_whole || isfinite(own[0]) || isfinite(own[1]);
+        own[0] = (own[0] - is_whole / 2 - offsets.at[u]) * scales.at[u];
+        own[1] = (own[1] + is_whole / 2 - offsets.at[u]) * scales.at[u];
+        own[2] = is_whole * scales.at[u];
+    }
+    dbn_vector row = dbn_vector_new(call, support.cols);
+    DBN_UPTO(k, folds ? 3 : 0)
+        dbn_append(call, &found, dbn_of_vector(call, DBN_REALS, dbn_read_row(support, k, row)));
+    return found;
+}
+
+const dbn_statistic dbn_support_statistics[] = {DBN_STATISTIC(find_support, 3),
+                                                DBN_STATISTIC(within_support, 3),
+                                                DBN_STATISTIC(folding_intervals, 3),
+                                                {0}};

@@ -4,10 +4,10 @@
     X(association) \
     X(blending) \
     X(comparison) \
-    X(coupling) \
-    X(feature) X(gaussian) X(graph) X(held_out) X(identifier) X(importance) X(imputer) X(kind) \
-        X(nesting) X(outlier) X(people) X(profile) X(relation) X(split) X(state) X(support) \
-            X(target) X(tilting) X(trend)
+    X(contribution) \
+    X(coupling) X(feature) X(gaussian) X(graph) X(held_out) X(identifier) X(importance) X(imputer) \
+        X(kind) X(nesting) X(outlier) X(people) X(profile) X(relation) X(split) X(state) \
+            X(support) X(target) X(tilting) X(trend)
 
 #define DECLARE(name) extern const dbn_statistic dbn_##name##_statistics[];
 #define LIST(name) dbn_##name##_statistics,

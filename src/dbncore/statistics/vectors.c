@@ -142,7 +142,8 @@ double dbn_normalise(dbn_vector vector) {
     double mean = dbn_mean(vector);
     DBN_UPTO(i, vector.size) vector.at[i] = isnan(vector.at[i]) ? 0 : vector.at[i] - mean;
     double length = sqrt(dbn_dot(vector, vector));
-    DBN_UPTO(i, vector.size) vector.at[i] /= length > 0 ? length : 1;
+    if (length > 0)
+        DBN_UPTO(i, vector.size) vector.at[i] /= length;
     return length;
 }
 
