@@ -219,3 +219,91 @@ def test_tilting_reaches_each_mean_by_an_exponential_factor(rng):
     assert np.ptp(slopes, axis=1).max() < 1e-6
     np.testing.assert_array_equal(after[48], before[48])
     assert after[49, -1] > 0.99
+
+
+def summary_of(cells):
+    return summarise([(Table(np.asarray(cells, float), None, {}, {}), None)], True)
+
+
+def test_a_summary_marks_bits_and_gives_a_constant_a_deviation_of_one(rng):
+    columns = [rng.integers(2, size=50), rng.choice([-1, 1], 50), np.full(50, 0.1), np.arange(50)]
+    found = summary_of(np.column_stack([*columns, 1e14 + np.arange(50)]))
+    assert found.binary.tolist() == [True, False, False, False, False]
+    expected = [np.std(columns[0]), np.std(columns[1]), 1, *[np.std(range(50))] * 2]
+    np.testing.assert_allclose(found.std, expected)
+
+
+def test_kinds_of_tables(rng):
+    grey = rng.random((200, 20)) * (rng.random((200, 20)) < 0.5)
+    shares, codes = rng.uniform(0.4, 0.6, (200, 20)), rng.integers(1, 5, (200, 20))
+    tables = [grey, 255 * grey, grey * np.arange(1, 21), grey - 0.5, shares, codes]
+    summaries = list(map(summary_of, tables))
+    assert np.flatnonzero(list(map(statistics.are_probabilities, summaries))).tolist() == [0]
+    assert np.flatnonzero(list(map(statistics.are_intensities, summaries))).tolist() == [0, 1]
+    found = [statistics.possible_codes(summary).tolist() for summary in summaries]
+    assert found == [[]] * 5 + [[1, 2, 3, 4]]
+    assert not len(statistics.possible_codes(summary_of(codes * (rng.random(codes.shape) < 0.2))))
+    assert statistics.typical_entry(summaries[1]) == pytest.approx(
+        255 * np.sqrt(np.mean(grey[grey > 0] ** 2))
+    )
+
+
+def test_target_scalings(rng):
+    y = np.column_stack([rng.lognormal(size=300), np.full(300, 2.0)])
+    low, median, high = np.quantile(y[:, 0], [0.05, 0.5, 0.95])
+    for loss, expected in {
+        Loss(): [[y[:, 0].mean(), 2], [y[:, 0].std(), 7]],
+        Loss("poisson"): [[0, 0], [y[:, 0].mean(), 2]],
+        Loss("quantile", (0.9,)): [[median, 2], [(high - low) / 3.29, 7]],
+    }.items():
+        np.testing.assert_allclose(statistics.target_scaling(summary_of(y), y, loss, 7), expected)
+
+
+def test_the_grid_of_some_times_gives_no_distance_away():
+    weeks = 7 * 86_400 * np.arange(-20, 20) + 3600.5
+    assert statistics.time_grid(weeks) == [3_600_500_000, 7 * 86_400 * 10**6]
+    assert statistics.time_grid(weeks[:3]) == [3_600_500_000, 86_400 * 10**6]
+    assert statistics.time_grid(np.array([-0.25])) == [750_000, 10**6]
+
+
+def test_absent_states_get_the_fewest_rows():
+    cells = np.array([[0, 0.5, 1], [3, np.nan, 1]])
+    found = statistics.with_every_state(cells, np.array([4, 0, 2]))
+    np.testing.assert_array_equal(found, [*cells, [1, 0.5, 0], [2, np.nan, 1]])
+
+
+def test_directions_and_sums_of_contributions(rng):
+    rows = rng.normal(size=(9, 4))
+    for are_logits, centred in enumerate([rows, rows - rows.mean(axis=1, keepdims=True)]):
+        found = statistics.unit_directions(rows, bool(are_logits))
+        np.testing.assert_allclose(found, centred / np.linalg.norm(centred, axis=1)[:, None])
+    columns = np.array([2, 0, 2, 3])
+    found = statistics.sums_by_column(rows, columns, 5)
+    np.testing.assert_allclose(found, rows @ np.eye(5)[columns])
+
+
+def test_points_on_the_sphere(rng):
+    points = rng.normal(size=(30, 3)) * [1, 4, 100]
+    scaled = points / np.sqrt(points.std(axis=0))
+    expected = scaled / np.linalg.norm(scaled, axis=1)[:, None]
+    np.testing.assert_allclose(statistics.on_sphere(points), expected, rtol=1e-4)
+
+
+def test_moves_count_as_accepted_unless_a_tenth_of_the_chains_are_stuck():
+    proposals = np.zeros(20)
+    assert statistics.are_accepted(np.repeat([5.0, 50], [95, 5]), proposals)  # exp(-5) is 0.007
+    assert not statistics.are_accepted(np.repeat([5.0, 50], [85, 15]), proposals)
+    assert not statistics.are_accepted(np.full(100, 6.0), proposals)
+
+
+def test_plausible_energies_end_three_tails_above_the_median():
+    found = statistics.are_plausible(np.array([-9, 184, 186.0]), np.arange(101.0))
+    assert found.tolist() == [True, True, False]
+
+
+def test_intervals_for_folding_are_in_the_units_scale():
+    offsets, scales = np.array([1.0, 2]), np.array([2.0, 4])
+    free = np.array([[-np.inf] * 2, [np.inf] * 2, [0, 0]])
+    assert not statistics.folding_intervals(free, offsets, scales)
+    found = statistics.folding_intervals(np.array([[0, 0], [np.inf, 1], [1, 0]]), offsets, scales)
+    np.testing.assert_array_equal(found, [[-3, -8], [np.inf, -4], [2, 0]])
