@@ -167,7 +167,7 @@ def compare_clusters(memberships: ndarray, others: ndarray) -> tuple[float, ndar
     """Return the fraction of the rows that would have to change cluster, and both sets' shares."""
 
 def nearest_distance(points: ndarray) -> float:
-    """Return the median distance from a column to the nearest that differs, or 0 if one has none."""
+    """Return the median distance from a column to the nearest other that differs, if any."""
 
 # couplings.c
 def spin_couplings(weights: ndarray, hidden_biases: ndarray, order: int) -> ndarray:
@@ -198,7 +198,7 @@ def fit_gaussian(rows: ndarray, start: _Record | None) -> _Record:
 def fill_where_surer(
     gaussian: _Record, given: ndarray, filled: ndarray, limits: ndarray, rng: Generator | None
 ) -> ndarray:
-    """Fill anew, by means or a draw, the missing cells whose variance is under their column's limit."""
+    """Fill anew, by means or a draw, the missing cells whose variance is under their limit."""
 
 # tilting.c
 def tilt(probabilities: ndarray, values: ndarray, means: ndarray) -> ndarray:
@@ -321,5 +321,8 @@ def are_plausible(energies: ndarray, central_energies: ndarray) -> ndarray:
 def with_noise(encoders: list[_Record], cells: ndarray, rng: Generator) -> ndarray:
     """Add each encoder's noise to its numbers, and make an empty column zeros."""
 
-def automatic_limit(energies: ndarray) -> float:
-    """Return the free energy that few clean rows pass, even if these rows hold some outliers."""
+def automatic_limit(energies: ndarray, n_units: int, margin: float) -> float:
+    """Return the free energy that few clean new rows pass, even if these hold some outliers.
+
+    The energies are those of an RBM's training rows. `margin` stretches it from their median.
+    """

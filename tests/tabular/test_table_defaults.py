@@ -47,6 +47,25 @@ def test_rows_said_to_be_clean_all_pass(rng):
     assert (dbn.RBMOutlierDetector(contamination=0, **FIXED).fit_predict(X) == 1).all()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cluster_is_flagged_though_the_ordinary_tail_nearly_reaches_it(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1000, 1)) + rng.normal(0, 0.2, (1000, 5))
+    X[:100] = 4 + rng.normal(0, 0.1, (100, 5))
+    is_flagged = dbn.RBMOutlierDetector(**FIXED).fit(X).predict(X) == -1
+    assert is_flagged[:100].all()
+    assert is_flagged[100:].mean() < 0.03
+
+
+@pytest.mark.parametrize(("n_columns", "n_levels"), [(15, 4), (60, 2), (8, 12)])
+def test_new_rows_of_a_wide_table_pass_though_the_rbms_overfit_its_few(n_columns, n_levels, rng):
+    X = pd.DataFrame(rng.choice(list("abcdefghijkl"[:n_levels]), (1300, n_columns)))
+    X["size"] = rng.normal(size=1300)
+    detector = dbn.RBMOutlierDetector(**FIXED).fit(X[:300])
+    assert (detector.predict(X[300:]) == -1).mean() < 0.03
+    assert (detector.predict(X[300:].assign(size=30)) == -1).all()
+
+
 def test_a_wild_cell_is_not_believed_but_a_row_that_is_far_out_together_is(rng):
     X = rng.normal(size=(600, 1)) + rng.normal(0, 0.2, (600, 4))
     imputer = dbn.RBMImputer(**FIXED).fit(X)

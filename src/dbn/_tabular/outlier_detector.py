@@ -91,10 +91,10 @@ class RBMOutlierDetector(OutlierMixin, TableModel):  # type: ignore[misc]
         state["rbms"] = [pilot, *(fit_member(rows, self.effort, 1) for rows in (plausible, cells))]
         energies, own = _free_energies(state["rbms"], cells)
         energies += costs.sum(axis=1)
-        median, limit = np.median(energies), statistics.automatic_limit(energies)
+        median, n_units = np.median(energies), len(pilot["rbm"].intercept_visible_)
         if is_auto(self.contamination):
-            usual = np.median(own)
-            state["last_limit"] = usual + MARGIN * (statistics.automatic_limit(own) - usual)
+            limit = statistics.automatic_limit(energies, n_units, 1)
+            state["last_limit"] = statistics.automatic_limit(own, n_units, MARGIN)
         else:
             limit = np.quantile(energies, 1 - cast(float, self.contamination))
         return self._keep(state | {"median_free_energy": median, "offset": median - limit})

@@ -4,9 +4,8 @@
 
 #define PILOT_FENCE 3   /* in distances from the median free energy to the 95th percentile */
 #define CHANGE_COST 1e4 /* in nats, of a new level in a column that never varied */
-#define LINEAR_RANGE \
-    50 /* beyond so many standard deviations, a distance counts by its logarithm \
-        */
+/* Beyond so many standard deviations, a distance counts by its logarithm. */
+#define LINEAR_RANGE 50
 #define MIN_NOISE 0.03
 #define ROUNDING 1e-5
 #define TRIMMED 0.25 /* of the rows, which are not central */
@@ -15,11 +14,13 @@
 #define FALSE_ALARMS 0.01
 #define MIN_SPACING 0.4
 #define MIN_JUMP 0.4
-#define OPTIMISM \
-    40 /* with so few rows, new ones lie twice as far out as those that were fitted \
-        */
+#define STRAY_SPACING 2.3 /* what each adds to a sum of spacings that chance seldom passes */
+/* With so few rows, new ones lie twice as far out as those that were fitted. */
+#define OPTIMISM 40
+#define OVERFIT 2 /* nats for each pair of units and row: the most that tables of noise needed */
 #define MIN_GROWTH 1.5 /* of a tail's steps, with each halving of its rows */
 #define MAX_GROWTH 2.5
+enum { ROWS_FOR_A_STRAY = 20 };
 enum { HALVINGS = 5 }; /* which lead from one row in eight to one in 256 */
 
 static double robust_scale(dbn_call *call, dbn_vector centred) {
@@ -141,26 +142,31 @@ static dbn_value with_noise(dbn_call *call, const dbn_value *arguments) {
 }
 
 /* Counts the highest of some sorted energies that lie beyond a gap too wide for chance. Under a
- * Pareto tail, the spacings here are independent and alike, and exponential. */
+ * Pareto tail, the spacings here are independent and alike, and exponential. A few stray rows may
+ * lie in the gap below a cluster, which shows by being narrower than that gap. */
 static size_t count_beyond_gap(dbn_call *call, dbn_vector sorted, double first, double third) {
     size_t count = sorted.size - dbn_count_below(sorted, third) - 1, n_beyond = 0;
-    dbn_vector jumps = dbn_vector_new(call, count), spacings = dbn_vector_new(call, count);
-    DBN_UPTO(i, count) {
-        const double *higher = &sorted.at[sorted.size - 1 - i];
-        jumps.at[i] = log(higher[0] - first + MIN_IQR) - log(higher[-1] - first + MIN_IQR);
-        spacings.at[i] = (i + 1) * jumps.at[i];
-    }
+    dbn_vector spacings = dbn_vector_new(call, count);
+    double *logs = DBN_SCRATCH(call, double, count + 1); /* from the highest down */
+    DBN_UPTO(i, count + 1) logs[i] = log(sorted.at[sorted.size - 1 - i] - first + MIN_IQR);
+    DBN_UPTO(i, count) spacings.at[i] = (i + 1) * (logs[i] - logs[i + 1]);
     double usual = fmax(dbn_median(call, spacings) / log(2), MIN_SPACING);
-    DBN_UPTO(i, count)
-        if (jumps.at[i] > MIN_JUMP && spacings.at[i] > -usual * log(FALSE_ALARMS / 10))
-            n_beyond = i + 1;
+    double by_chance = -log(FALSE_ALARMS / 10);
+    DBN_UPTO(i, count) {
+        size_t n_strays = i / ROWS_FOR_A_STRAY;
+        double gap = logs[i] - logs[i + 1];
+        double with_strays = logs[i] - logs[dbn_min(i + 1 + n_strays, count)];
+        bool is_gap = gap > MIN_JUMP && spacings.at[i] > usual * by_chance;
+        bool is_cluster = with_strays > fmax(MIN_JUMP, logs[i / 4] - logs[i]) &&
+                          (i + 1) * with_strays > usual * (by_chance + STRAY_SPACING * n_strays);
+        if (is_gap || is_cluster) n_beyond = i + 1;
+    }
     return n_beyond;
 }
 
 /* A high quantile of the rows below any gap. It lies no further out than the ordinary rows' tail
  * would end, as a generalised Pareto. */
-static dbn_value automatic_limit(dbn_call *call, const dbn_value *arguments) {
-    dbn_vector sorted = dbn_sorted(call, dbn_as_vector(call, arguments[0], DBN_ANY));
+static double limit_of(dbn_call *call, dbn_vector sorted) {
     dbn_require(call, sorted.size > 0);
     double first = dbn_quantile(sorted, 0.25, ceil), median = dbn_quantile(sorted, 0.5, ceil);
     double third = dbn_quantile(sorted, 0.75, ceil), eighth = dbn_quantile(sorted, 0.875, ceil);
@@ -174,7 +180,17 @@ static dbn_value automatic_limit(dbn_call *call, const dbn_value *arguments) {
     limit += (limit - median) * OPTIMISM / sorted.size;
     /* Among many rows, a new one seldom lies beyond all but the oddest. */
     if (sorted.size * FALSE_ALARMS > 2) limit = fmin(limit, sorted.at[sorted.size - 2]);
-    return dbn_of_number(call, DBN_REALS, limit);
+    return limit;
+}
+
+/* New rows are less likely than those that were fitted, by about the parameters for each row
+ * (Akaike 1974). An RBM learns up to one for each pair of units, even of independent ones. */
+static dbn_value automatic_limit(dbn_call *call, const dbn_value *arguments) {
+    dbn_vector sorted = dbn_sorted(call, dbn_as_vector(call, arguments[0], DBN_ANY));
+    double limit = limit_of(call, sorted), median = dbn_quantile(sorted, 0.5, NULL);
+    double overfit = OVERFIT * dbn_square(dbn_as_real(call, arguments[1])) / sorted.size;
+    double margin = dbn_as_real(call, arguments[2]);
+    return dbn_of_number(call, DBN_REALS, limit + (margin - 1) * (limit - median) + overfit);
 }
 
 static dbn_value are_plausible(dbn_call *call, const dbn_value *arguments) {
@@ -190,6 +206,6 @@ const dbn_statistic dbn_outlier_statistics[] = {DBN_STATISTIC(fit_robust_encoder
                                                 DBN_STATISTIC(robust_cells, 2),
                                                 DBN_STATISTIC(are_central, 1),
                                                 DBN_STATISTIC(with_noise, 3),
-                                                DBN_STATISTIC(automatic_limit, 1),
+                                                DBN_STATISTIC(automatic_limit, 3),
                                                 DBN_STATISTIC(are_plausible, 2),
                                                 {0}};
