@@ -74,14 +74,15 @@ py.extension_module('_cpu', 'bindings/_cpu.pyx', install: true, subdir: 'dbncore
 statistics = static_library(
   'statistics', 'base/arena.c',
   'statistics/association.c', 'statistics/bins.c', 'statistics/blending.c', 'statistics/call.c',
-  'statistics/comparison.c', 'statistics/contributions.c', 'statistics/couplings.c',
-  'statistics/features.c', 'statistics/formulas.c', 'statistics/gaussian.c', 'statistics/graph.c',
-  'statistics/held_out.c', 'statistics/identifiers.c', 'statistics/importance.c',
-  'statistics/imputer.c', 'statistics/kinds.c', 'statistics/linear_features.c',
-  'statistics/nesting.c', 'statistics/outliers.c', 'statistics/people.c', 'statistics/profile.c',
-  'statistics/relations.c', 'statistics/sorting.c', 'statistics/splits.c', 'statistics/states.c',
-  'statistics/support.c', 'statistics/table.c', 'statistics/target_means.c', 'statistics/tilting.c',
-  'statistics/trends.c', 'statistics/vectors.c',
+  'statistics/censoring.c', 'statistics/comparison.c', 'statistics/contributions.c',
+  'statistics/couplings.c', 'statistics/features.c', 'statistics/formulas.c',
+  'statistics/gaussian.c', 'statistics/graph.c', 'statistics/held_out.c',
+  'statistics/identifiers.c', 'statistics/importance.c', 'statistics/imputer.c',
+  'statistics/kinds.c', 'statistics/linear_features.c', 'statistics/nesting.c',
+  'statistics/outliers.c', 'statistics/people.c', 'statistics/profile.c', 'statistics/relations.c',
+  'statistics/sorting.c', 'statistics/splits.c', 'statistics/states.c', 'statistics/support.c',
+  'statistics/table.c', 'statistics/target_means.c', 'statistics/tilting.c', 'statistics/trends.c',
+  'statistics/vectors.c',
   c_args: core_flags, gnu_symbol_visibility: 'hidden', pic: true,
 )
 py.extension_module(

@@ -172,3 +172,23 @@ def test_new_rows_that_lack_a_column_get_it_from_the_fitted_relation(rng):
     imputer = dbn.RBMImputer(random_state=0, n_jobs=1).fit(X[:300])
     (completion,) = imputer.sample(X[300:] * [1, np.nan], 1, random_state=0)
     assert np.std(completion[:, 1] - X[300:, 1]) < 0.3
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_draws_of_a_censored_column_keep_its_slope_where_it_is_mostly_missing(sign, rng):
+    need = rng.normal(size=3000)
+    spent = sign * np.maximum(0, 20 * need + rng.normal(-7, 20, 3000))
+    is_missing = rng.random(3000) < 1 / (1 + np.exp(0.8 - 1.5 * need))
+    X = pd.DataFrame({"need": need, "spent": np.where(is_missing, np.nan, spent)})
+    drawn = np.array([each["spent"] for each in dbn.RBMImputer(**FIXED).fit(X).sample(X, 4)])
+    slope, true_slope = (np.polyfit(need, each, 1)[0] for each in (drawn.mean(axis=0), spent))
+    assert slope == pytest.approx(true_slope, rel=0.2)
+    assert np.mean(drawn == 0) == pytest.approx(np.mean(spent == 0), abs=0.025)
+
+
+def test_draws_of_a_column_with_many_zeros_keep_to_an_exact_sum(rng):
+    pay, bonus = rng.normal(50, 10, 1500), np.maximum(0, rng.normal(0, 10, 1500))
+    X = pd.DataFrame({"pay": pay, "bonus": bonus, "total": pay + bonus})
+    X.loc[:299, "bonus"] = np.nan
+    (drawn,) = dbn.RBMImputer(**FIXED).fit(X).sample(X, 1)
+    assert np.abs(drawn["bonus"] - bonus)[:300].mean() < 0.5

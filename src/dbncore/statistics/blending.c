@@ -1,4 +1,5 @@
 /* What an imputer's RBM and its linear model expect of missing cells, and how they are blended. */
+#include "statistics/censoring.h"
 #include "statistics/imputer.h"
 #include "statistics/tilting.h"
 
@@ -23,8 +24,10 @@ typedef struct {
     dbn_table shift; /* lowers the log-odds where a row leaves the linear model far surer */
 } estimates;
 
-/* The arguments are the state, the rows and the probabilities. */
-static estimates estimate(dbn_call *call, const dbn_value *arguments) {
+/* The arguments are the state, the rows and the probabilities. Draws mostly follow the linear
+ * model, so for them its means are bent. For expected values, held-out cells weigh the RBM's bend
+ * in. */
+static estimates estimate(dbn_call *call, const dbn_value *arguments, bool is_for_draws) {
     dbn_imputer imputer = dbn_imputer_of(call, arguments);
     size_t n_rows = imputer.table.rows, n_features = imputer.features.columns.size;
     estimates e = {imputer,
@@ -44,6 +47,9 @@ static estimates estimate(dbn_call *call, const dbn_value *arguments) {
         size_t c = imputer.features.columns.at[k];
         dbn_quantiles own = imputer.encoders[c];
         own.cells.values = dbn_read_feature(call, imputer.features, k, own.cells.values);
+        if (is_for_draws && k < dbn_count_numbers(imputer.features))
+            dbn_bend_if_censored(call, own.cells.values, dbn_column(e.linear, k),
+                                 dbn_column(e.shift, k));
         dbn_vector means = dbn_column(e.rbm, k), squares = dbn_vector_new(call, n_rows);
         DBN_UPTO(bin, e.bin_means[k].size) {
             dbn_vector values = dbn_bin_values(&own, bin),
@@ -124,7 +130,7 @@ static void fill_levels(dbn_call *call, const dbn_quantiles *own, dbn_table prob
 }
 
 static dbn_value expected_cells(dbn_call *call, const dbn_value *arguments) {
-    estimates e = estimate(call, arguments);
+    estimates e = estimate(call, arguments, false);
     dbn_table table = e.imputer.table, means = dbn_table_new(call, table.rows, e.rbm.cols);
     dbn_vector log_odds = dbn_vector_in(call, arguments[0], "log_odds", means.cols);
     DBN_UPTO(k, means.cols)
@@ -184,7 +190,7 @@ static dbn_table drawn_from_bins(dbn_call *call, estimates *e, dbn_table log_odd
 }
 
 static dbn_value drawn_cells(dbn_call *call, const dbn_value *arguments) {
-    estimates e = estimate(call, arguments);
+    estimates e = estimate(call, arguments, true);
     dbn_table given = e.imputer.table, log_odds = dbn_table_copy(call, e.shift);
     dbn_vector fitted_odds = dbn_vector_in(call, arguments[0], "log_odds", log_odds.cols);
     DBN_UPTO(k, log_odds.cols)
@@ -232,7 +238,7 @@ static double posterior_mean(dbn_vector evidence, double prior_mean) {
 }
 
 static dbn_value fit_log_odds(dbn_call *call, const dbn_value *arguments) {
-    estimates e = estimate(call, arguments);
+    estimates e = estimate(call, arguments, false);
     dbn_features features = e.imputer.features;
     dbn_table hidden = dbn_as_table(call, arguments[3], e.rbm.rows, e.imputer.table.cols);
     dbn_table truth = dbn_read_features(call, features, hidden),
