@@ -29,6 +29,7 @@ CELL_TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "i4", "i8", "f4", "f8"
 MIN_WIDE_COLUMNS = c.DBN_MIN_WIDE_COLUMNS
 
 cdef enum:
+    LARGE_PAGE = 1 << 21  # bytes
     CELLS_BETWEEN_SIGNALS = 1 << 26  # so that Ctrl-C is heard on a table of any size
     MAX_UNITS = 0x7fffffff  # the sparse connection numbers them in 32 bits
 
@@ -82,6 +83,16 @@ def zeros(size_t count):
     """Return float32 zeros that start on a cache line."""
     room = np.zeros(count + 15, np.float32)
     cdef size_t skip = -<size_t>address(room) % 64 // 4
+    return room[skip:skip + count]
+
+
+cdef zeros_in_large_pages(size_t count):
+    """Rows read at random crowd parts of the cache, unless they are contiguous in real memory."""
+    if 8 * count < <size_t>LARGE_PAGE:
+        return zeros(count)
+    # NumPy asks the system for large pages from 4 MB up.
+    room = np.zeros(count + <size_t>LARGE_PAGE // 2, np.float32)
+    cdef size_t skip = -<size_t>address(room) % <size_t>LARGE_PAGE // 4
     return room[skip:skip + count]
 
 
@@ -323,7 +334,7 @@ cdef class Job:
         cdef bytes weights
         weights, prepared = cache.get(__name__, (b"", None))  # each path has a layout of its own
         if <size_t>len(weights) != n_bytes or memcmp(<char *>weights, out.weights.data, n_bytes):
-            weights, prepared = (<char *>out.weights.data)[:n_bytes], zeros(size)
+            weights, prepared = (<char *>out.weights.data)[:n_bytes], zeros_in_large_pages(size)
             check(out.connection.prepare(&self.arena, out, <float *>address(prepared)))
             cache[__name__] = weights, prepared
         out.prepared = <float *>self.hold("the prepared weights", prepared, FLOAT32, (size,))

@@ -10,6 +10,7 @@
 
 enum {
     WORD = 64,
+    LISTED_AT_ONCE = 4,
     SOURCES = 2, /* matrices whose rows are kept: the chains, and their proposals */
 };
 
@@ -53,7 +54,7 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
                                .weights = rounded.transpose};
     if (!(self->step = *rounded.step)) return self;
     self->up = direction_new(arena, rounded.up), self->down = direction_new(arena, rounded.down);
-    size_t most = dbn_stride(dbn_max(layer->visible.size, layer->hidden.size) + 1);
+    size_t most = dbn_stride(dbn_max(layer->visible.size, layer->hidden.size) + LISTED_AT_ONCE);
     self->bits = DBN_NEW(arena, uint64_t, dbn_ceil_div(most, WORD));
     self->lists = DBN_NEW(arena, dbn_flip_list, arena->max_rows);
     uint32_t *room = dbn_alloc(arena, 2 * arena->max_rows, most * sizeof *room);
@@ -97,6 +98,24 @@ static bool read_states(const direction *d, const float *row, uint64_t *bits) {
     return !lane_bits(~is_discrete);
 }
 
+/* Lists the units that are on in one state alone. It writes a few places past the last of them,
+ * since a loop that ended on time would be mispredicted for every word. */
+static size_t list_units(const uint64_t *on, const uint64_t *off, size_t words, uint32_t *units) {
+    size_t count = 0;
+    for (size_t w = 0; w < words; w++) {
+        uint64_t left = on[w] & ~off[w];
+        uint32_t *next = units + count;
+        count += (size_t)__builtin_popcountll(left);
+        do {
+            DBN_UNROLLED_FOR(size_t i = 0; i < LISTED_AT_ONCE; i++) {
+                *next++ = (uint32_t)(w * WORD + (size_t)__builtin_ctzll(left | 1ull << 63));
+                left &= left - 1;
+            }
+        } while (left);
+    }
+    return count;
+}
+
 /* Lists the flips that lead from the kept states to the new ones, which it then keeps. */
 static void list_flips(const direction *d, const uint64_t *now, uint64_t *before, uint16_t *sums,
                        dbn_flip_list *list) {
@@ -107,17 +126,9 @@ static void list_flips(const direction *d, const uint64_t *now, uint64_t *before
         memset(before, 0, d->words * sizeof *before);
         memcpy(sums, d->rounded.rest, d->rounded.width * sizeof *sums);
     }
-    uint32_t *on = list->on, *off = list->off;
-    for (size_t w = 0; w < d->words; w++) {
-        uint64_t states = now[w];
-        for (uint64_t flipped = states ^ before[w]; flipped; flipped &= flipped - 1) {
-            unsigned bit = (unsigned)__builtin_ctzll(flipped), is_on = states >> bit & 1;
-            *on = *off = (uint32_t)(w * WORD + bit);
-            on += is_on, off += !is_on;
-        }
-        before[w] = states;
-    }
-    list->n_on = (size_t)(on - list->on), list->n_off = (size_t)(off - list->off);
+    list->n_on = list_units(now, before, d->words, list->on);
+    list->n_off = list_units(before, now, d->words, list->off);
+    memcpy(before, now, d->words * sizeof *before);
 }
 
 static void write_inputs(const uint16_t *restrict sums, const float *restrict centres,
@@ -159,7 +170,8 @@ static void pass(dbn_context *context, const dbn_layer *layer, bool goes_down, d
         for (size_t r = 0; r < from.rows; r++) {
             if (self->lists[r].n_on == NOT_DISCRETE) continue;
             uint16_t *sums = kept->sums + r * d->rounded.width + col;
-            dbn_add_rows(d->rounded.weights + col * d->rounded.size, width, self->lists[r], sums);
+            dbn_add_rows(d->rounded.weights + col * d->rounded.size, width, self->lists[r], r > 0,
+                         sums);
             write_inputs(sums, d->rounded.centres + col, bias ? bias + col : NULL, self->step,
                          dbn_min(width, n_to - col), dbn_row(out, r) + col);
         }

@@ -13,5 +13,7 @@ typedef struct {
     size_t n_on, n_off;
 } dbn_flip_list;
 
-/* `rows` and `sums` are `width` wide, which is a whole number of cache lines and can be held. */
-void dbn_add_rows(const uint16_t *rows, size_t width, dbn_flip_list flips, uint16_t *sums);
+/* `rows` and `sums` are `width` wide, which is a whole number of cache lines and can be held.
+ * Unless another chain has just left the rows in the cache, it fetches them ahead. */
+void dbn_add_rows(const uint16_t *rows, size_t width, dbn_flip_list flips, bool are_cached,
+                  uint16_t *sums);
