@@ -50,3 +50,11 @@ def test_a_damaged_header_is_refused(tmp_path, array, data):
     )
     with pytest.raises(ValueError, match=r"header|first four"):
         read_idx(path)
+
+
+def test_a_file_that_ends_anywhere_in_its_header_is_refused(tmp_path):
+    for length in range(4, 17):
+        cells = np.ones((2, 3, 4), np.uint8)
+        path = write(tmp_path, cells, False, lambda contents, end=length: contents[:end])
+        with pytest.raises(ValueError, match="truncated"):
+            read_idx(path)

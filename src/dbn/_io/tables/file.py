@@ -46,7 +46,7 @@ class TableFile:
 
     def rows_in_a_frame(self, width: int) -> int:
         """Return the most rows that a reader should yield at a time."""
-        return STREAMED_CELLS // width + 1024 if self.streams else 2**62
+        return STREAMED_CELLS // width + 1024 if self.streams else 1_000_000_000_000
 
     def lines(self, errors: str = "strict") -> Iterator[str]:
         """Yield the lines of text, with their ends."""

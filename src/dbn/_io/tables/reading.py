@@ -122,11 +122,12 @@ def read_idx(file: TableFile) -> Frames:
     if not match(IDX, magic := file.source.read(4)):
         raise ValueError("it is not an IDX file: its first four bytes are wrong")
     *_, code, rank = magic
-    shape, kind = frombuffer(file.source.read(4 * rank), ">u4", rank), IDX_TYPES[code]
+    # A header that is cut short is padded, and then refused for the cells that it lacks.
+    shape, kind = frombuffer(file.source.read(4 * rank) + bytes(32), ">u4", rank), IDX_TYPES[code]
     size = shape.prod(dtype=float) * int(kind[-1])
     fits_in_memory("As its header describes it, it", 2 * size, "Is the header damaged?")
-    if len(cells := file.source.read(int(size) + 1)) != size:
-        raise ValueError("it is truncated, or longer than its header declares")
+    if len(cells := file.source.read(int(size) + 1)) != max(size, 1):
+        raise ValueError("it is empty, truncated, or longer than its header declares")
     yield _frame(frombuffer(cells, kind).reshape(shape))
 
 
