@@ -29,7 +29,9 @@ def linear(n_in, n_out, rng):
 
 @pytest.mark.parametrize("mode", ["token", "token-async", "summed"])
 @pytest.mark.parametrize(("workers", "period"), [(2, 1), (3, 4), (16, 2)])
-def test_written_deltas_add_up(rng, mode, workers, period):
+@pytest.mark.parametrize("least_speed_ratio", [0, np.inf])
+def test_written_deltas_add_up(rng, trade_above, mode, workers, period, least_speed_ratio):
+    trade_above(least_speed_ratio)
     # Each row moves one row of weights. Targets dwarf predictions, so its step is known exactly.
     layer, targets = linear(203, 40, rng), rng.integers(1, 9, (203, 40)).astype("f4")
     layer.hidden_parameters[1] = 6
@@ -94,6 +96,26 @@ def test_reclaiming_cache_lines_changes_no_result(digits, kind, precision, optim
             return parameters(model.fit(digits[0][:400], digits[1][:400]))
         finally:
             dbncore.core.reclaim_above()
+
+    np.testing.assert_array_equal(fit(0), fit(np.inf))
+
+
+@pytest.fixture
+def trade_above():
+    yield dbncore.core.trade_above
+    dbncore.core.trade_above()
+
+
+@pytest.mark.parametrize(("n_jobs", "period"), [(2, 8), (3, 1), (5, 20)])
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_threads_that_trade_workers_change_no_result(
+    digits, trade_above, n_jobs, period, precision
+):
+    def fit(least_speed_ratio):
+        trade_above(least_speed_ratio)
+        model = small(dbn.DBNClassifier, hidden_layer_sizes=(40, 20), batch_size=4, sampler="pcd")
+        model.set_params(precision=precision, n_jobs=n_jobs, parallel=dbn.Token(period))
+        return parameters(model.fit(digits[0][:700], digits[1][:700]))
 
     np.testing.assert_array_equal(fit(0), fit(np.inf))
 

@@ -63,7 +63,16 @@ def test_limits_from_threadpoolctl_and_joblib_are_respected():
     with threadpool_limits(1):
         assert available_threads() == 1
     assert Parallel(-1)(delayed(available_threads)() for _ in range(2)) == [1, 1]
-    assert choose_parallel(Parallelism("sync", 8), 64 * 100, 32).workers == 1
+    assert choose_parallel(Parallelism("sync", 8), 64 * 100, 32, 1000, 0).workers == 1
+
+
+@pytest.mark.parametrize(
+    ("workers", "n_rows", "period"),
+    [(2, 2000, 16), (2, 9600, 25), (2, 10**6, 32), (16, 50_000, 2), (16, 10**6, 4)],
+)
+def test_token_turns_are_longer_where_the_rows_bear_it(workers, n_rows, period):
+    chosen = choose_parallel(Parallelism("token", workers), 10**5, 32, n_rows, 0.45)
+    assert chosen.period == period
 
 
 def test_importing_and_fitting_leave_other_libraries_alone():

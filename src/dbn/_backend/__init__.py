@@ -70,11 +70,11 @@ from .stages import (
     work_in,
 )
 from .threads import (
+    ROWS_IN_A_ROUND,
     Parallelism,
     available_threads,
     choose_parallel,
     read_parallelism,
-    rows_in_a_turn,
     threads_for,
 )
 from .units import (

@@ -24,7 +24,7 @@ MIN_WORK_IN_A_BATCH = 1e6
 ROWS_IN_A_TURN = 256  # of a token worker that keeps no backlog, between two of its writes
 # Every worker corrects the same error in a stiff direction, and more than twice that diverges.
 MAX_SUMMED_STEPS = 1.5
-ROWS_IN_A_ROUND = 1024  # of all the turns of workers that catch up
+ROWS_IN_A_ROUND = 1024  # of all the turns of workers that catch up, at the least
 
 
 class Parallel(NamedTuple):
@@ -116,13 +116,8 @@ def read_parallelism(parallel: object, n_jobs: object) -> Parallelism:
     return Parallelism("sync" if mode == "auto" else mode, requested_threads(n_jobs))
 
 
-def rows_in_a_turn(workers: int) -> int:
-    """Return how many rows each of so many workers that catch up trains between its writes."""
-    return max(1, ROWS_IN_A_ROUND // workers)
-
-
 def choose_parallel(
-    parallelism: Parallelism, n_weights: int, batch_size: int, catch_up: float = 0
+    parallelism: Parallelism, n_weights: int, batch_size: int, n_rows: int, catch_up: float
 ) -> Parallel:
     """Return the driver for one phase of training.
 
@@ -142,7 +137,9 @@ def choose_parallel(
         return Parallel()
     mode = "token" if parallel.wait else "token-async"
     if catch_up and parallel.scale is None:
-        period = parallel.period or max(1, rows_in_a_turn(workers) // batch_size)
+        # Longer rounds are cheaper, but backlogs need three for each worker in an epoch.
+        rows = min(max(ROWS_IN_A_ROUND, n_rows // (3 * workers)), 2 * ROWS_IN_A_ROUND)
+        period = parallel.period or max(1, rows // (workers * batch_size))
         return Parallel(mode, workers, period, 1 / workers, catch_up / workers)
     period = parallel.period or max(1, ROWS_IN_A_TURN // batch_size)
     scale = parallel.scale or min(1 / math.sqrt(workers), MAX_SUMMED_STEPS / workers)

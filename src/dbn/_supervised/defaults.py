@@ -6,7 +6,7 @@ from math import ceil, log2, sqrt
 
 import numpy as np
 
-from dbn._backend import Backprop, Parallelism, Shapes, is_bounded, rows_in_a_turn, size_of
+from dbn._backend import ROWS_IN_A_ROUND, Backprop, Parallelism, Shapes, is_bounded, size_of
 from dbn._data import Dataset
 from dbn._options import AdaptiveDecay
 from dbn._training import Defaults, Given, Network, State, clip, epochs_for
@@ -77,7 +77,7 @@ def for_workers(
     """Let token workers catch up: Adam with no momentum, on batches that fit in a turn."""
     if not parallelism.has_untuned_token:
         return defaults_for(given)
-    usual, largest = defaults_for({}), max(MIN_TOKEN_BATCH, rows_in_a_turn(parallelism.n_jobs))
+    usual, largest = defaults_for({}), max(MIN_TOKEN_BATCH, ROWS_IN_A_ROUND // parallelism.n_jobs)
     smaller = defaults_for({"batch_size": min(usual.batch_size, largest)} | given)
     n_epochs = max(usual.n_epochs, smaller.n_epochs)
     return smaller._replace(optimizer="adam", momentum=0.0, n_epochs=n_epochs)

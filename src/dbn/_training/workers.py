@@ -97,7 +97,7 @@ class Workers:
             batch_size = min(batch_size, max(sizes))
         n_weights = sum(layer.buffer.size for layer in self.layers)
         self.parallel = choose_parallel(
-            fit.parallelism, n_weights, batch_size, _catch_up_for(stages, settings)
+            fit.parallelism, n_weights, batch_size, min(sizes), _catch_up_for(stages, settings)
         )
         self.slice_batches = FIRST_SLICE_WORK / (batch_size * work_in(stages))
 

@@ -130,18 +130,23 @@ void dbn_team_run(size_t threads, void (*body)(void *, dbn_team), void *argument
 #ifdef _OPENMP
 size_t dbn_max_threads(void) { return (size_t)omp_get_max_threads(); }
 size_t dbn_thread_limit(void) { return (size_t)omp_get_thread_limit(); }
+double dbn_seconds(void) { return omp_get_wtime(); }
 #else
+double dbn_seconds(void) { return 0; }
 size_t dbn_max_threads(void) { return 1; }
 size_t dbn_thread_limit(void) { return 1; }
 #endif
 
 void dbn_yield(void) { sched_yield(); }
 
+void dbn_pause(size_t spins) {
+    if (spins < SPINS_BEFORE_YIELD) relax();
+    else sched_yield();
+}
+
 void dbn_wait_until(dbn_counter *counter, size_t value) {
-    for (size_t spins = 0; atomic_load_explicit(&counter->value, memory_order_acquire) < value;) {
-        if (spins++ < SPINS_BEFORE_YIELD) relax();
-        else sched_yield();
-    }
+    for (size_t spins = 0; atomic_load_explicit(&counter->value, memory_order_acquire) < value;)
+        dbn_pause(spins++);
 }
 
 void dbn_barrier(dbn_team team) {

@@ -21,8 +21,12 @@ void dbn_team_run(size_t threads, void (*body)(void *argument, dbn_team team), v
 void dbn_team_init(void);
 size_t dbn_max_threads(void);
 size_t dbn_thread_limit(void);
+/* A clock to compare threads by, which stands still if there can be only one. */
+double dbn_seconds(void);
 
-/* Spins briefly, then yields the core, until the counter has reached `value`. */
+/* One step of a wait that has taken so many: it spins briefly, then yields the core. */
+void dbn_pause(size_t spins);
+/* Pauses until the counter has reached `value`. */
 void dbn_wait_until(dbn_counter *counter, size_t value);
 void dbn_barrier(dbn_team team);
 

@@ -79,6 +79,10 @@ def reclaim_above(double gain=c.DBN_USUAL_GAIN):
     c.dbn_reclaim_above(gain)
 
 
+def trade_above(double ratio=c.DBN_USUAL_SPEED_RATIO):
+    c.dbn_trade_above(ratio)
+
+
 def zeros(size_t count):
     """Return float32 zeros that start on a cache line."""
     room = np.zeros(count + 15, np.float32)

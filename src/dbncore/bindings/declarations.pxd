@@ -41,6 +41,10 @@ cdef extern from "base/reclaim.h" nogil:
     const double DBN_USUAL_GAIN
     void dbn_reclaim_above(double)
 
+cdef extern from "train/trading.h" nogil:
+    const double DBN_USUAL_SPEED_RATIO
+    void dbn_trade_above(double)
+
 cdef extern from "base/blas.h" nogil:
     void dbn_blas_use(void *, size_t)
 

@@ -3,6 +3,7 @@
 #include "train/trainer.h"
 
 enum { MAX_MISSED_TURNS = 2 };
+enum { MIN_LEAD = 2 }; /* batches, since a trade keeps one thread waiting for part of one */
 
 /* All threads work on each batch: the serial algorithm, and with one thread the serial driver. */
 static void run_sync(void *argument, dbn_team team) {
@@ -10,16 +11,46 @@ static void run_sync(void *argument, dbn_team team) {
     DBN_EACH(batch, trainer->batches) dbn_train_batch(trainer, team, batch);
 }
 
-static void train_own_batches(dbn_trainer *trainer, size_t worker, size_t begin, size_t end) {
-    end = dbn_min(end, trainer->batches.end);
-    for (size_t batch = begin + worker; batch < end; batch += trainer->parallel.workers)
-        dbn_train_batch(trainer, DBN_ALONE, batch);
+/* Returns the first batch of a round, in which each worker has one turn. */
+static size_t start_of(const dbn_trainer *trainer, size_t round) {
+    return trainer->batches.begin + round * trainer->parallel.workers * trainer->parallel.period;
 }
 
+static dbn_position position_of(const dbn_trainer *trainer, size_t worker, size_t round) {
+    return (dbn_position){worker, round, start_of(trainer, round) + worker};
+}
+
+/* Ends a worker's turn, or returns false if that has to wait for another thread. */
+typedef bool (*turn_ending)(dbn_trainer *trainer, dbn_team team, dbn_position at);
+
+static void take_turns(dbn_trainer *trainer, dbn_team team, turn_ending ends_turn) {
+    size_t workers = trainer->parallel.workers, end = trainer->batches.end, spins = 0;
+    size_t lead = workers * dbn_max(MIN_LEAD, trainer->parallel.period / 4);
+    dbn_position at = position_of(trainer, team.rank, 0);
+    dbn_open_trading(trainer->traders, team, at);
+    for (;;) {
+        dbn_answer_trade(trainer->traders, team, &at);
+        if (start_of(trainer, at.round) >= end) {
+            if (dbn_close_trading(trainer->traders, team)) return;
+        } else if (at.batch < dbn_min(end, start_of(trainer, at.round + 1))) {
+            double started = dbn_seconds();
+            dbn_train_batch(trainer, DBN_ALONE, at.batch);
+            at.batch += workers, spins = 0;
+            dbn_trade_if_behind(trainer->traders, team, &at, dbn_seconds() - started, lead);
+        } else if (!ends_turn(trainer, team, at)) {
+            dbn_pause(spins++);
+        } else if (at.worker + team.size < workers) {
+            at = position_of(trainer, at.worker + team.size, at.round);
+        } else {
+            at = position_of(trainer, at.worker % team.size, at.round + 1);
+        }
+    }
+}
+
+static bool writes_nothing(dbn_trainer *trainer, dbn_team team, dbn_position at) { return true; }
+
 static void run_hogwild(void *argument, dbn_team team) {
-    dbn_trainer *trainer = argument;
-    EACH_WORKER(worker, trainer, team)
-        train_own_batches(trainer, worker, trainer->batches.begin, trainer->batches.end);
+    take_turns(argument, team, writes_nothing);
 }
 
 /* Adds a worker's progress to the shared parameters and refreshes its copy.
@@ -75,55 +106,39 @@ static void write_in_turn(dbn_trainer *trainer, size_t worker, size_t turn, size
     }
 }
 
-static void run_token(void *argument, dbn_team team) {
-    dbn_trainer *trainer = argument;
-    size_t workers = trainer->parallel.workers, length = workers * trainer->parallel.period;
-    for (size_t round = 0, begin = trainer->batches.begin; begin < trainer->batches.end;
-         round++, begin += length) {
-        EACH_WORKER(worker, trainer, team) {
-            train_own_batches(trainer, worker, begin, begin + length);
-            write_in_turn(trainer, worker, round * workers + worker, begin);
-        }
-    }
+/* Once the first token has come, the others are sure to follow it. */
+static bool writes_in_turn(dbn_trainer *trainer, dbn_team team, dbn_position at) {
+    size_t turn = at.round * trainer->parallel.workers + at.worker;
+    if (trainer->n_shared && trainer->shared->tokens->value < turn) return false;
+    write_in_turn(trainer, at.worker, turn, start_of(trainer, at.round));
+    return true;
 }
 
-static void write_all(dbn_trainer *trainer, size_t worker, size_t batch) {
+static void run_token(void *argument, dbn_team team) { take_turns(argument, team, writes_in_turn); }
+
+/* A worker that finds the token writes what it has, and one that does not trains on. It waits only
+ * once it is so far behind that its update would do harm, and while the holder can still come. */
+static bool writes_if_it_can(dbn_trainer *trainer, dbn_team team, dbn_position at) {
+    size_t holder = trainer->turn->value % trainer->parallel.workers;
+    if (holder != at.worker) {
+        dbn_yield(); /* the holder may be waiting for this very core */
+        return at.round <= trainer->written[at.worker] + MAX_MISSED_TURNS ||
+               holder % team.size == at.worker % team.size || trainer->finished->value;
+    }
+    trainer->written[at.worker] = at.round;
     for (dbn_shared *shared = trainer->shared; shared < trainer->shared + trainer->n_shared;
          shared++)
-        write_back(trainer, shared, worker, dbn_upto(dbn_layer_size(&shared->layer)), batch);
+        write_back(trainer, shared, at.worker, dbn_upto(dbn_layer_size(&shared->layer)),
+                   start_of(trainer, at.round));
+    trainer->turn->value++;
+    return true;
 }
 
-/* Whether the token has come to this worker. A `patient` one waits while another thread holds it,
- * unless some thread has run out of batches. */
-static bool finds_token(dbn_trainer *trainer, dbn_team team, size_t worker, bool patient) {
-    for (;;) {
-        size_t turn = atomic_load_explicit(&trainer->turn->value, memory_order_acquire);
-        size_t holder = turn % trainer->parallel.workers;
-        if (holder == worker) return true;
-        dbn_yield(); /* the holder may be waiting for this very core */
-        if (!patient || holder % team.size == team.rank || trainer->finished->value) return false;
-    }
-}
-
-/* The slides' own form: a worker that finds the token writes what it has, and one that does not
- * trains on. It waits only once it is so far behind that its update would do harm. At the end of
- * the slice each takes one last turn, so that no update is lost. */
+/* The slides' own form. At the end each worker takes one last turn, so that no update is lost. */
 static void run_token_async(void *argument, dbn_team team) {
     dbn_trainer *trainer = argument;
-    size_t workers = trainer->parallel.workers, length = workers * trainer->parallel.period;
     EACH_WORKER(worker, trainer, team) trainer->written[worker] = 0;
-    for (size_t round = 0, begin = trainer->batches.begin; begin < trainer->batches.end;
-         round++, begin += length) {
-        EACH_WORKER(worker, trainer, team) {
-            train_own_batches(trainer, worker, begin, begin + length);
-            if (!finds_token(trainer, team, worker,
-                             round > trainer->written[worker] + MAX_MISSED_TURNS))
-                continue;
-            trainer->written[worker] = round;
-            write_all(trainer, worker, begin);
-            atomic_fetch_add_explicit(&trainer->turn->value, 1, memory_order_release);
-        }
-    }
+    take_turns(trainer, team, writes_if_it_can);
     trainer->finished->value = 1;
     dbn_barrier(team);
     EACH_WORKER(worker, trainer, team)
@@ -137,7 +152,9 @@ static void run_summed(void *argument, dbn_team team) {
     const dbn_shared *end = trainer->shared + trainer->n_shared;
     for (size_t begin = trainer->batches.begin; begin < trainer->batches.end; begin += length) {
         EACH_WORKER(worker, trainer, team)
-            train_own_batches(trainer, worker, begin, begin + length);
+            for (size_t batch = begin + worker;
+                 batch < dbn_min(begin + length, trainer->batches.end); batch += workers)
+                dbn_train_batch(trainer, DBN_ALONE, batch);
         dbn_barrier(team);
         for (const dbn_shared *shared = trainer->shared; shared < end; shared++) {
             float *parameters = shared->layer.weights.data, scale = trainer->parallel.scale;

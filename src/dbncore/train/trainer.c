@@ -56,6 +56,7 @@ static dbn_trainer *build(dbn_arena *arena, dbn_job job, dbn_parallel parallel) 
     dbn_trainer *trainer = DBN_NEW(arena, dbn_trainer, 1);
     *trainer = (dbn_trainer){.job = job,
                              .parallel = parallel,
+                             .traders = dbn_traders_new(arena, parallel.workers),
                              .turn = DBN_NEW(arena, dbn_counter, 1),
                              .written = DBN_NEW(arena, size_t, parallel.workers),
                              .finished = DBN_NEW(arena, dbn_counter, 1),

@@ -1,6 +1,7 @@
 /* Drivers: each runs any job's batches on some number of workers. */
 #pragma once
 #include "train/pipeline.h"
+#include "train/trading.h"
 
 typedef struct dbn_trainer dbn_trainer;
 
@@ -52,6 +53,7 @@ struct dbn_trainer {
     dbn_job job;
     dbn_parallel parallel;
     dbn_pipeline **pipelines;
+    dbn_trader *traders;
     dbn_shared *shared;
     size_t n_shared;
     dbn_epoch epoch;
