@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 from harness import OPTIMIZERS, blobs, parameters, random_layer, small, train, values_of
-from oracles import UNITS
+from oracles import UNITS, Twin
 
 import dbn
 import dbncore
 from dbn._backend import threads
-from dbn._backend.job import Data
+from dbn._backend.job import Data, outputs
 from dbn._backend.settings import Backprop
-from dbn._backend.stages import Stage
+from dbn._backend.stages import Stage, forward
 from dbn._backend.threads import Parallel
 from dbn._training import workers
 
@@ -186,3 +186,12 @@ def test_a_worker_with_fewer_batches_corrects_adam_by_its_own_count(rng):
     model.set_params(n_epochs=10, learning_rate_schedule=second_worker_only, warm_start=True)
     moved = model.fit(X, y).intercepts_[-1] - before
     np.testing.assert_allclose(moved, [1e-3, -1e-3], rtol=0.01)
+
+
+@pytest.mark.parametrize("n_threads", [1, 2, 3, 7])
+@pytest.mark.parametrize("n_rows", [7, 8, 9, 50, 193, 1001])
+def test_threads_that_share_out_an_evaluation_reach_every_row(rng, monkeypatch, n_rows, n_threads):
+    monkeypatch.setattr(threads, "MIN_WORK_IN_A_CALL", 1)
+    layer, X = random_layer((("gaussian", 5),), (("bernoulli", 3),), rng), rng.random((n_rows, 5))
+    found = outputs(Data(X), forward([layer]), n_threads)
+    np.testing.assert_allclose(found, Twin(layer).up(X), atol=1e-5)

@@ -27,7 +27,7 @@ from .optimizer import OptimizerSettings
 from .state import Progress
 from .steps import Fit
 
-SLICE_SECONDS = 0.1  # between returns to Python, for Ctrl-C and the progress bar
+SLICE_SECONDS = 0.25  # between returns to Python, for Ctrl-C and the progress bar
 FIRST_SLICE_WORK = 2e8
 MIN_SHARDED_BATCH = 32
 # A stiff direction is stable up to about 0.55. Adam's steps are bounded, so it bears more.
