@@ -12,7 +12,7 @@ core_sources = files(
   'model/sparse.c', 'model/sparse_batch.c', 'model/table.c', 'model/unit_layer.c',
   'learn/adversarial.c', 'learn/append_label.c', 'learn/autoencoder.c', 'learn/backprop.c',
   'learn/centring.c', 'learn/conditional.c', 'learn/contrastive.c', 'learn/forward.c', 'learn/gibbs.c',
-  'learn/prediction.c', 'learn/table.c', 'learn/unit_parameters.c', 'learn/up_down.c',
+  'learn/long_chains.c', 'learn/prediction.c', 'learn/table.c', 'learn/unit_parameters.c', 'learn/up_down.c',
   'optim/adam.c', 'optim/constraints.c', 'optim/gram.c', 'optim/kronecker.c', 'optim/sgd.c',
   'optim/table.c', 'optim/parameters.c', 'optim/tonga.c',
   'train/drivers.c', 'train/pipeline.c', 'train/trading.c', 'train/trainer.c',

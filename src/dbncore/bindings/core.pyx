@@ -83,10 +83,10 @@ def trade_above(double ratio=c.DBN_USUAL_SPEED_RATIO):
     c.dbn_trade_above(ratio)
 
 
-def zeros(size_t count):
-    """Return float32 zeros that start on a cache line."""
-    room = np.zeros(count + 15, np.float32)
-    cdef size_t skip = -<size_t>address(room) % 64 // 4
+def zeros(size_t count, size_t alignment=64):
+    """Return float32 zeros that start at a multiple of so many bytes: a cache line."""
+    room = np.zeros(count + alignment // 4, np.float32)
+    cdef size_t skip = -<size_t>address(room) % alignment // 4
     return room[skip:skip + count]
 
 
@@ -95,9 +95,7 @@ cdef zeros_in_large_pages(size_t count):
     if 8 * count < <size_t>LARGE_PAGE:
         return zeros(count)
     # NumPy asks the system for large pages from 4 MB up.
-    room = np.zeros(count + <size_t>LARGE_PAGE // 2, np.float32)
-    cdef size_t skip = -<size_t>address(room) % <size_t>LARGE_PAGE // 4
-    return room[skip:skip + count]
+    return zeros(count + <size_t>LARGE_PAGE // 4, LARGE_PAGE)[:count]
 
 
 def padded(values):
@@ -339,7 +337,7 @@ cdef class Job:
         weights, prepared = cache.get(__name__, (b"", None))  # each path has a layout of its own
         if <size_t>len(weights) != n_bytes or memcmp(<char *>weights, out.weights.data, n_bytes):
             weights, prepared = (<char *>out.weights.data)[:n_bytes], zeros_in_large_pages(size)
-            check(out.connection.prepare(&self.arena, out, <float *>address(prepared)))
+            out.connection.prepare(out, <float *>address(prepared))
             cache[__name__] = weights, prepared
         out.prepared = <float *>self.hold("the prepared weights", prepared, FLOAT32, (size,))
         counted("the alignment of the prepared weights", <size_t>out.prepared % 64, 0, 0)

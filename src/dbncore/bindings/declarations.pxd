@@ -83,7 +83,7 @@ cdef extern from "model/connection.h" nogil:
     ctypedef struct dbn_layer
     ctypedef struct dbn_connection:
         size_t (*prepared_size)(const dbn_layer *) noexcept nogil
-        dbn_status (*prepare)(dbn_arena *, const dbn_layer *, float *) noexcept nogil
+        void (*prepare)(const dbn_layer *, float *) noexcept nogil
     ctypedef struct dbn_segment:
         const dbn_unit_type *type
         dbn_range range

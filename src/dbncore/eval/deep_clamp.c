@@ -82,8 +82,8 @@ static void propose(deep_clamp *self, dbn_context *context, size_t rows, bool mo
     if (moves) {
         for (size_t r = 0; r < rows; r++)
             dbn_copy(dbn_row(values, r), dbn_row(top, r), dbn_upto(top.cols));
-        dbn_independence_move(context, self->chain.independence, self->top_observed, values,
-                              self->chain.hidden_input);
+        dbn_independence_move(context, self->chain.independence, self->chain.layer,
+                              self->top_observed, values, self->chain.hidden_input);
     } else {
         dbn_down(context, self->chain.layer, dbn_top(self->chain.hidden, rows),
                  (dbn_response){.input = values, .sample = values, .observed = self->top_observed});

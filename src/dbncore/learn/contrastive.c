@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "learn/centring.h"
+#include "learn/long_chains.h"
 #include "learn/prediction.h"
 #include "learn/unit_parameters.h"
 #include "model/chain.h"
@@ -20,6 +21,7 @@ typedef struct {
     size_t steps;
     bool persistent, draw, fixed_hidden_parameter;
     dbn_chain chain;
+    dbn_long_chains *long_chains;
     dbn_matrix visible, hidden, deltas; /* the data's rows, then the model's */
     dbn_matrix hidden_input, hidden_sample, reconstruction;
     dbn_matrix statistics; /* of the hidden units, if their parameter needs any */
@@ -62,6 +64,7 @@ static void *create(dbn_arena *arena, const dbn_stage *stage, size_t rows) {
                         : NULL,
         .supervisor = dbn_supervisor_new(arena, stage, given->supervision, rows),
     };
+    self->long_chains = dbn_long_chains_new(arena, layer, self->chain.hidden.rows, self->steps);
     if (persistent)
         self->chain.independence = dbn_independence_sampler_new(arena, layer, rows, true);
     if (layer->regularizer && isinf(layer->hidden.segments->type->low))
@@ -94,16 +97,21 @@ static void run_chain(contrastive *self, dbn_context *context, dbn_batch *batch,
                  (dbn_response){.input = self->reconstruction, .mean = self->reconstruction});
         score(self, context, data);
     }
+    dbn_chain chain = self->chain;
+    bool kept_rows = context->keeps_rows;
+    const dbn_layer *by_flips =
+        dbn_layer_by_flips(self->long_chains, context->team, dbn_top(self->hidden, rows));
+    if (by_flips) chain.layer = by_flips, context->keeps_rows = true;
     for (size_t step = 0; step < self->steps; step++) {
         bool last = step + 1 == self->steps, reconstructs = step == 0 && !self->persistent;
         dbn_chain_output out = {.visible = dbn_rows(self->visible, rows, rows),
                                 .is_last = last && !self->persistent};
         if (reconstructs) out.visible_mean = self->reconstruction;
         if (last) out.hidden_mean = dbn_rows(self->hidden, rows, rows);
-        dbn_chain_step(context, &self->chain, batch->count * self->steps + step, DBN_NO_MATRIX,
-                       out);
+        dbn_chain_step(context, &chain, batch->count * self->steps + step, DBN_NO_MATRIX, out);
         if (reconstructs) score(self, context, data);
     }
+    context->keeps_rows = kept_rows;
 }
 
 /* The model's rows are the chain's, whose coldest rung holds their inputs. */

@@ -124,7 +124,7 @@ static void tempered_step(dbn_context *context, dbn_chain *chain, uint64_t sweep
     }
     dbn_up(context, layer, dbn_top(chain->ladder, rows), dbn_input_only(chain->hidden_input));
     if (moves)
-        dbn_independence_move(context, chain->independence, observed,
+        dbn_independence_move(context, chain->independence, layer, observed,
                               coldest_rung(chain, chain->ladder, out.visible.rows),
                               coldest_rung(chain, chain->hidden_input, out.visible.rows));
     dbn_key swap_key = dbn_next_key(context), hidden_key = dbn_next_key(context);
@@ -154,6 +154,7 @@ void dbn_chain_step(dbn_context *context, dbn_chain *chain, uint64_t sweep, dbn_
                            .sample = out.is_last ? DBN_NO_MATRIX : chain->hidden};
     dbn_up(context, chain->layer, out.visible, moves ? dbn_input_only(hidden.input) : hidden);
     if (!moves) return;
-    dbn_independence_move(context, chain->independence, observed, out.visible, hidden.input);
+    dbn_independence_move(context, chain->independence, chain->layer, observed, out.visible,
+                          hidden.input);
     dbn_activate_rows(context, &chain->layer->hidden, out.visible.rows, hidden);
 }

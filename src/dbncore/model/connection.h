@@ -38,7 +38,7 @@ struct dbn_connection {
     const char *name;
     dbn_pass up, down;
     /* Hands the weights' gradient to the rule, a cache-sized tile at a time. It is NULL for a
-     * connection that only evaluates, on one thread. */
+     * connection that only evaluates. */
     void (*update)(dbn_context *context, const dbn_layer *layer, const dbn_gradient *gradient,
                    const dbn_rule *rule);
     /* weights = keep x weights + scale x gradient, which needs no tile. */
@@ -53,7 +53,7 @@ struct dbn_connection {
     bool reads_bytes; /* in its passes, and not the weights themselves */
     /* Fills so many zeroed floats with a form of fixed weights that outlives the job; or NULL. */
     size_t (*prepared_size)(const dbn_layer *layer);
-    dbn_status (*prepare)(dbn_arena *arena, const dbn_layer *layer, float *buffer);
+    void (*prepare)(const dbn_layer *layer, float *buffer);
 };
 
 extern const dbn_connection dbn_dense;

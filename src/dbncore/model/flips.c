@@ -1,11 +1,5 @@
-/* The connection for long chains on fixed weights, which pays only for the units that flip.
- *
- * Each row keeps its last states as bits, and the other side's inputs as sums of 16-bit weights. A
- * pass adds the weights of the units that turned on and subtracts those that turned off, or starts
- * afresh if that is less work. Integer sums are exact, so what a row keeps changes only the time.
- *
- * Where the weights cannot be rounded, or a row's values are not discrete, it multiplies floats. */
-#include "model/connection.h"
+#include "model/flips.h"
+
 #include "model/rounding.h"
 
 enum {
@@ -14,62 +8,71 @@ enum {
     SOURCES = 2, /* matrices whose rows are kept: the chains, and their proposals */
 };
 
+/* What a row keeps of one matrix. */
 typedef struct {
-    const float *source;
-    size_t rows;    /* that have been seen */
-    uint64_t *bits; /* of each row */
+    const float *source; /* or NULL, before it has seen one */
+    uint64_t *bits;
     uint16_t *sums;
-} kept_rows;
+} kept_row;
 
 typedef struct {
     dbn_rounded_side rounded;
-    size_t words; /* of a row's bits */
-    kept_rows kept[SOURCES];
-    size_t latest;
+    size_t words;              /* of a row's bits */
+    kept_row (*kept)[SOURCES]; /* by row, the latest first */
 } direction;
 
 typedef struct {
-    float step;
+    dbn_rounded rounded;
     direction up, down;
+    size_t max_rows;
     dbn_flip_list *lists; /* one a row */
-    uint64_t *bits;       /* of the row in hand */
+    uint64_t *bits;       /* room for each row's new states */
     dbn_layer mirror;
 } flips;
 
-static direction direction_new(dbn_arena *arena, dbn_rounded_side rounded) {
-    direction d = {.rounded = rounded, .words = dbn_ceil_div(rounded.size, WORD)};
-    for (kept_rows *kept = d.kept; kept < d.kept + SOURCES; kept++) {
-        kept->bits = dbn_alloc(arena, arena->max_rows, d.words * sizeof *kept->bits);
-        kept->sums = dbn_alloc(arena, arena->max_rows, rounded.width * sizeof *kept->sums);
+static direction direction_new(dbn_arena *arena, dbn_rounded_side rounded, size_t rows) {
+    direction d = {rounded, dbn_ceil_div(rounded.size, WORD),
+                   dbn_alloc(arena, rows, sizeof *d.kept)};
+    for (size_t source = 0; source < SOURCES; source++) {
+        uint64_t *bits = dbn_alloc(arena, rows, d.words * sizeof *bits);
+        uint16_t *sums = dbn_alloc(arena, rows, rounded.width * sizeof *sums);
+        for (size_t r = 0; r < rows; r++)
+            d.kept[r][source] = (kept_row){NULL, bits + r * d.words, sums + r * rounded.width};
     }
     return d;
 }
 
 static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
-    dbn_rounded rounded = dbn_rounded_in(layer, layer->prepared);
+    size_t rows = arena->max_rows;
     flips *self = DBN_NEW(arena, flips, 1);
+    self->rounded = dbn_rounded_in(layer, layer->prepared), self->max_rows = rows;
     self->mirror = (dbn_layer){.visible = layer->hidden,
                                .hidden = layer->visible,
                                .connection = &dbn_dense,
-                               .weights = rounded.transpose};
-    if (!(self->step = *rounded.step)) return self;
-    self->up = direction_new(arena, rounded.up), self->down = direction_new(arena, rounded.down);
+                               .weights = self->rounded.transpose};
+    if (!dbn_has_discrete_units(layer)) return self;
+    self->up = direction_new(arena, self->rounded.up, rows);
+    self->down = direction_new(arena, self->rounded.down, rows);
     size_t most = dbn_stride(dbn_max(layer->visible.size, layer->hidden.size) + LISTED_AT_ONCE);
-    self->bits = DBN_NEW(arena, uint64_t, dbn_ceil_div(most, WORD));
-    self->lists = DBN_NEW(arena, dbn_flip_list, arena->max_rows);
-    uint32_t *room = dbn_alloc(arena, 2 * arena->max_rows, most * sizeof *room);
-    for (size_t r = 0; r < arena->max_rows; r++, room += 2 * most)
+    self->bits = dbn_alloc(arena, rows, dbn_ceil_div(most, WORD) * sizeof *self->bits);
+    self->lists = DBN_NEW(arena, dbn_flip_list, rows);
+    uint32_t *room = dbn_alloc(arena, 2 * rows, most * sizeof *room);
+    for (size_t r = 0; r < rows; r++, room += 2 * most)
         self->lists[r] = (dbn_flip_list){room, room + most, 0, 0};
     return self;
 }
 
-static kept_rows *kept_for(direction *d, dbn_matrix from) {
-    if (d->kept[d->latest].source != from.data) d->latest = (d->latest + 1) % SOURCES;
-    kept_rows *kept = &d->kept[d->latest];
-    kept->source = from.data;
-    for (; kept->rows < from.rows; kept->rows++)
-        memcpy(kept->sums + kept->rows * d->rounded.width, d->rounded.rest,
-               d->rounded.width * sizeof *d->rounded.rest);
+static void turn_all_off(const direction *d, const kept_row *kept) {
+    memset(kept->bits, 0, d->words * sizeof *kept->bits);
+    memcpy(kept->sums, d->rounded.rest, d->rounded.width * sizeof *kept->sums);
+}
+
+/* Moves what the row keeps of this matrix to the front, or else what it has kept longest. */
+static const kept_row *kept_for(const direction *d, const float *source, size_t r) {
+    kept_row *kept = d->kept[r], latest = kept[0];
+    if (latest.source != source) kept[0] = kept[1], kept[1] = latest;
+    if (!kept->source) turn_all_off(d, kept);
+    kept->source = source;
     return kept;
 }
 
@@ -117,15 +120,13 @@ static size_t list_units(const uint64_t *on, const uint64_t *off, size_t words, 
 }
 
 /* Lists the flips that lead from the kept states to the new ones, which it then keeps. */
-static void list_flips(const direction *d, const uint64_t *now, uint64_t *before, uint16_t *sums,
+static void list_flips(const direction *d, const uint64_t *now, const kept_row *kept,
                        dbn_flip_list *list) {
+    uint64_t *before = kept->bits;
     int surplus = 0;
     for (size_t w = 0; w < d->words; w++)
         surplus += __builtin_popcountll(now[w] ^ before[w]) - __builtin_popcountll(now[w]);
-    if (surplus > 0) {
-        memset(before, 0, d->words * sizeof *before);
-        memcpy(sums, d->rounded.rest, d->rounded.width * sizeof *sums);
-    }
+    if (surplus > 0) turn_all_off(d, kept);
     list->n_on = list_units(now, before, d->words, list->on);
     list->n_off = list_units(before, now, d->words, list->off);
     memcpy(before, now, d->words * sizeof *before);
@@ -141,7 +142,7 @@ static void write_inputs(const uint16_t *restrict sums, const float *restrict ce
 static void multiply(dbn_context *context, const dbn_layer *layer, bool goes_down, dbn_matrix from,
                      const float *bias, dbn_region own, dbn_matrix out) {
     flips *self = layer->state;
-    if (goes_down && self->step) dbn_dense.down(context, layer, from, bias, own, out);
+    if (goes_down && *self->rounded.step) dbn_dense.down(context, layer, from, bias, own, out);
     else dbn_dense.up(context, goes_down ? &self->mirror : layer, from, bias, own, out);
 }
 
@@ -150,29 +151,29 @@ static void multiply(dbn_context *context, const dbn_layer *layer, bool goes_dow
 static void pass(dbn_context *context, const dbn_layer *layer, bool goes_down, dbn_matrix from,
                  const float *bias, dbn_region own, dbn_matrix out) {
     flips *self = layer->state;
-    if (!self->step) {
+    float step = *self->rounded.step;
+    if (!step) {
         multiply(context, layer, goes_down, from, bias, own, out);
         return;
     }
-    direction *d = goes_down ? &self->down : &self->up;
-    kept_rows *kept = kept_for(d, from);
+    const direction *d = goes_down ? &self->down : &self->up;
+    uint64_t *bits = self->bits + own.rows.begin * dbn_max(self->up.words, self->down.words);
     bool needs_floats = false;
-    for (size_t r = 0; r < from.rows; r++) {
-        if (read_states(d, dbn_row(from, r), self->bits))
-            list_flips(d, self->bits, kept->bits + r * d->words, kept->sums + r * d->rounded.width,
-                       &self->lists[r]);
+    DBN_EACH(r, own.rows) {
+        if (read_states(d, dbn_row(from, r), bits))
+            list_flips(d, bits, kept_for(d, from.data, r), &self->lists[r]);
         else self->lists[r].n_on = NOT_DISCRETE, needs_floats = true;
     }
     if (needs_floats) multiply(context, layer, goes_down, from, bias, own, out);
     /* Every row visits one panel of the weights while that is in the cache. */
     for (size_t col = 0, n_to = dbn_padded(own.cols.end); col < n_to; col += d->rounded.panel) {
         size_t width = dbn_min(d->rounded.panel, d->rounded.width - col);
-        for (size_t r = 0; r < from.rows; r++) {
+        DBN_EACH(r, own.rows) {
             if (self->lists[r].n_on == NOT_DISCRETE) continue;
-            uint16_t *sums = kept->sums + r * d->rounded.width + col;
-            dbn_add_rows(d->rounded.weights + col * d->rounded.size, width, self->lists[r], r > 0,
-                         sums);
-            write_inputs(sums, d->rounded.centres + col, bias ? bias + col : NULL, self->step,
+            uint16_t *sums = d->kept[r]->sums + col;
+            dbn_add_rows(d->rounded.weights + col * d->rounded.size, width, self->lists[r],
+                         r > own.rows.begin, sums);
+            write_inputs(sums, d->rounded.centres + col, bias ? bias + col : NULL, step,
                          dbn_min(width, n_to - col), dbn_row(out, r) + col);
         }
     }
@@ -193,4 +194,13 @@ const dbn_connection dbn_flips = {.name = "flips",
                                   .down = down,
                                   .create = create,
                                   .prepared_size = dbn_rounded_size,
-                                  .prepare = dbn_round_weights};
+                                  .prepare = dbn_round_or_transpose};
+
+void dbn_renew_flips(dbn_team team, const dbn_layer *layer) {
+    const flips *self = layer->state;
+    DBN_EACH(r, dbn_part(team, self->max_rows, 1))
+        for (size_t source = 0; source < SOURCES; source++)
+            self->up.kept[r][source].source = self->down.kept[r][source].source = NULL;
+    dbn_round_weights(team, layer, &self->rounded);
+    dbn_barrier(team);
+}

@@ -10,8 +10,7 @@ dbn_independence_sampler *dbn_independence_sampler_new(dbn_arena *arena, const d
     if (!layer->mixture) return NULL;
     /* Saved models hold the rates under the name "jumps". */
     dbn_independence_sampler *self = DBN_NEW(arena, dbn_independence_sampler, 1);
-    *self = (dbn_independence_sampler){layer,
-                                       dbn_mixture_new(arena, layer->mixture, rows),
+    *self = (dbn_independence_sampler){dbn_mixture_new(arena, layer->mixture, rows),
                                        dbn_matrix_new(arena, rows, layer->visible.size),
                                        dbn_matrix_new(arena, rows, layer->hidden.size),
                                        dbn_matrix_new(arena, rows, layer->mixture->hidden.size),
@@ -27,8 +26,9 @@ bool dbn_independence_moves_pay(const dbn_independence_sampler *self) {
 }
 
 void dbn_independence_move(dbn_context *context, const dbn_independence_sampler *self,
-                           dbn_matrix observed, dbn_matrix visible, dbn_matrix hidden_input) {
-    const dbn_layer *p = self->layer, *q = p->mixture;
+                           const dbn_layer *layer, dbn_matrix observed, dbn_matrix visible,
+                           dbn_matrix hidden_input) {
+    const dbn_layer *p = layer, *q = p->mixture;
     dbn_matrix proposal = dbn_top(self->proposal, visible.rows);
     dbn_mixture_draw(context, &self->mixture, observed, proposal);
     dbn_up(context, p, proposal, dbn_input_only(self->hidden_input));

@@ -5,7 +5,6 @@
 #include "model/mixture.h"
 
 typedef struct {
-    const dbn_layer *layer;
     dbn_mixture mixture;
     dbn_matrix proposal, hidden_input, mixture_input;
     float *accepted; /* for each chain, a running acceptance rate */
@@ -20,4 +19,5 @@ bool dbn_independence_moves_pay(const dbn_independence_sampler *sampler);
 
 /* Tries one move from each row of `visible`, and keeps its `hidden_input` up to date. */
 void dbn_independence_move(dbn_context *context, const dbn_independence_sampler *sampler,
-                           dbn_matrix observed, dbn_matrix visible, dbn_matrix hidden_input);
+                           const dbn_layer *layer, dbn_matrix observed, dbn_matrix visible,
+                           dbn_matrix hidden_input);

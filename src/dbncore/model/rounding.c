@@ -8,6 +8,7 @@
  * Kullback-Leibler divergence from the true model: 0.045 nats. */
 #define MAX_ENERGY_STD 0.3
 #define MAX_STEP 0.01
+#define NO_FRACTIONS 0x1.8p23f /* floats near it are whole, so adding it rounds */
 
 enum { LINE = DBN_LINE / sizeof(uint16_t) };
 
@@ -63,86 +64,106 @@ static double spread_of(const dbn_unit_layer *units) {
     return total;
 }
 
-/* Returns the step at which the widest range of any unit's input takes 16 bits, with room for the
- * roundings to add up. */
-static double finest_step(dbn_arena *arena, const dbn_rounded *self, dbn_matrix weights) {
-    float *hidden = DBN_NEW(arena, float, dbn_padded(weights.cols));
+bool dbn_has_discrete_units(const dbn_layer *layer) {
+    return isfinite(spread_of(&layer->visible) + spread_of(&layer->hidden));
+}
+
+/* Loads the weights from LANES units of one side, a vector each, to LANES of the other's. */
+DBN_INLINE void load_tile(dbn_matrix weights, bool goes_down, size_t from, size_t to,
+                          vec tile[LANES]) {
+    size_t row = goes_down ? to : from, col = goes_down ? from : to;
+    size_t height = row < weights.rows && col < weights.cols ? weights.rows - row : 0;
+    DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+        tile[i] = i < height ? load(weights.data + (row + i) * weights.stride + col) : splat(0);
+    if (goes_down) vec_transpose(tile);
+}
+
+/* Writes how far some of the other side's inputs can range, where their centres will go. */
+DBN_INLINE void find_ranges(const dbn_rounded_side *side, dbn_matrix weights, bool goes_down,
+                            dbn_range cols) {
+    DBN_EACH(c, cols) side->centres[c] = 0;
+    for (size_t unit = 0; unit < side->size; unit += LANES)
+        for (size_t c = cols.begin; c < cols.end; c += LANES) {
+            vec tile[LANES], range = {0};
+            load_tile(weights, goes_down, unit, c, tile);
+            DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+                range += vec_abs(tile[i]) * (side->high[unit + i] - side->low[unit + i]);
+            store(side->centres + c, load(side->centres + c) + range);
+        }
+}
+
+static double widest_range(const dbn_rounded_side *side) {
     double widest = 0;
-    for (size_t i = 0; i < weights.rows; i++) {
-        vec visible = {0};
-        for (size_t j = 0; j < weights.cols; j += LANES) {
-            vec size = vec_abs(load(dbn_row(weights, i) + j));
-            visible += size * (load(self->down.high + j) - load(self->down.low + j));
-            store(hidden + j, load(hidden + j) + size * (self->up.high[i] - self->up.low[i]));
-        }
-        double range = vec_sum(visible);
-        if (!(range <= widest)) widest = isnan(range) ? INFINITY : range;
-    }
-    for (size_t j = 0; j < weights.cols; j++) widest = fmax(widest, hidden[j]);
-    double room = 65000 - (double)dbn_max(weights.rows, weights.cols);
+    for (size_t c = 0; c < side->width; c++)
+        if (!(side->centres[c] <= widest))
+            widest = isnan(side->centres[c]) ? INFINITY : side->centres[c];
+    return widest;
+}
+
+/* Returns the step at which the widest range of any unit's input takes 16 bits, with room for the
+ * roundings to add up; or 0 if that is too coarse. */
+static float finest_step(const dbn_layer *layer, const dbn_rounded *rounded) {
+    double widest = fmax(1e-6, fmax(widest_range(&rounded->up), widest_range(&rounded->down)));
+    double room = 65000 - (double)dbn_max(rounded->up.size, rounded->down.size);
     /* A power of a fixed root of 2, so that every path's sums of floats lead to the same grid. */
-    return room > 0 ? exp2(ceil(8 * log2(fmax(widest, 1e-6) / room)) / 8) : INFINITY;
-}
-
-/* Rounds some units' weights, which are the rows of `part`, and adds to the inputs' extremes. */
-static void round_rows(const dbn_rounded_side *d, dbn_matrix part, size_t first, float gain,
-                       int32_t *rest, int32_t *span) {
-    for (size_t r = 0; r < part.rows; r++) {
-        size_t unit = first + r;
-        int32_t low = (int32_t)d->low[unit], range = (int32_t)d->high[unit] - low;
-        for (size_t col = 0; col < part.cols; col += d->panel) {
-            size_t width = dbn_min(d->panel, d->width - col),
-                   count = dbn_min(width, part.cols - col);
-            const float *restrict from = dbn_row(part, r) + col;
-            uint16_t *restrict to = d->weights + col * d->size + unit * width;
-            for (size_t c = 0; c < count; c++) {
-                int32_t weight = (int32_t)rintf(from[c] * gain);
-                to[c] = (uint16_t)(range * weight);
-                rest[col + c] += low * weight, span[col + c] += range * weight;
-            }
-        }
-    }
-}
-
-static void round_side(dbn_arena *arena, const dbn_rounded_side *d, dbn_matrix weights,
-                       bool transposed, float step) {
-    int32_t *rest = DBN_NEW(arena, int32_t, d->width), *span = DBN_NEW(arena, int32_t, d->width);
-    if (transposed) {
-        size_t stride = dbn_stride(weights.rows);
-        float *strip = dbn_alloc(arena, DBN_PAD, stride * sizeof(float));
-        for (size_t first = 0; first < d->size; first += DBN_PAD) {
-            dbn_range units = dbn_range_from(first, DBN_PAD, d->size);
-            dbn_transpose(dbn_block(weights, dbn_upto(weights.rows), units), strip, stride);
-            round_rows(d, (dbn_matrix){strip, units.end - first, weights.rows, stride}, first,
-                       1 / step, rest, span);
-        }
-    } else {
-        round_rows(d, weights, 0, 1 / step, rest, span);
-    }
-    /* The middle of an input's range lies half way from all units off to all of them on. */
-    for (size_t c = 0; c < d->width; c++) {
-        d->rest[c] = (uint16_t)(-(span[c] / 2));
-        d->centres[c] = step * (float)(rest[c] + span[c] / 2);
-    }
-}
-
-static void round_weights(dbn_arena *arena, const dbn_layer *layer, dbn_rounded rounded) {
+    double step = room > 0 ? exp2(ceil(8 * log2(widest / room)) / 8) : INFINITY;
     double spread = sqrt(spread_of(&layer->visible) * spread_of(&layer->hidden) / 12);
-    write_values(&layer->visible, &rounded.up);
-    write_values(&layer->hidden, &rounded.down);
-    double step = isinf(spread) ? INFINITY : finest_step(arena, &rounded, layer->weights);
-    if (step > MAX_STEP || step * spread > MAX_ENERGY_STD) {
-        memset(rounded.step, 0, rounded.size * sizeof(float));
-        dbn_transpose(layer->weights, rounded.transpose.data, rounded.transpose.stride);
-        return;
-    }
-    *rounded.step = (float)step;
-    round_side(arena, &rounded.up, layer->weights, false, *rounded.step);
-    round_side(arena, &rounded.down, layer->weights, true, *rounded.step);
+    return step <= MAX_STEP && step * spread <= MAX_ENERGY_STD ? (float)step : 0;
 }
 
-dbn_status dbn_round_weights(dbn_arena *arena, const dbn_layer *layer, float *buffer) {
-    if (setjmp(arena->failed)) return DBN_NO_MEMORY;
-    round_weights(arena, layer, dbn_rounded_in(layer, buffer));
-    return DBN_OK;
+/* Rounds the weights to a cache line of the other side's sums. */
+DBN_INLINE void round_line(const dbn_rounded_side *given, dbn_matrix weights, bool goes_down,
+                           size_t first, float step) {
+    typedef uint16_t shorts __attribute__((vector_size(2 * LANES), may_alias));
+    const dbn_rounded_side side = *given;
+    size_t panel = first / side.panel * side.panel, width = dbn_min(side.panel, side.width - panel);
+    uint16_t *line = side.weights + panel * side.size + (first - panel);
+    vec rests[LINE / LANES] = {{0}}, spans[LINE / LANES] = {{0}}, gain = splat(1 / step);
+    for (size_t unit = 0; unit < side.size; unit += LANES)
+        for (size_t v = 0; v < LINE / LANES; v++) {
+            vec tile[LANES], rest = {0}, span = {0};
+            load_tile(weights, goes_down, unit, first + v * LANES, tile);
+            DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++) {
+                if (unit + i == side.size) break;
+                vec weight = vec_fma(tile[i], gain, splat(NO_FRACTIONS)) - NO_FRACTIONS;
+                vec low = weight * side.low[unit + i], change = weight * side.high[unit + i] - low;
+                ((shorts *)(line + (unit + i) * width))[v] =
+                    __builtin_convertvector(__builtin_convertvector(change, ivec), shorts);
+                rest += low, span += change;
+            }
+            rests[v] += rest, spans[v] += span;
+        }
+    /* The middle of an input's range lies half way from all units off to all of them on. */
+    for (size_t v = 0; v < LINE / LANES; v++) {
+        ivec half = __builtin_convertvector(spans[v], ivec) / 2;
+        ((shorts *)(side.rest + first))[v] = __builtin_convertvector(-half, shorts);
+        store(side.centres + first + v * LANES,
+              step * (rests[v] + __builtin_convertvector(half, vec)));
+    }
+}
+
+void dbn_round_weights(dbn_team team, const dbn_layer *layer, const dbn_rounded *rounded) {
+    dbn_range hidden = dbn_part(team, rounded->up.width, LINE),
+              visible = dbn_part(team, rounded->down.width, LINE);
+    if (team.rank == 0)
+        write_values(&layer->visible, &rounded->up), write_values(&layer->hidden, &rounded->down);
+    dbn_barrier(team);
+    find_ranges(&rounded->up, layer->weights, false, hidden);
+    find_ranges(&rounded->down, layer->weights, true, visible);
+    dbn_barrier(team);
+    if (team.rank == 0) *rounded->step = finest_step(layer, rounded);
+    dbn_barrier(team);
+    if (!*rounded->step) return;
+    for (size_t first = hidden.begin; first < hidden.end; first += LINE)
+        round_line(&rounded->up, layer->weights, false, first, *rounded->step);
+    for (size_t first = visible.begin; first < visible.end; first += LINE)
+        round_line(&rounded->down, layer->weights, true, first, *rounded->step);
+}
+
+void dbn_round_or_transpose(const dbn_layer *layer, float *buffer) {
+    dbn_rounded rounded = dbn_rounded_in(layer, buffer);
+    if (dbn_has_discrete_units(layer)) dbn_round_weights(DBN_ALONE, layer, &rounded);
+    if (*rounded.step) return;
+    memset(buffer, 0, rounded.size * sizeof *buffer);
+    dbn_transpose(layer->weights, rounded.transpose.data, rounded.transpose.stride);
 }

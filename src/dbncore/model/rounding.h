@@ -4,6 +4,7 @@
  * rounded weights. The grid is as fine as lets every possible input fit. Where that is too coarse,
  * or the units are not discrete, the weights are only transposed. */
 #pragma once
+#include "base/team.h"
 #include "model/layer.h"
 #include "simd/row_sums.h"
 
@@ -28,5 +29,12 @@ typedef struct {
 /* With no buffer it gives the sizes alone. */
 dbn_rounded dbn_rounded_in(const dbn_layer *layer, float *buffer);
 size_t dbn_rounded_size(const dbn_layer *layer);
-/* Fills a buffer of zeros. */
-dbn_status dbn_round_weights(dbn_arena *arena, const dbn_layer *layer, float *buffer);
+
+bool dbn_has_discrete_units(const dbn_layer *layer);
+
+/* For discrete units. Leaves a step of 0 if the grid would be too coarse. Every thread of the team
+ * calls it, and the caller supplies the barrier that follows. */
+void dbn_round_weights(dbn_team team, const dbn_layer *layer, const dbn_rounded *rounded);
+
+/* Fills a buffer of zeros, for any layer. */
+void dbn_round_or_transpose(const dbn_layer *layer, float *buffer);
