@@ -5,7 +5,7 @@ core_sources = files(
   'units/bernoulli.c', 'units/categorical.c', 'units/drelu.c', 'units/exponential.c',
   'units/gaussian.c', 'units/relu.c', 'units/spin.c', 'units/table.c',
   'units/truncated_exponential.c',
-  'model/chain.c', 'model/dense.c', 'model/flips.c', 'model/independence.c',
+  'model/blocks.c', 'model/chain.c', 'model/dense.c', 'model/flips.c', 'model/independence.c',
   'model/int8.c', 'model/int8_pass.c',
   'model/int8_step.c', 'model/layer.c', 'model/mixture.c', 'model/mixture_fit.c',
   'model/propagate.c', 'model/rounding.c', 'model/source.c',

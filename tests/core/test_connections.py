@@ -1,17 +1,19 @@
-"""The 8-bit and the sparse connection, against NumPy and against each other's paths."""
+"""The 8-bit, sparse and block connections, against NumPy and against each other's paths."""
 
 import numpy as np
 import pytest
 from harness import on_each_path, random_layer, train
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from oracles import Twin
 from scipy import sparse
+from scipy.linalg import block_diag
 from scipy.special import expit
 
 import dbncore
 from dbn._backend.job import Data, outputs
 from dbn._backend.layer import Layer
-from dbn._backend.settings import Adam, Backprop, BlockTonga, Contrastive, Forward, Sgd
+from dbn._backend.settings import Adam, Backprop, BlockTonga, Contrastive, Forward, Gibbs, Sgd
 from dbn._backend.stages import Stage
 from dbn._backend.threads import Parallel
 
@@ -208,3 +210,30 @@ def test_wide_sparse_rows_are_evaluated_as_dense_ones_are(simd_path, rng):
     stages = [Stage(Forward(), [linear(1000, 9, rng)])]
     found, expected = (outputs(Data(table), stages) for table in (X, X.toarray()))
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+block_sizes = st.sampled_from([1, 5, 16, 16, 32, 48, 70])
+
+
+@settings(max_examples=150)
+@given(
+    shapes=st.lists(st.tuples(block_sizes, block_sizes), min_size=1, max_size=5),
+    n_strays=st.integers(0, 2),
+    has_dead_units=st.booleans(),
+)
+def test_weights_in_blocks_give_the_bits_of_the_whole_product(shapes, n_strays, has_dead_units):
+    rng = np.random.default_rng(shapes)
+    weights = block_diag(*(rng.normal(0, 0.1, shape) for shape in shapes))
+    weights.flat[rng.integers(weights.size, size=n_strays)] = 0.5
+    if has_dead_units:
+        weights[rng.integers(len(weights)) :][:20] = 0
+    layer = linear(*weights.shape, rng)
+    layer.weights[:], layer.visible_bias[:] = weights, rng.normal(size=len(weights))
+    X, twin = rng.normal(size=(40, len(weights))).clip(0).astype(np.float32), Twin(layer)
+    there_and_back = twin.up(X) @ twin.weights.T + twin.visible_bias
+    for objective, expected in (Forward(), twin.up(X)), (Gibbs(1, mean_field=True), there_and_back):
+        stages = [Stage(objective, [layer])]
+        found = outputs(Data(X), stages)
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+        # A few rows do not repay looking for the blocks.
+        np.testing.assert_array_equal(found[:3], outputs(Data(X[:3]), stages))

@@ -3,10 +3,12 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "model/blocks.h"
 #include "optim/constraints.h"
 
 enum {
-    MIN_KEPT_ROWS = 16, /* for each thread; fewer leave the kernels' vectors part empty */
+    MIN_KEPT_ROWS = 16,       /* for each thread; fewer leave the kernels' vectors part empty */
+    MIN_ROWS_FOR_BLOCKS = 16, /* that repay looking for them */
     BYTES_A_VALUE =
         16, /* of weights, that cost as much to pass between cores as one unit's value */
 };
@@ -104,6 +106,8 @@ dbn_pipeline *dbn_pipeline_new(dbn_arena *arena, const dbn_job *job, const dbn_s
         EACH_LAYER(layer, &stages[i]) {
             const dbn_connection *connection = layer->connection;
             if (connection->create) layer->state = connection->create(arena, layer, threads);
+            if (!job->optimizer && connection == &dbn_dense && rows >= MIN_ROWS_FOR_BLOCKS)
+                dbn_use_blocks(arena, layer);
             if (connection->is_sparse)
                 self->sparse_batch = dbn_sparse_batch_new(arena, rows, self->input.cols);
         }
