@@ -1,7 +1,7 @@
 core_sources = files(
   'base/arena.c', 'base/blas.c', 'base/check.c', 'base/reclaim.c', 'base/team.c',
   'simd/byte_product.c', 'simd/operand.c', 'simd/pair_product.c', 'simd/product.c',
-  'simd/quantise.c', 'simd/row_sums.c', 'simd/strip.c',
+  'simd/quantise.c', 'simd/strip.c',
   'units/bernoulli.c', 'units/categorical.c', 'units/drelu.c', 'units/exponential.c',
   'units/gaussian.c', 'units/relu.c', 'units/spin.c', 'units/table.c',
   'units/truncated_exponential.c',

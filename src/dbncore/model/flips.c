@@ -5,8 +5,11 @@
 enum {
     WORD = 64,
     LISTED_AT_ONCE = 4,
+    ROW_BYTES = DBN_PANEL * sizeof(uint16_t),
     SOURCES = 2, /* matrices whose rows are kept: the chains, and their proposals */
 };
+
+#define NOT_DISCRETE SIZE_MAX /* in place of a row's number of flips */
 
 /* What a row keeps of one matrix. */
 typedef struct {
@@ -53,7 +56,7 @@ static void *create(dbn_arena *arena, const dbn_layer *layer, size_t threads) {
     if (!dbn_has_discrete_units(layer)) return self;
     self->up = direction_new(arena, self->rounded.up, rows);
     self->down = direction_new(arena, self->rounded.down, rows);
-    size_t most = dbn_stride(dbn_max(layer->visible.size, layer->hidden.size) + LISTED_AT_ONCE);
+    size_t most = dbn_stride(dbn_max(layer->visible.size, layer->hidden.size) + DBN_PAD);
     self->bits = dbn_alloc(arena, rows, dbn_ceil_div(most, WORD) * sizeof *self->bits);
     self->lists = DBN_NEW(arena, dbn_flip_list, rows);
     uint32_t *room = dbn_alloc(arena, 2 * rows, most * sizeof *room);
@@ -101,22 +104,39 @@ static bool read_states(const direction *d, const float *row, uint64_t *bits) {
     return !lane_bits(~is_discrete);
 }
 
-/* Lists the units that are on in one state alone. It writes a few places past the last of them,
- * since a loop that ended on time would be mispredicted for every word. */
-static size_t list_units(const uint64_t *on, const uint64_t *off, size_t words, uint32_t *units) {
-    size_t count = 0;
+/* Appends the rows of a word's few units. It writes some places past the last of them, since a loop
+ * that ended on time would be mispredicted for every word. */
+static void list_few(uint64_t units, size_t first, uint32_t *rows) {
+    do {
+        DBN_UNROLLED_FOR(size_t i = 0; i < LISTED_AT_ONCE; i++) {
+            size_t unit = first + (size_t)__builtin_ctzll(units | 1ull << 63);
+            *rows++ = (uint32_t)(unit * ROW_BYTES);
+            units &= units - 1;
+        }
+    } while (units);
+}
+
+/* The same for many, with no branch. */
+static void list_many(uint64_t units, size_t first, uint32_t *rows) {
+    uvec offsets = ((uvec)lane_numbers() + (uint32_t)first) * ROW_BYTES;
+    DBN_UNROLLED_FOR(size_t i = 0; i < WORD; i += LANES, offsets += LANES * ROW_BYTES)
+        rows += vec_compress((vec)offsets, (unsigned)(units >> i) & ((1u << LANES) - 1), rows);
+}
+
+/* Lists the rows of the units that are on in one state alone, and returns their number. */
+static size_t list_units(const direction *d, const uint64_t *on, const uint64_t *off,
+                         uint32_t *rows) {
+    size_t words = d->words, total = 0;
+    for (size_t w = 0; w < words; w++) total += (size_t)__builtin_popcountll(on[w] & ~off[w]);
+    bool are_many = LANES >= 8 && total >= LISTED_AT_ONCE * words; /* x86 compresses in one step */
     for (size_t w = 0; w < words; w++) {
-        uint64_t left = on[w] & ~off[w];
-        uint32_t *next = units + count;
-        count += (size_t)__builtin_popcountll(left);
-        do {
-            DBN_UNROLLED_FOR(size_t i = 0; i < LISTED_AT_ONCE; i++) {
-                *next++ = (uint32_t)(w * WORD + (size_t)__builtin_ctzll(left | 1ull << 63));
-                left &= left - 1;
-            }
-        } while (left);
+        uint64_t units = on[w] & ~off[w];
+        if (are_many) list_many(units, w * WORD, rows);
+        else list_few(units, w * WORD, rows);
+        rows += __builtin_popcountll(units);
     }
-    return count;
+    *rows = (uint32_t)(d->rounded.size * ROW_BYTES);
+    return total;
 }
 
 /* Lists the flips that lead from the kept states to the new ones, which it then keeps. */
@@ -127,9 +147,18 @@ static void list_flips(const direction *d, const uint64_t *now, const kept_row *
     for (size_t w = 0; w < d->words; w++)
         surplus += __builtin_popcountll(now[w] ^ before[w]) - __builtin_popcountll(now[w]);
     if (surplus > 0) turn_all_off(d, kept);
-    list->n_on = list_units(now, before, d->words, list->on);
-    list->n_off = list_units(before, now, d->words, list->off);
+    list->n_on = list_units(d, now, before, list->on);
+    list->n_off = list_units(d, before, now, list->off);
     memcpy(before, now, d->words * sizeof *before);
+}
+
+/* Every row visits one panel of the weights while that is in the cache. */
+DBN_INLINE void add_panel(const flips *self, const direction *d, size_t col, size_t width,
+                          dbn_range rows) {
+    const uint16_t *panel = dbn_panel_at(&d->rounded, col);
+    DBN_EACH(r, rows)
+        if (self->lists[r].n_on != NOT_DISCRETE)
+            dbn_add_rows(panel, width, &self->lists[r], d->kept[r]->sums + col);
 }
 
 static void write_inputs(const uint16_t *restrict sums, const float *restrict centres,
@@ -145,8 +174,6 @@ static void multiply(dbn_context *context, const dbn_layer *layer, bool goes_dow
     if (goes_down && *self->rounded.step) dbn_dense.down(context, layer, from, bias, own, out);
     else dbn_dense.up(context, goes_down ? &self->mirror : layer, from, bias, own, out);
 }
-
-#define NOT_DISCRETE SIZE_MAX /* in place of a row's number of flips */
 
 static void pass(dbn_context *context, const dbn_layer *layer, bool goes_down, dbn_matrix from,
                  const float *bias, dbn_region own, dbn_matrix out) {
@@ -165,18 +192,14 @@ static void pass(dbn_context *context, const dbn_layer *layer, bool goes_down, d
         else self->lists[r].n_on = NOT_DISCRETE, needs_floats = true;
     }
     if (needs_floats) multiply(context, layer, goes_down, from, bias, own, out);
-    /* Every row visits one panel of the weights while that is in the cache. */
-    for (size_t col = 0, n_to = dbn_padded(own.cols.end); col < n_to; col += d->rounded.panel) {
-        size_t width = dbn_min(d->rounded.panel, d->rounded.width - col);
-        DBN_EACH(r, own.rows) {
-            if (self->lists[r].n_on == NOT_DISCRETE) continue;
-            uint16_t *sums = d->kept[r]->sums + col;
-            dbn_add_rows(d->rounded.weights + col * d->rounded.size, width, self->lists[r],
-                         r > own.rows.begin, sums);
-            write_inputs(sums, d->rounded.centres + col, bias ? bias + col : NULL, step,
-                         dbn_min(width, n_to - col), dbn_row(out, r) + col);
-        }
+    for (size_t col = 0; col < d->rounded.width; col += DBN_PANEL) {
+        if (col + DBN_PANEL <= d->rounded.width) add_panel(self, d, col, DBN_PANEL, own.rows);
+        else add_panel(self, d, col, DBN_PANEL / 2, own.rows);
     }
+    DBN_EACH(r, own.rows)
+        if (self->lists[r].n_on != NOT_DISCRETE)
+            write_inputs(d->kept[r]->sums, d->rounded.centres, bias, step, dbn_padded(own.cols.end),
+                         dbn_row(out, r));
 }
 
 static void up(dbn_context *context, const dbn_layer *layer, dbn_matrix visible, const float *bias,

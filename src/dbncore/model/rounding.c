@@ -19,15 +19,14 @@ static void *take(float *buffer, size_t *used, size_t n_floats) {
 }
 
 static dbn_rounded_side side_in(float *buffer, size_t *used, size_t size, size_t other_size) {
-    size_t lines = dbn_ceil_div(other_size, LINE);
-    size_t panels = dbn_ceil_div(lines, DBN_MAX_HELD * DBN_SHORTS / LINE);
-    dbn_rounded_side side = {
-        .size = size, .width = lines * LINE, .panel = dbn_ceil_div(lines, panels) * LINE};
+    dbn_rounded_side side = {.size = size, .width = dbn_ceil_div(other_size, LINE) * LINE};
     side.low = take(buffer, used, size);
     side.high = take(buffer, used, size);
     side.centres = take(buffer, used, side.width);
     side.rest = take(buffer, used, side.width / 2);
-    side.weights = take(buffer, used, size * side.width / 2);
+    size_t row = DBN_PANEL / 2; /* in floats; aligned, since processors fetch lines in pairs */
+    *used = dbn_ceil_div(*used, row) * row;
+    side.weights = take(buffer, used, dbn_ceil_div(side.width, DBN_PANEL) * (size + 1) * row);
     return side;
 }
 
@@ -116,8 +115,7 @@ DBN_INLINE void round_line(const dbn_rounded_side *given, dbn_matrix weights, bo
                            size_t first, float step) {
     typedef uint16_t shorts __attribute__((vector_size(2 * LANES), may_alias));
     const dbn_rounded_side side = *given;
-    size_t panel = first / side.panel * side.panel, width = dbn_min(side.panel, side.width - panel);
-    uint16_t *line = side.weights + panel * side.size + (first - panel);
+    uint16_t *line = dbn_panel_at(&side, first) + first % DBN_PANEL;
     vec rests[LINE / LANES] = {{0}}, spans[LINE / LANES] = {{0}}, gain = splat(1 / step);
     for (size_t unit = 0; unit < side.size; unit += LANES)
         for (size_t v = 0; v < LINE / LANES; v++) {
@@ -127,7 +125,7 @@ DBN_INLINE void round_line(const dbn_rounded_side *given, dbn_matrix weights, bo
                 if (unit + i == side.size) break;
                 vec weight = vec_fma(tile[i], gain, splat(NO_FRACTIONS)) - NO_FRACTIONS;
                 vec low = weight * side.low[unit + i], change = weight * side.high[unit + i] - low;
-                ((shorts *)(line + (unit + i) * width))[v] =
+                ((shorts *)(line + (unit + i) * DBN_PANEL))[v] =
                     __builtin_convertvector(__builtin_convertvector(change, ivec), shorts);
                 rest += low, span += change;
             }

@@ -11,12 +11,17 @@
 /* The weights from the units of one side. */
 typedef struct {
     size_t size;
-    size_t width, panel; /* of the other side's sums, and of the part that is added at a time */
-    float *low, *high;   /* each unit's two values */
-    float *centres;      /* the other side's inputs at which its sums are zero */
-    uint16_t *rest;      /* those sums when every unit is off */
-    uint16_t *weights;   /* by panel and then by unit: what it adds as it turns on */
+    size_t width;      /* of the other side's sums: whole cache lines */
+    float *low, *high; /* each unit's two values */
+    float *centres;    /* the other side's inputs at which its sums are zero */
+    uint16_t *rest;    /* those sums when every unit is off */
+    uint16_t *weights; /* by panel and then by unit: what it adds as it turns on */
 } dbn_rounded_side;
+
+/* Returns the panel that holds a column. After its units' rows it has one of zeros. */
+static inline uint16_t *dbn_panel_at(const dbn_rounded_side *side, size_t col) {
+    return side->weights + col / DBN_PANEL * (side->size + 1) * DBN_PANEL;
+}
 
 /* Views on one buffer, whose layout depends only on the numbers of units. */
 typedef struct {

@@ -47,9 +47,8 @@ DBN_INLINE void vec_transpose(vec rows[LANES]) {
 #define SET_16(m) SET_4(m), SET_4(m + 4), SET_4(m + 8), SET_4(m + 12)
 #define SET_64(m) SET_16(m), SET_16(m + 16), SET_16(m + 32), SET_16(m + 48)
 
-DBN_INLINE size_t vec_compress(vec x, vec where, void *to) {
+DBN_INLINE size_t vec_compress(vec x, unsigned used, void *to) {
     static const uint64_t set_bits[256] = {SET_64(0), SET_64(64), SET_64(128), SET_64(192)};
-    unsigned used = (unsigned)_mm256_movemask_ps((vec)(where != 0));
     __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)&set_bits[used]));
     store(to, _mm256_permutevar8x32_ps(x, lanes));
     return (size_t)__builtin_popcount(used);

@@ -33,8 +33,7 @@ DBN_INLINE void vec_transpose(vec rows[LANES]) {
 }
 
 /* Compressing in a register and then storing is far quicker on Zen than compressing to memory. */
-DBN_INLINE size_t vec_compress(vec x, vec where, void *to) {
-    __mmask16 used = _mm512_cmp_ps_mask(where, splat(0), _CMP_NEQ_UQ);
-    store(to, _mm512_mask_compress_ps(x, used, x));
+DBN_INLINE size_t vec_compress(vec x, unsigned used, void *to) {
+    store(to, _mm512_mask_compress_ps(x, (__mmask16)used, x));
     return (size_t)__builtin_popcount(used);
 }

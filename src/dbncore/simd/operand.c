@@ -55,11 +55,12 @@ static size_t *list_rows(const dbn_product_scratch nonzeros, dbn_matrix rows, si
         for (size_t first = 0; first < rows.cols; first += SPARSE_DEPTH) {
             size_t depth = dbn_min(SPARSE_DEPTH, rows.cols - first);
             for (uint32_t c = 0; c < depth; c += LANES) {
-                vec group[SPARSE_ROWS], any = load_group(rows, row, first + c, group);
+                vec group[SPARSE_ROWS];
+                unsigned used = (unsigned)lane_bits(load_group(rows, row, first + c, group) != 0);
                 DBN_UNROLLED_FOR(size_t r = 0; r < SPARSE_ROWS; r++)
-                    vec_compress(group[r], any, nonzeros.values[r] + count);
+                    vec_compress(group[r], used, nonzeros.values[r] + count);
                 count +=
-                    vec_compress((vec)((uvec)lane_numbers() + c), any, nonzeros.indices + count);
+                    vec_compress((vec)((uvec)lane_numbers() + c), used, nonzeros.indices + count);
             }
             *++starts = count;
         }

@@ -45,11 +45,11 @@ DBN_INLINE void store_few(float *to, vec x, size_t count) {
     for (size_t lane = 0; lane < count; lane++) to[lane] = x[lane];
 }
 
-DBN_INLINE size_t vec_compress(vec x, vec where, void *to) {
+DBN_INLINE size_t vec_compress(vec x, unsigned used, void *to) {
     size_t count = 0;
     DBN_UNROLLED_FOR(int lane = 0; lane < LANES; lane++) {
         memcpy((float *)to + count, &(int32_t){((ivec)x)[lane]}, sizeof(float));
-        count += where[lane] != 0;
+        count += used >> lane & 1;
     }
     return count;
 }

@@ -4,16 +4,36 @@
 
 enum {
     DBN_SHORTS = LANES < 4 ? 8 : 2 * LANES, /* in a vector */
-    DBN_MAX_HELD = LANES == 8 ? 14 : 16,    /* vectors of sums that stay in registers */
+    /* Columns in a panel. With so few, its rows stay in or near the first-level cache for all the
+     * chains; with fewer, reading the lists would take as long as adding. */
+    DBN_PANEL = 64,
 };
 
-/* The units that have turned on, and those that have turned off. */
+/* Where a panel's rows begin, in bytes: of the units that have turned on, and those that have
+ * turned off. Rows are added in pairs, so a list of odd length must be followed by a row of zeros.
+ */
 typedef struct {
     uint32_t *on, *off;
     size_t n_on, n_off;
 } dbn_flip_list;
 
-/* `rows` and `sums` are `width` wide, which is a whole number of cache lines and can be held.
- * Unless another chain has just left the rows in the cache, it fetches them ahead. */
-void dbn_add_rows(const uint16_t *rows, size_t width, dbn_flip_list flips, bool are_cached,
-                  uint16_t *sums);
+/* Changes the first `width` sums of a panel: a constant number of whole vectors. */
+DBN_INLINE void dbn_add_rows(const uint16_t *panel, size_t width, const dbn_flip_list *flips,
+                             uint16_t *sums) {
+    typedef uint16_t shorts __attribute__((vector_size(2 * DBN_SHORTS), may_alias));
+    shorts held[DBN_PANEL / DBN_SHORTS];
+    size_t vectors = width / DBN_SHORTS;
+    panel = in_one_register(panel); /* or its two terms would be added for every row */
+    DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) held[v] = ((shorts *)sums)[v];
+    for (const uint32_t *at = flips->on, *end = at + flips->n_on; at < end; at += 2)
+        DBN_UNROLLED_FOR(size_t i = 0; i < 2; i++) {
+            const shorts *row = in_one_register((const char *)panel + at[i]);
+            DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) held[v] += row[v];
+        }
+    for (const uint32_t *at = flips->off, *end = at + flips->n_off; at < end; at += 2)
+        DBN_UNROLLED_FOR(size_t i = 0; i < 2; i++) {
+            const shorts *row = in_one_register((const char *)panel + at[i]);
+            DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) held[v] -= row[v];
+        }
+    DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++) ((shorts *)sums)[v] = held[v];
+}

@@ -54,7 +54,7 @@ DBN_INLINE ivec first_lanes(size_t count) {
  *   vec_min, vec_max(limit, x)  a NaN in x comes through
  *   vec_sqrt, load_few, store_few
  *   vec_transpose(rows)         LANES x LANES, in place
- *   vec_compress(x, where, to)  writes the lanes of x in which `where` is not zero, and returns
+ *   vec_compress(x, used, to)   writes the lanes of x whose bits are set in `used`, and returns
  *                               their count; it may overwrite LANES entries
  * and the register tiles of the products. */
 #if defined(DBN_AVX512)
