@@ -66,15 +66,17 @@ static void down_by_dots(const dbn_layer *layer, dbn_matrix hidden, const float 
     size_t size = layer->hidden.size, last = layer->visible.size - 1;
     for (size_t first = own.cols.begin; first < own.cols.end; first += LANES)
         DBN_EACH(r, own.rows) {
-            vec sums[LANES], total = bias ? load(bias + first) : splat(0);
-            for (size_t i = 0; i < LANES; i++) {
-                const float *weights = dbn_row(layer->weights, dbn_min(first + i, last));
-                vec sum = {0};
-                for (size_t c = 0; c < size; c += LANES)
-                    sum = vec_fma(load_upto(dbn_row(hidden, r) + c, size - c), load(weights + c),
-                                  sum);
-                sums[i] = first + i <= last ? sum : splat(0);
+            vec sums[LANES] = {{0}}, total = bias ? load(bias + first) : splat(0);
+            const float *weights[LANES];
+            DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+                weights[i] = dbn_row(layer->weights, dbn_min(first + i, last));
+            for (size_t c = 0; c < size; c += LANES) {
+                vec values = load_upto(dbn_row(hidden, r) + c, size - c);
+                DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+                    sums[i] = vec_fma(values, load(weights[i] + c), sums[i]);
             }
+            DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++)
+                if (first + i > last) sums[i] = splat(0);
             vec_transpose(sums);
             DBN_UNROLLED_FOR(size_t i = 0; i < LANES; i++) total += sums[i];
             store(dbn_row(out, r) + first, total);

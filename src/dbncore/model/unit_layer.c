@@ -53,10 +53,7 @@ double dbn_log_weight(const dbn_unit_layer *units, dbn_range cols, const float *
             total = sum;
             continue;
         }
-        for (size_t i = range.begin; i < range.end; i += LANES) {
-            size_t count = range.end - i;
-            total_add(&total, load_upto(input + i, count) * load_upto(value + i, count));
-        }
+        total_add_products(&total, input, value, range);
     }
     return total_of(&total);
 }

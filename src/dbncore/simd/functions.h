@@ -25,6 +25,16 @@ DBN_INLINE vec vec_exp(vec x) {
     return (exp_series(rest) * rest + 1) * (vec)((uvec)shifted << 23);
 }
 
+/* For draws: within 3e-6 of exp(x) up to 2^100, where it stops; and zero for what is too small. */
+DBN_INLINE vec vec_quick_exp(vec x) {
+    const float rounder = 0x1.8p23f + 127;
+    vec power = vec_min(splat(100), vec_max(splat(-127), x * 1.44269504f));
+    vec shifted = power + rounder, rest = power - (shifted - rounder);
+    vec series =
+        (((rest * 0.00958285f + 0.05590642f) * rest + 0.24024099f) * rest + 0.69312419f) * rest + 1;
+    return series * (vec)((uvec)shifted << 23);
+}
+
 DBN_INLINE vec vec_expm1(vec x) {
     return choose(vec_abs(x) < HALF_LN2, x * exp_series(x), vec_exp(x) - 1);
 }
@@ -63,11 +73,20 @@ DBN_INLINE vec vec_asinh(vec x) {
 
 DBN_INLINE vec vec_sigmoid(vec x) { return 1 / (1 + vec_exp(vec_min(splat(88), -x))); }
 
+DBN_INLINE void total_add_products(vec_total *total, const float *a, const float *b,
+                                   dbn_range range) {
+    size_t i = range.begin;
+    for (; total->pending % 4 == 0 && i + 4 * LANES <= range.end; total_flush(total))
+        DBN_UNROLLED_FOR(int term = 0; term < 4; term++, i += LANES)
+            total->recent += load(a + i) * load(b + i);
+    for (; i < range.end; i += LANES)
+        total_add(total, load_upto(a + i, range.end - i) * load_upto(b + i, range.end - i));
+}
+
 /* Sums over a range of columns, in float64. */
 static inline double dbn_dot(const float *a, const float *b, dbn_range range) {
     vec_total total = {0};
-    for (size_t i = range.begin; i < range.end; i += LANES)
-        total_add(&total, load_upto(a + i, range.end - i) * load_upto(b + i, range.end - i));
+    total_add_products(&total, a, b, range);
     return total_of(&total);
 }
 

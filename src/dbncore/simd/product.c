@@ -96,15 +96,35 @@ DBN_INLINE void dense_tile(const dbn_product *p, const block *b, size_t first, s
     DBN_UNROLLED_FOR(size_t r = 0; r < rows; r++) end_sums(b, first + r, sums[r], vectors);
 }
 
+/* A tile's few sums would wait on each other, so a single row takes as many as a sparse one. */
+DBN_INLINE void dense_row(const dbn_product *p, const block b, size_t vectors) {
+    size_t row_step = p->left.transposed ? 1 : p->left.matrix.stride;
+    size_t depth_step = p->left.transposed ? p->left.matrix.stride : 1;
+    const float *left = p->left.matrix.data + p->first_row * row_step + b.first_depth * depth_step;
+    vec sums[SPARSE_VECTORS];
+    begin_sums(&b, 0, sums, vectors);
+    for (size_t k = 0; k < b.depth; k++) {
+        const float *right = in_one_register(b.right + k * b.right_stride);
+        vec value = splat(left[k * depth_step]);
+        DBN_UNROLLED_FOR(size_t v = 0; v < vectors; v++)
+            sums[v] = vec_fma(value, load(right + v * LANES), sums[v]);
+    }
+    end_sums(&b, 0, sums, vectors);
+}
+
 /* Each shape is a function of its own. Inlined into one, their loops run out of registers. */
 #define EACH_OF_16(X) \
     X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
-#define SPARSE_KERNEL(vectors) \
+#define WIDE_KERNELS(vectors) \
     static void sparse_##vectors(const dbn_product *p, const block *b) { \
         if (vectors <= SPARSE_VECTORS) sparse_panel(p, *b, vectors); \
+    } \
+    static void row_##vectors(const dbn_product *p, const block *b) { \
+        if (vectors <= SPARSE_VECTORS) dense_row(p, *b, vectors); \
     }
 #define SPARSE_NAME(vectors) sparse_##vectors,
-EACH_OF_16(SPARSE_KERNEL)
+#define ROW_NAME(vectors) row_##vectors,
+EACH_OF_16(WIDE_KERNELS)
 
 #define EACH_OF_4(X, rows) X(rows, 1) X(rows, 2) X(rows, 3) X(rows, 4)
 #define EACH_OF_6_BY_4(X) \
@@ -122,6 +142,11 @@ EACH_TILE(DENSE_KERNEL)
 
 static void sparse_block(const dbn_product *p, const block *b) {
     static void (*const kernels[])(const dbn_product *, const block *) = {EACH_OF_16(SPARSE_NAME)};
+    kernels[dbn_ceil_div(b->out.cols, LANES) - 1](p, b);
+}
+
+static void row_block(const dbn_product *p, const block *b) {
+    static void (*const kernels[])(const dbn_product *, const block *) = {EACH_OF_16(ROW_NAME)};
     kernels[dbn_ceil_div(b->out.cols, LANES) - 1](p, b);
 }
 
@@ -164,7 +189,8 @@ void dbn_multiply(dbn_product product) {
         return;
     }
     size_t vectors = dbn_ceil_div(p->out.cols, LANES);
-    size_t panels = dbn_ceil_div(vectors, sparse ? SPARSE_VECTORS : DENSE_VECTORS);
+    size_t panels =
+        dbn_ceil_div(vectors, sparse || p->out.rows == 1 ? SPARSE_VECTORS : DENSE_VECTORS);
     size_t width = dbn_ceil_div(vectors, panels) * LANES;
     size_t blocks = dbn_ceil_div(depth, p->transpose_right ? TRANSPOSED_DEPTH : DENSE_DEPTH);
     size_t step = sparse ? SPARSE_DEPTH : dbn_ceil_div(depth, blocks * LANES) * LANES;
@@ -190,7 +216,7 @@ void dbn_multiply(dbn_product product) {
                 dbn_transpose(right, p->left.scratch->panel, width);
                 b.right = p->left.scratch->panel, b.right_stride = width;
             }
-            (sparse ? sparse_block : dense_block)(p, &b);
+            (sparse ? sparse_block : p->out.rows == 1 ? row_block : dense_block)(p, &b);
         }
     }
 }

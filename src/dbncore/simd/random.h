@@ -30,14 +30,9 @@ DBN_INLINE vec uniform_by_row(const dbn_row_keys *keys, size_t unit) {
 }
 
 /* Marks the units that are on, each with the sigmoid of its log-odds: those whose uniform number u
- * has u (1 + exp(-x)) < 1, which needs no division. The odds are within 3e-6 of the true ones. */
+ * has u (1 + exp(-x)) < 1, which needs no division. */
 DBN_INLINE ivec vec_is_on(vec log_odds, dbn_key key, size_t first_unit) {
-    const float rounder = 0x1.8p23f + 127; /* leaves the biased exponent in the low bits */
-    vec power = vec_min(splat(100), vec_max(splat(-100), log_odds * -1.44269504f));
-    vec shifted = power + rounder, rest = power - (shifted - rounder);
-    vec series =
-        (((rest * 0.00958285f + 0.05590642f) * rest + 0.24024099f) * rest + 0.69312419f) * rest + 1;
-    return vec_uniform(key, first_unit) * (series * (vec)((uvec)shifted << 23) + 1) < 1;
+    return vec_uniform(key, first_unit) * (vec_quick_exp(-log_odds) + 1) < 1;
 }
 
 /* Box-Muller, with the angle in (-pi/2, pi/2), where the sine's Taylor series is short. */

@@ -71,7 +71,7 @@ static void draw_rows(dbn_range range, dbn_matrix input, const dbn_row_keys *key
     }
     vec largest = levels[0], total = {0};
     for (size_t i = 1; i < size; i++) largest = vec_max(largest, levels[i]);
-    for (size_t i = 0; i < size; i++) levels[i] = total += vec_exp(levels[i] - largest);
+    for (size_t i = 0; i < size; i++) levels[i] = total += vec_quick_exp(levels[i] - largest);
     /* The product is below the total, so a state of no weight is never chosen. */
     vec point = total * uniform_by_row(keys, range.begin);
     ivec chosen = {0};
