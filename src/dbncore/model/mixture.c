@@ -56,11 +56,13 @@ void dbn_mixture_draw(dbn_context *context, const dbn_mixture *self, dbn_matrix 
     dbn_key component_key = dbn_next_key(context), key = dbn_next_key(context);
     dbn_response drawn = {.input = visible, .sample = visible, .observed = observed};
     dbn_range cols = dbn_upto(visible.cols);
-    DBN_BY_ROW(r, context, visible.rows) {
-        size_t k =
-            dbn_draw_component(self, dbn_row(self->log_posteriors, r),
-                               dbn_row_key(context, component_key, r), dbn_row(self->input, r));
-        dbn_copy(dbn_row(visible, r), dbn_row(self->components, k), cols);
-        dbn_respond(&self->layer->visible, cols, dbn_row_key(context, key, r), drawn, r);
+    DBN_IN_PARTS(dbn_range, rows, context, dbn_own_rows(context, visible.rows)) {
+        DBN_EACH(r, rows) {
+            size_t k =
+                dbn_draw_component(self, dbn_row(self->log_posteriors, r),
+                                   dbn_row_key(context, component_key, r), dbn_row(self->input, r));
+            dbn_copy(dbn_row(visible, r), dbn_row(self->components, k), cols);
+        }
+        dbn_respond_in(context, &self->layer->visible, (dbn_region){rows, cols}, key, drawn);
     }
 }
