@@ -5,6 +5,7 @@ import functools
 import math
 import multiprocessing
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from unittest import mock
 
@@ -290,6 +291,46 @@ def efficiency() -> None:
     report("efficiency", rows)
 
 
+def _fit_seconds(model: Any, n_jobs: int, *data: np.ndarray) -> float:
+    return seconds(lambda: clone(model).set_params(n_jobs=n_jobs).fit(*data))
+
+
+def _without_trading(trial: Callable[[], float]) -> float:
+    dbncore.core.trade_above(np.inf)
+    took = trial()
+    dbncore.core.trade_above()
+    return took
+
+
+def _side_by_side(trial: Callable[[], float]) -> float:
+    """Return the seconds for each of two fits that share nothing, at the sum of their speeds."""
+    with ThreadPoolExecutor(2) as pool:
+        return 1 / sum(1 / took for took in pool.map(lambda _: trial(), range(2)))
+
+
+def speed_up() -> None:
+    """Time whole fits by two token workers against one, and against what two cores can give."""
+    (data, labels), rows = inputs(), []
+    brief = {"parallel": "token", "n_epochs": 8, "early_stopping": False, "random_state": 0}
+    images, bits = (data["MNIST"], labels), (data["MNIST"] > 0.5,)
+    jobs = {
+        "CD-1, batch 32": (ours("RBM", 32, **brief), images),
+        "supervised, batch 32": (ours("supervised", 32, **brief), images),
+        "`DBNClassifier`": (dbn.DBNClassifier(pretrain_epochs=2, **brief), images),
+        '`RBM(500)`, which takes `"sync"`': (dbn.RBM(500, **brief), bits),
+    }
+    for name, (model, job) in jobs.items():
+        one, two = (functools.partial(_fit_seconds, model, n_jobs, *job) for n_jobs in (1, 2))
+        trials = {
+            "two workers": two,
+            "without trading": functools.partial(_without_trading, two),
+            "two separate fits": functools.partial(_side_by_side, one),
+        }
+        times = interleave({"one": one} | trials, 15)
+        rows.append({"task": name} | {key: median(times["one"] / times[key], 2) for key in trials})
+    report("token-speed-up", rows)
+
+
 def _training_seconds(model: Any, *data: np.ndarray, reclaims: bool = True) -> float:
     if not reclaims:
         dbncore.core.reclaim_above(np.inf)
@@ -322,4 +363,4 @@ def reclaiming() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(accuracy, efficiency, letter, projection, reclaiming)
+    run_parts(accuracy, efficiency, letter, projection, reclaiming, speed_up)

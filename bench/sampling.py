@@ -1,5 +1,6 @@
 """Gibbs sampling and annealing of a trained RBM(500), beside PyTorch, JAX and rbms."""
 
+import copy
 import functools
 import os
 from collections.abc import Callable
@@ -51,6 +52,13 @@ def _peers(model: Any, V: np.ndarray, n_steps: int, anneals: bool) -> dict[str, 
     return best
 
 
+def _training_seconds(model: Any, V: np.ndarray, n_steps: int) -> float:
+    """Time two more updates of PCD-k, whose chains make so many steps in all."""
+    model = copy.deepcopy(model).set_params(warm_start=True, n_epochs=2, early_stopping=False)
+    model.set_params(batch_size=len(V), gibbs_steps=n_steps // 2, learning_rate=1e-5)
+    return sum(record["seconds"] for record in model.fit(V).history_[-2:])
+
+
 def peers() -> None:
     """Time a sweep of one chain on one core."""
     (model, X), rows = _trained(), []
@@ -58,14 +66,22 @@ def peers() -> None:
     base, _ = find_modes(sampler, 1024)
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])  # JAX sizes its pool of threads by this
-    for n_chains, n_steps, anneals in [(1, 5000, False), (256, 200, False), (256, 200, True)]:
-        own = functools.partial(model.set_params(n_jobs=1).gibbs, X[:n_chains], n_steps)
-        own = functools.partial(anneal, sampler, base, n_chains, n_steps) if anneals else own
-        works = {"dbn": own} | _peers(model, X[:n_chains], n_steps, anneals)
-        times = interleave({name: functools.partial(seconds, w) for name, w in works.items()})
+    model.set_params(n_jobs=1)
+    jobs = [
+        ("`gibbs`", 1, 5000, lambda V, n: seconds(lambda: model.gibbs(V, n))),
+        ("`gibbs`", 256, 200, lambda V, n: seconds(lambda: model.gibbs(V, n))),
+        ("annealing", 256, 200, lambda V, n: seconds(lambda: anneal(sampler, base, len(V), n))),
+        ("PCD-100", 256, 200, functools.partial(_training_seconds, model)),
+    ]
+    for work, n_chains, n_steps, own in jobs:
+        others = _peers(model, X[:n_chains], n_steps, work == "annealing")
+        times = interleave(
+            {"dbn": functools.partial(own, X[:n_chains], n_steps)}
+            | {name: functools.partial(seconds, other) for name, other in others.items()}
+        )
         ours, fastest = times["dbn"], min(list(times.values())[1:], key=np.median)
         rows.append(
-            {"work": "annealing" if anneals else "`gibbs`", "chains": n_chains}
+            {"work": work, "chains": n_chains}
             | {f"{name}, µs": median(1e6 * t / n_chains / n_steps) for name, t in times.items()}
             | {"speed-up": median(fastest / ours)}
         )

@@ -176,14 +176,17 @@ def test_new_rows_that_lack_a_column_get_it_from_the_fitted_relation(rng):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_draws_of_a_censored_column_keep_its_slope_where_it_is_mostly_missing(sign, rng):
-    need = rng.normal(size=3000)
-    spent = sign * np.maximum(0, 20 * need + rng.normal(-7, 20, 3000))
-    is_missing = rng.random(3000) < 1 / (1 + np.exp(0.8 - 1.5 * need))
-    X = pd.DataFrame({"need": need, "spent": np.where(is_missing, np.nan, spent)})
-    drawn = np.array([each["spent"] for each in dbn.RBMImputer(**FIXED).fit(X).sample(X, 4)])
-    slope, true_slope = (np.polyfit(need, each, 1)[0] for each in (drawn.mean(axis=0), spent))
-    assert slope == pytest.approx(true_slope, rel=0.2)
-    assert np.mean(drawn == 0) == pytest.approx(np.mean(spent == 0), abs=0.025)
+    surplus_zeros = []
+    for _ in range(4):  # one table's surplus varies by 0.007
+        need = rng.normal(size=3000)
+        spent = sign * np.maximum(0, 20 * need + rng.normal(-7, 20, 3000))
+        is_missing = rng.random(3000) < 1 / (1 + np.exp(0.8 - 1.5 * need))
+        X = pd.DataFrame({"need": need, "spent": np.where(is_missing, np.nan, spent)})
+        drawn = np.array([each["spent"] for each in dbn.RBMImputer(**FIXED).fit(X).sample(X, 4)])
+        slope, true_slope = (np.polyfit(need, each, 1)[0] for each in (drawn.mean(axis=0), spent))
+        assert slope == pytest.approx(true_slope, rel=0.2)
+        surplus_zeros.append(np.mean(drawn == 0) - np.mean(spent == 0))
+    assert abs(np.mean(surplus_zeros)) < 0.02
 
 
 def test_draws_of_a_column_with_many_zeros_keep_to_an_exact_sum(rng):

@@ -1,6 +1,6 @@
 #include "eval/evaluate.h"
 
-enum { FEWEST_ROWS = 8 }; /* in a batch; chains take a sixth longer so than in a full one */
+enum { FEWEST_ROWS = 8 }; /* in a batch; with so few, each chain takes a sixth longer */
 
 typedef struct {
     dbn_job job;

@@ -8,16 +8,14 @@ enum { MIN_DISTINCT = 10, BISECTIONS = 40 };
 #define MAX_HEAP 0.8
 #define MIN_NOISE 0.01 /* of the uncut Gaussian's variance */
 
-static double normal_below(double z) { return erfc(-z / sqrt(2)) / 2; }
-
 /* The mean of max(0, z + e), for a standard normal e. */
 static double mean_if_cut(double z) {
-    return z * normal_below(z) + exp(-z * z / 2) / sqrt(2 * M_PI);
+    return z * dbn_normal_below(z) + exp(-z * z / 2) / sqrt(2 * M_PI);
 }
 
 static double normal_quantile(double fraction) {
     double z = 0, step = 4;
-    DBN_UPTO(i, BISECTIONS) z += (step /= 2) * (normal_below(z) < fraction ? 1 : -1);
+    DBN_UPTO(i, BISECTIONS) z += (step /= 2) * (dbn_normal_below(z) < fraction ? 1 : -1);
     return z;
 }
 

@@ -12,7 +12,7 @@ static bool is_skewed(dbn_call *call, dbn_vector values, dbn_vector quantiles) {
     dbn_vector sorted = dbn_sorted(call, values), scores = dbn_vector_new(call, N_SCORES);
     DBN_UPTO(k, N_SCORES) {
         scores.at[k] = normal_score(k);
-        quantiles.at[k] = dbn_quantile(sorted, erfc(-scores.at[k] / sqrt(2)) / 2, NULL);
+        quantiles.at[k] = dbn_quantile(sorted, dbn_normal_below(scores.at[k]), NULL);
     }
     return dbn_distinct_of(call, quantiles).values.size > 4 &&
            dbn_correlation(quantiles, scores) < MIN_NORMALITY;
@@ -63,8 +63,8 @@ dbn_value dbn_choose_features(dbn_call *call, dbn_columns columns, dbn_table tab
     dbn_fill(f.stds, 1);
     DBN_UPTO_FREEING(call, k, f.columns.size) {
         dbn_vector raw = dbn_read_feature(call, f, k, dbn_column(table, f.columns.at[k]));
-        f.means.at[k] = dbn_mean(raw);
-        if (dbn_std(raw) > 0) f.stds.at[k] = dbn_std(raw);
+        double std = dbn_std(raw);
+        f.means.at[k] = dbn_mean(raw), f.stds.at[k] = std > 0 ? std : 1;
     }
     dbn_value found = {0};
     dbn_set(call, &found, "columns", dbn_of_codes(call, f.columns));

@@ -25,6 +25,7 @@ static inline dbn_vector dbn_head(dbn_vector vector, size_t size) {
 }
 
 static inline double dbn_square(double x) { return x * x; }
+static inline double dbn_normal_below(double z) { return erfc(-z / sqrt(2)) / 2; }
 
 /* A NaN passes through. */
 static inline double dbn_clip(double x, double low, double high) {
