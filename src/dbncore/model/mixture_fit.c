@@ -11,8 +11,10 @@ typedef struct {
     double total, *overall, *squares;
 } moments;
 
-static moments moments_of(dbn_arena *arena, size_t rows, size_t size, size_t count,
+static moments moments_of(dbn_arena *arena, const dbn_layer *mixture, size_t rows,
                           const float *units, const float *memberships) {
+    size_t size = mixture->visible.size, count = mixture->hidden.size;
+    bool needs_squares = dbn_has_parameters(&mixture->visible);
     moments m = {DBN_NEW(arena, double, count), dbn_alloc(arena, count, size * sizeof(double)), 0,
                  DBN_NEW(arena, double, size), DBN_NEW(arena, double, size)};
     for (size_t r = 0; r < rows; r++) {
@@ -25,18 +27,18 @@ static moments moments_of(dbn_arena *arena, size_t rows, size_t size, size_t cou
             for (size_t i = 0; i < size; i++) sums[i] += weight * row[i];
         }
         m.total += row_weight;
-        for (size_t i = 0; i < size; i++) {
-            m.overall[i] += row_weight * row[i];
+        for (size_t i = 0; needs_squares && i < size; i++)
             m.squares[i] += row_weight * row[i] * row[i];
-        }
     }
+    for (size_t k = 0; k < count; k++)
+        for (size_t i = 0; i < size; i++) m.overall[i] += m.sums[k * size + i];
     return m;
 }
 
 static void estimate(dbn_arena *arena, const dbn_layer *mixture, size_t rows, const float *units,
                      const float *memberships) {
     size_t size = mixture->visible.size, count = mixture->hidden.size;
-    moments m = moments_of(arena, rows, size, count, units, memberships);
+    moments m = moments_of(arena, mixture, rows, units, memberships);
     double *means = DBN_NEW(arena, double, size), *within = m.squares;
     float *inputs = DBN_NEW(arena, float, size);
     for (size_t k = 0; k < count; k++) {
