@@ -99,7 +99,7 @@ def threads() -> None:
     for name, work in works.items():
         work()  # a model's first sample also finds its modes
         times = interleave(
-            {n: lambda n=n, w=work: model.set_params(n_jobs=n) and seconds(w) for n in (1, 2)}, 3
+            {n: lambda n=n, w=work: model.set_params(n_jobs=n) and seconds(w) for n in (1, 2)}, 9
         )
         speed_up = median(times[1] / times[2], 2)
         rows.append(

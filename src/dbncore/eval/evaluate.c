@@ -15,12 +15,12 @@ typedef struct {
     size_t round, first_row;
 } cursor;
 
-/* Cores differ in speed, so a round takes half of the rows that are left, and the quicker threads
- * take more batches (factoring: Hummel, Schonberg and Flynn 1992). */
+/* Cores differ in speed, so a round takes three quarters of the rows that are left, and the quicker
+ * threads take more batches (factoring: Hummel, Schonberg and Flynn 1992). */
 static size_t batch_size_from(const evaluation *self, size_t threads, size_t first_row) {
     size_t share = dbn_ceil_div(self->request.n_rows - first_row, threads);
-    size_t half = dbn_ceil_div(share, 2 * FEWEST_ROWS) * FEWEST_ROWS;
-    return dbn_min(self->job.batch_size, threads > 1 ? dbn_min(share, half) : share);
+    size_t most = dbn_ceil_div(3 * share, 4 * FEWEST_ROWS) * FEWEST_ROWS;
+    return dbn_min(self->job.batch_size, threads > 1 ? dbn_min(share, most) : share);
 }
 
 /* Returns an empty range when no rows are left. */
