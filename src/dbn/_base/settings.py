@@ -67,7 +67,7 @@ class Settings(Arguments):
     precision
         Arithmetic of the products in training: "float32" or "int8". "auto" takes 8 bits for large
         layers of bounded units, or of rectifiers in a classifier that is one network. Weights,
-        predictions, samples and likelihoods are always float32.
+        predictions and likelihoods are always float32. Long chains add 16-bit weights either way.
     missing
         What to do with missing values and unseen categories. "error" refuses them, "marginalize"
         has an RBM infer them, and a predictor's "indicate" marks them with units of their own.
